@@ -5,12 +5,16 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use super::kernels::{self, ArithmeticKernel, MemoryKernel, PIECE_WORDS, Span};
+use super::kernels::{self, ArithmeticKernel, MemoryKernel, Span};
 use super::{Processor, team};
 use crate::device::kernel::{Kernel, Number, Variant};
 use crate::device::{Compute, Job, Timing};
 use crate::error::{Error, Result};
 use crate::lock;
+
+/// A share is cut into this many pieces for others to take over. More would shorten the streams.
+const PIECES_PER_SHARE: usize = 8;
+const SHORTEST_PIECE_WORDS: usize = 1 << 20;
 
 impl Compute for Processor {
     fn variants(&self, kernel: Kernel, bytes: u64) -> Result<Vec<Variant>> {
@@ -25,14 +29,15 @@ impl Compute for Processor {
                     id,
                 })
                 .collect(),
-            _ => (self.memory_kernels(kernel, bytes).into_iter())
-                .map(|(id, set, kernel)| Variant {
-                    name: format!("{set}, {}", kernel.describe()),
-                    lanes: threads,
-                    chains: 0,
-                    id,
-                })
-                .collect(),
+            _ => (memory_kernels(kernel, bytes, threads, self.info.last_level_cache_bytes())
+                .into_iter())
+            .map(|(id, set, kernel)| Variant {
+                name: format!("{set}, {}", kernel.describe()),
+                lanes: threads,
+                chains: 0,
+                id,
+            })
+            .collect(),
         };
         if variants.is_empty() {
             let name = kernel.name();
@@ -74,6 +79,28 @@ fn all_memory_kernels() -> impl Iterator<Item = (&'static str, &'static MemoryKe
         .flat_map(|set| set.memory.iter().map(|kernel| (set.name, kernel)))
 }
 
+/// The kernels worth trying at this size, each with its place among all.
+fn memory_kernels(
+    wanted: Kernel,
+    bytes: u64,
+    threads: u64,
+    cache_bytes: Option<u64>,
+) -> Vec<(usize, &'static str, &'static MemoryKernel)> {
+    let may_be_cached = cache_bytes.is_none_or(|cache| bytes <= cache);
+    // Other tenants may hold much of a shared cache.
+    let may_miss = !may_be_cached || bytes / threads >= SHORTEST_PIECE_WORDS as u64 * 4;
+    let all = all_memory_kernels().enumerate().filter(|(_, (_, kernel))| kernel.kernel == wanted);
+    let all: Vec<_> = all.map(|(id, (set, kernel))| (id, set, kernel)).collect();
+    let widest = all.first().map(|(_, set, _)| *set);
+    let suits = |(_, set, kernel): &(usize, &str, &MemoryKernel)| match kernel.is_plain() {
+        // Some cores read as fast from one stream as from several.
+        true if wanted == Kernel::Read && Some(*set) == widest => true,
+        true => may_be_cached,
+        false => may_miss && Some(*set) == widest,
+    };
+    all.iter().copied().filter(suits).collect()
+}
+
 fn arithmetic_kernels(number: Number) -> Vec<(&'static str, &'static ArithmeticKernel)> {
     let sets = kernels::fastest().into_iter();
     sets.filter_map(|set| Some((set.name, set.arithmetic_for(number)?))).collect()
@@ -113,7 +140,8 @@ impl Walk<'_> {
     fn divide<'a>(&self, mut output: &'a mut [u32], threads: usize) -> Vec<Vec<Piece<'a>>> {
         let share = team::share_words(self.words, threads);
         // A share that may fit a private cache stays whole, and so with its thread.
-        let most = if share < 2 * PIECE_WORDS { share } else { PIECE_WORDS };
+        let most =
+            team::share_words(share, (share / SHORTEST_PIECE_WORDS).clamp(1, PIECES_PER_SHARE));
         let mut pieces_of = |thread: usize| {
             let end = self.words.min((thread + 1) * share);
             let piece = |start: usize| {
@@ -128,27 +156,6 @@ impl Walk<'_> {
 }
 
 impl Processor {
-    /// The kernels worth trying at this size, each with its place among all.
-    fn memory_kernels(
-        &self,
-        wanted: Kernel,
-        bytes: u64,
-    ) -> Vec<(usize, &'static str, &'static MemoryKernel)> {
-        let has_room_for_streams = bytes / self.team.len() as u64 >= PIECE_WORDS as u64 * 4;
-        let may_be_cached = self.info.last_level_cache_bytes().is_none_or(|cache| bytes <= cache);
-        let all =
-            all_memory_kernels().enumerate().filter(|(_, (_, kernel))| kernel.kernel == wanted);
-        let all: Vec<_> = all.map(|(id, (set, kernel))| (id, set, kernel)).collect();
-        let widest = all.first().map(|(_, set, _)| *set);
-        let suits = |(_, set, kernel): &(usize, &str, &MemoryKernel)| match kernel.is_plain() {
-            // Some cores read as fast from one stream as from several.
-            true if wanted == Kernel::Read && Some(*set) == widest => true,
-            true => may_be_cached || !has_room_for_streams,
-            false => has_room_for_streams && Some(*set) == widest,
-        };
-        all.iter().copied().filter(suits).collect()
-    }
-
     fn walk(&self, walk: &Walk<'_>, output: &mut [u32]) -> Result<Timing> {
         let threads = self.team.len();
         let (sums, stored) = match walk.kernel.kernel {
@@ -217,5 +224,29 @@ impl Processor {
             }
             **position = at;
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::MIB;
+
+    #[test]
+    fn beyond_the_cache_any_number_of_threads_gets_the_same_kernels() {
+        for kernel in [Kernel::Read, Kernel::Write, Kernel::Copy, Kernel::Triad] {
+            let offered = |threads| -> Vec<usize> {
+                let kernels = memory_kernels(kernel, 256 * MIB, threads, Some(36 * MIB));
+                assert!(kernels.iter().any(|(_, _, kernel)| !kernel.is_plain()), "{threads}");
+                kernels.iter().map(|(id, ..)| *id).collect()
+            };
+            assert_eq!(offered(1), offered(96));
+        }
+    }
+
+    #[test]
+    fn a_private_cache_gets_only_plain_kernels() {
+        let kernels = memory_kernels(Kernel::Copy, MIB, 2, Some(36 * MIB));
+        assert!(!kernels.is_empty() && kernels.iter().all(|(_, _, kernel)| kernel.is_plain()));
     }
 }

@@ -1,7 +1,8 @@
 //! Read, write, copy and triad.
 //!
-//! One core cannot keep enough misses in flight on a single stream, so these kernels walk
-//! several distant ones at once: each gets its own hardware prefetcher.
+//! A core reaches memory's limit only with enough misses in flight, and what gets it there differs:
+//! several distant streams, each with its own hardware prefetcher; long bursts, which make a stride
+//! prefetcher look further ahead; or prefetch instructions. The tuner picks among these shapes.
 
 use std::hint::black_box;
 
@@ -9,14 +10,7 @@ use crate::device::kernel::{Kernel, TRIAD_SCALE, WRITE_MULTIPLIER};
 
 const LINE_WORDS: usize = 16;
 
-/// The distance between streams. Just short of a power of two, so that they fall into
-/// different cache sets.
-const GAP_WORDS: usize = (256 << 10) / 4 - 4 * LINE_WORDS;
-
-/// A length that every kernel's streams divide evenly.
-pub(crate) const PIECE_WORDS: usize = 16 * GAP_WORDS;
-
-const PREFETCH_AHEAD_WORDS: usize = 256;
+const PAGE_WORDS: usize = 1024;
 
 pub(super) const READ: u8 = 0;
 pub(super) const WRITE: u8 = 1;
@@ -58,22 +52,25 @@ pub(crate) struct Span<'a> {
 pub(crate) struct MemoryKernel {
     pub kernel: Kernel,
     pub(super) streams: usize,
+    /// The cache lines taken from a stream in one turn.
+    pub(super) burst: usize,
     pub(super) non_temporal: bool,
-    pub(super) prefetches: bool,
+    /// How many lines ahead it prefetches, or 0.
+    pub(super) ahead: usize,
     pub(super) entry: unsafe fn(Span<'_>) -> u32,
 }
 
 impl MemoryKernel {
     /// One stream through the caches: the shape for data that is in them.
     pub fn is_plain(&self) -> bool {
-        self.streams == 1 && !self.non_temporal
+        self.streams == 1 && !self.non_temporal && self.ahead == 0
     }
 
     pub fn describe(&self) -> String {
         let streams = if self.streams == 1 { "stream" } else { "streams" };
         let stores = if self.non_temporal { ", non-temporal" } else { "" };
-        let prefetch = if self.prefetches { ", prefetch" } else { "" };
-        format!("{} {streams}{stores}{prefetch}", self.streams)
+        let prefetch = if self.ahead > 0 { ", prefetch" } else { "" };
+        format!("{} {streams} x{}{stores}{prefetch}", self.streams, self.burst)
     }
 
     /// Returns `Read`'s checksum. Panics unless the buffers are equal runs of whole cache lines.
@@ -118,17 +115,23 @@ impl<V: Vector> Cursor<V> {
         }
     }
 
+    /// Asks for the inputs' lines at the cursor, which may lie beyond the buffers.
+    #[inline(always)]
+    unsafe fn prefetch<const OP: u8>(self) {
+        // SAFETY: the caller vouches for the instruction set.
+        unsafe {
+            V::prefetch(self.first);
+            if OP == TRIAD {
+                V::prefetch(self.second);
+            }
+        }
+    }
+
     /// Handles the cache line at the cursor. A whole line at once lets non-temporal stores combine.
     #[inline(always)]
-    unsafe fn line<const OP: u8, const NT: bool, const PREFETCH: bool>(self, sum: &mut V) {
+    unsafe fn line<const OP: u8, const NT: bool>(self, sum: &mut V) {
         // SAFETY: the caller keeps the line inside each buffer that `OP` uses.
         unsafe {
-            if PREFETCH {
-                V::prefetch(self.first.wrapping_add(PREFETCH_AHEAD_WORDS));
-                if OP == TRIAD {
-                    V::prefetch(self.second.wrapping_add(PREFETCH_AHEAD_WORDS));
-                }
-            }
             for nth in 0..LINE_WORDS / V::WORDS {
                 let at = self.moved(nth * V::WORDS);
                 let value = match OP {
@@ -146,19 +149,32 @@ impl<V: Vector> Cursor<V> {
     }
 }
 
+/// The words in each stream: whole bursts, and as many as fit, since a hardware prefetcher takes
+/// a while to get up to speed. Several end just short of a page, to fall into different cache sets.
+fn stream_words(words: usize, streams: usize, burst: usize) -> usize {
+    let burst_words = burst * LINE_WORDS;
+    if streams == 1 {
+        return words / burst_words * burst_words;
+    }
+    (words / streams / PAGE_WORDS * PAGE_WORDS).saturating_sub(burst_words.max(4 * LINE_WORDS))
+}
+
 /// Needs what [`MemoryKernel::run`] checks.
 #[inline(always)]
 pub(super) unsafe fn walk<
     V: Vector,
     const OP: u8,
     const STREAMS: usize,
+    const BURST: usize,
     const NT: bool,
-    const PREFETCH: bool,
+    const AHEAD: usize,
 >(
     span: Span<'_>,
 ) -> u32 {
+    const { assert!(PAGE_WORDS.is_multiple_of(BURST * LINE_WORDS)) };
     const SUMS: usize = 8;
     let words = span.first.len().max(span.output.len());
+    let gap = stream_words(words, STREAMS, BURST);
     let mut line = Line(std::array::from_fn(|lane| {
         span.seed.wrapping_add(lane as u32).wrapping_mul(WRITE_MULTIPLIER)
     }));
@@ -176,26 +192,22 @@ pub(super) unsafe fn walk<
             // Hidden from the optimiser, which would otherwise make one pass of them all.
             let mut at =
                 Cursor { first: black_box(start.first), output: black_box(start.output), ..start };
-            let (mut left, mut sums) = (words, [V::splat(0); SUMS]);
-            while STREAMS > 1 && left >= STREAMS * GAP_WORDS {
-                for _ in 0..GAP_WORDS / LINE_WORDS {
-                    for stream in 0..STREAMS {
-                        at.moved(stream * GAP_WORDS)
-                            .line::<OP, NT, PREFETCH>(&mut sums[stream % SUMS]);
+            let mut sums = [V::splat(0); SUMS];
+            for _ in 0..gap / (BURST * LINE_WORDS) {
+                for stream in 0..STREAMS {
+                    for nth in 0..BURST {
+                        let here = at.moved(stream * gap + nth * LINE_WORDS);
+                        if AHEAD > 0 {
+                            here.moved(AHEAD * LINE_WORDS).prefetch::<OP>();
+                        }
+                        here.line::<OP, NT>(&mut sums[(stream * BURST + nth) % SUMS]);
                     }
-                    at = at.moved(LINE_WORDS);
                 }
-                at = at.moved((STREAMS - 1) * GAP_WORDS);
-                left -= STREAMS * GAP_WORDS;
+                at = at.moved(BURST * LINE_WORDS);
             }
-            for _ in 0..left / (SUMS * LINE_WORDS) {
-                for (nth, sum) in sums.iter_mut().enumerate() {
-                    at.moved(nth * LINE_WORDS).line::<OP, NT, PREFETCH>(sum);
-                }
-                at = at.moved(SUMS * LINE_WORDS);
-            }
-            for nth in 0..left / LINE_WORDS % SUMS {
-                at.moved(nth * LINE_WORDS).line::<OP, NT, PREFETCH>(&mut sums[0]);
+            at = at.moved((STREAMS - 1) * gap);
+            for nth in 0..(words - STREAMS * gap) / LINE_WORDS {
+                at.moved(nth * LINE_WORDS).line::<OP, NT>(&mut sums[0]);
             }
             if NT {
                 V::fence();
@@ -218,49 +230,52 @@ macro_rules! memory_kernels {
         use super::memory::{COPY, MemoryKernel, READ, Span, TRIAD, WRITE, walk};
 
         $(#[target_feature(enable = $features)])?
-        unsafe fn entry<const OP: u8, const STREAMS: usize, const NT: bool, const PREFETCH: bool>(
-            span: Span<'_>,
-        ) -> u32 {
+        unsafe fn entry<
+            const OP: u8, const STREAMS: usize, const BURST: usize, const NT: bool, const AHEAD: usize,
+        >(span: Span<'_>) -> u32 {
             // SAFETY: `MemoryKernel::run` is the only caller.
-            unsafe { walk::<$vector, OP, STREAMS, NT, PREFETCH>(span) }
+            unsafe { walk::<$vector, OP, STREAMS, BURST, NT, AHEAD>(span) }
         }
 
-        const fn shape<const OP: u8, const STREAMS: usize, const NT: bool, const PREFETCH: bool>()
-        -> MemoryKernel {
+        const fn shape<
+            const OP: u8, const STREAMS: usize, const BURST: usize, const NT: bool, const AHEAD: usize,
+        >() -> MemoryKernel {
             MemoryKernel {
                 kernel: [Kernel::Read, Kernel::Write, Kernel::Copy, Kernel::Triad][OP as usize],
                 streams: STREAMS,
+                burst: BURST,
                 non_temporal: NT && <$vector>::CAN_STREAM,
-                prefetches: PREFETCH && <$vector>::CAN_STREAM,
-                entry: entry::<OP, STREAMS, NT, PREFETCH>,
+                ahead: if <$vector>::CAN_STREAM { AHEAD } else { 0 },
+                entry: entry::<OP, STREAMS, BURST, NT, AHEAD>,
             }
         }
 
         &[
-            shape::<READ, 4, false, false>(),
-            shape::<READ, 16, false, false>(),
-            shape::<READ, 8, false, false>(),
-            shape::<READ, 8, false, true>(),
-            shape::<READ, 16, false, true>(),
-            shape::<READ, 2, false, false>(),
-            shape::<READ, 1, false, false>(),
-            shape::<WRITE, 1, true, false>(),
-            shape::<WRITE, 4, true, false>(),
-            shape::<WRITE, 8, false, false>(),
-            shape::<WRITE, 1, false, false>(),
-            shape::<COPY, 4, true, false>(),
-            shape::<COPY, 8, true, true>(),
-            shape::<COPY, 16, true, false>(),
-            shape::<COPY, 2, true, false>(),
-            shape::<COPY, 1, true, true>(),
-            shape::<COPY, 2, false, false>(),
-            shape::<COPY, 1, false, false>(),
-            shape::<TRIAD, 2, true, false>(),
-            shape::<TRIAD, 8, true, true>(),
-            shape::<TRIAD, 4, true, false>(),
-            shape::<TRIAD, 1, true, false>(),
-            shape::<TRIAD, 2, false, false>(),
-            shape::<TRIAD, 1, false, false>(),
+            shape::<READ, 2, 8, false, 0>(),
+            shape::<READ, 4, 1, false, 0>(),
+            shape::<READ, 16, 1, false, 0>(),
+            shape::<READ, 8, 1, false, 0>(),
+            shape::<READ, 8, 1, false, 16>(),
+            shape::<READ, 16, 1, false, 16>(),
+            shape::<READ, 1, 8, false, 0>(),
+            shape::<WRITE, 1, 8, true, 0>(),
+            shape::<WRITE, 4, 1, true, 0>(),
+            shape::<WRITE, 8, 1, false, 0>(),
+            shape::<WRITE, 1, 8, false, 0>(),
+            shape::<COPY, 2, 1, true, 4>(),
+            shape::<COPY, 4, 1, true, 0>(),
+            shape::<COPY, 8, 1, true, 16>(),
+            shape::<COPY, 16, 1, true, 0>(),
+            shape::<COPY, 1, 8, true, 16>(),
+            shape::<COPY, 2, 1, false, 0>(),
+            shape::<COPY, 1, 8, false, 0>(),
+            shape::<TRIAD, 1, 4, true, 4>(),
+            shape::<TRIAD, 1, 2, true, 0>(),
+            shape::<TRIAD, 2, 1, true, 0>(),
+            shape::<TRIAD, 8, 1, true, 16>(),
+            shape::<TRIAD, 4, 1, true, 0>(),
+            shape::<TRIAD, 2, 1, false, 0>(),
+            shape::<TRIAD, 1, 8, false, 0>(),
         ]
     }};
 }

@@ -14,7 +14,7 @@ mod tests;
 mod x86;
 
 pub(super) use arithmetic::ArithmeticKernel;
-pub(super) use memory::{MemoryKernel, PIECE_WORDS, Span};
+pub(super) use memory::{MemoryKernel, Span};
 
 use crate::device::kernel::Number;
 

@@ -1,6 +1,6 @@
 //! Every kernel of every instruction set that this CPU has, against scalar code.
 
-use super::{PIECE_WORDS, Span, available, vector_sets};
+use super::{Span, available, vector_sets};
 use crate::device::kernel::{Kernel, TRIAD_SCALE, arithmetic_answer, written_word};
 
 const POISON: u32 = 0xDEAD_BEEF;
@@ -16,8 +16,9 @@ fn aligned(storage: &mut Vec<u32>, words: usize, word: impl Fn(u32) -> u32) -> &
 
 #[test]
 fn memory_kernels_handle_every_word_and_no_more() {
-    // One line; an unrolled run with a tail; whole tiles with both after them.
-    for words in [16, 16 * 11, PIECE_WORDS + 16 * 11] {
+    // One line; an unrolled run with a tail; a page for each stream, to the word and one line short;
+    // several pages for each, with a tail.
+    for words in [16, 16 * 11, 16 << 10, (16 << 10) - 16, (80 << 10) + 16 * 11] {
         let float = |seed| move |index| (written_word(index, seed) as f32).to_bits();
         let (mut a, mut b, mut c) = (Vec::new(), Vec::new(), Vec::new());
         let first = &aligned(&mut a, words, float(1))[..words];

@@ -42,7 +42,7 @@ pub(super) static SETS: [InstructionSet; 3] = [
 ];
 
 macro_rules! vector {
-    ($register:ty: $splat:ident $load:ident $store:ident $stream:ident $add:ident $xor:ident
+    ($register:ty: $splat:ident $store:ident $stream:ident $add:ident $xor:ident
      $shift:ident $fmadd:ident $as_floats:ident $as_words:ident) => {
         // SAFETY: each method is one or two intrinsics, under the conditions that the trait states.
         impl Vector for $register {
@@ -55,7 +55,8 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn load(from: *const u32) -> Self {
-                unsafe { $load(from.cast()) }
+                // Volatile, or the optimiser shuffles a burst's loads and the prefetchers lose the trail.
+                unsafe { from.cast::<Self>().read_volatile() }
             }
 
             #[inline(always)]
@@ -96,9 +97,9 @@ macro_rules! vector {
     };
 }
 
-vector!(__m512i: _mm512_set1_epi32 _mm512_load_si512 _mm512_store_si512 _mm512_stream_si512
+vector!(__m512i: _mm512_set1_epi32 _mm512_store_si512 _mm512_stream_si512
     _mm512_add_epi32 _mm512_xor_si512 _mm512_srli_epi32 _mm512_fmadd_ps
     _mm512_castsi512_ps _mm512_castps_si512);
-vector!(__m256i: _mm256_set1_epi32 _mm256_load_si256 _mm256_store_si256 _mm256_stream_si256
+vector!(__m256i: _mm256_set1_epi32 _mm256_store_si256 _mm256_stream_si256
     _mm256_add_epi32 _mm256_xor_si256 _mm256_srli_epi32 _mm256_fmadd_ps
     _mm256_castsi256_ps _mm256_castps_si256);
