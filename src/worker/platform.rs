@@ -74,6 +74,11 @@ mod system {
         }
     }
 
+    pub fn most_open_files() -> Option<usize> {
+        // SAFETY: the call takes no pointer.
+        usize::try_from(unsafe { libc::sysconf(libc::_SC_OPEN_MAX) }).ok()
+    }
+
     /// A device such as `/dev/full` refuses even an empty write.
     pub fn check_stdout() -> io::Result<()> {
         let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -130,6 +135,10 @@ mod system {
             code @ 0xC000_0000.. => format!("crashed with exception {code:#x}"),
             code => format!("ended with status {code}"),
         }
+    }
+
+    pub fn most_open_files() -> Option<usize> {
+        None
     }
 
     pub fn check_stdout() -> io::Result<()> {

@@ -165,6 +165,16 @@ fn among_500_hosts_the_slow_one_is_found_within_the_bounds() {
 }
 
 #[test]
+fn a_low_limit_on_open_files_costs_time_and_no_host() {
+    let sandbox = Sandbox::new().with_ssh(&format!("{HELLO}; sleep 0.2; cat usual"));
+    sandbox.write("usual", answer(&machine("far", &[9e11])));
+    sandbox
+        .shell("ulimit -n 100; devtool bench gpus --host gpu[01-48] --parallel 48")
+        .exits(0)
+        .prints("48 answered");
+}
+
+#[test]
 fn hosts_come_from_files_and_never_pass_for_options() {
     let sandbox = Sandbox::new().with_ssh("echo \"$host $command\" >>asked; exit 255");
     sandbox.write("hosts", "\u{FEFF}# a rack\r\nn[1-2] slots=8\r\n\r\nme@n3  # new\r\n");

@@ -5,7 +5,11 @@ use std::sync::mpsc;
 
 use super::{Ssh, near};
 use crate::error::{Error, Result};
-use crate::worker::{Answer, Notice, Order, interrupted};
+use crate::worker::{Answer, Notice, Order, interrupted, platform};
+
+/// Both ends of four pipes while an ssh starts, and what the host before it has yet to close.
+const FILES_PER_HOST: usize = 10;
+const FILES_OF_OUR_OWN: usize = 24;
 
 pub(crate) enum News<'a> {
     Said(Notice),
@@ -27,6 +31,8 @@ impl Ssh {
         hear: &mut dyn FnMut(&str, News<'_>),
     ) -> Result<Vec<Answer>> {
         let mut answers: Vec<Option<Answer>> = hosts.iter().map(|_| None).collect();
+        let room = platform::most_open_files()
+            .map_or(usize::MAX, |files| files.saturating_sub(FILES_OF_OUR_OWN) / FILES_PER_HOST);
         let next = &AtomicUsize::new(0);
         std::thread::scope(|scope| {
             let (sender, letters) = mpsc::channel();
@@ -41,8 +47,8 @@ impl Ssh {
             };
             let spawn = || std::thread::Builder::new().spawn_scoped(scope, work.clone());
             spawn().map_err(|cause| Error::io("starting a thread", &cause))?;
-            // Where the system allows fewer threads, the hosts only take longer.
-            (1..parallel.min(hosts.len())).for_each(|_| drop(spawn()));
+            // Where the system allows fewer threads or open files, the hosts only take longer.
+            (1..parallel.min(hosts.len()).min(room)).for_each(|_| drop(spawn()));
             drop(work);
             for (nth, letter) in letters {
                 match letter {
