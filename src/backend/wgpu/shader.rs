@@ -43,7 +43,7 @@ pub(super) fn shapes(kernel: Kernel, is_software: bool) -> Vec<Shape> {
             shape(256, 4, 1024),
         ],
         (Kernel::Arithmetic(_), true) => vec![shape(64, 3, 64), shape(64, 2, 64)],
-        (_, true) => vec![shape(8, 8, 256), shape(16, 4, 256)],
+        (_, true) => vec![shape(8, 16, 256), shape(16, 16, 256)],
     }
 }
 
