@@ -102,25 +102,30 @@ fn portable(threads: usize) {
 
 fn disk() {
     let directory = env!("CARGO_TARGET_TMPDIR");
-    let fio = |access: &str, field: &str| {
+    let fio = |command: &str, access: &str, field: &str| {
         let common = format!(
             "--name=peer --directory={directory} --size=1G --direct=1 --ioengine=libaio --time_based --runtime=2"
         );
         let answer: Value = serde_json::from_str(&output(
-            "fio",
-            &format!("{common} {access} --unlink=1 --output-format=json"),
+            "env",
+            &format!("{command} {common} {access} --unlink=1 --output-format=json"),
         )?)
         .ok()?;
         answer["jobs"][0]["read"][field].as_f64()
     };
     let ours = |test: &str, scale| devtool(&format!("disk:{directory} --test disk.{test}"), scale);
-    compare(
-        "disk: read, fio",
-        "MB/s",
-        || ours("read", 1e6),
-        || Some(fio("--rw=read --bs=1M --iodepth=8", "bw_bytes")? / 1e6),
-    );
-    let theirs = || Some(fio("--rw=randread --bs=4k --iodepth=32", "iops")? / 1e3);
+    // devtool's buffers are on huge pages, so a large request stays in one piece. glibc can give
+    // fio the same.
+    let huge = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 fio --iomem_align=2097152";
+    for (name, command) in [("fio", "fio"), ("fio on huge pages", huge)] {
+        compare(
+            &format!("disk: read, {name}"),
+            "MB/s",
+            || ours("read", 1e6),
+            || Some(fio(command, "--rw=read --bs=1M --iodepth=8", "bw_bytes")? / 1e6),
+        );
+    }
+    let theirs = || Some(fio("fio", "--rw=randread --bs=4k --iodepth=32", "iops")? / 1e3);
     compare("disk: random read, fio", "kop/s", || ours("random-read", 1e3), theirs);
 }
 
