@@ -55,21 +55,20 @@ pub(crate) struct MemoryKernel {
     /// The cache lines taken from a stream in one turn.
     pub(super) burst: usize,
     pub(super) non_temporal: bool,
-    /// How many lines ahead it prefetches, or 0.
-    pub(super) ahead: usize,
+    pub(super) prefetches: bool,
     pub(super) entry: unsafe fn(Span<'_>) -> u32,
 }
 
 impl MemoryKernel {
     /// One stream through the caches: the shape for data that is in them.
     pub fn is_plain(&self) -> bool {
-        self.streams == 1 && !self.non_temporal && self.ahead == 0
+        self.streams == 1 && !self.non_temporal
     }
 
     pub fn describe(&self) -> String {
         let streams = if self.streams == 1 { "stream" } else { "streams" };
         let stores = if self.non_temporal { ", non-temporal" } else { "" };
-        let prefetch = if self.ahead > 0 { ", prefetch" } else { "" };
+        let prefetch = if self.prefetches { ", prefetch" } else { "" };
         format!("{} {streams} x{}{stores}{prefetch}", self.streams, self.burst)
     }
 
@@ -245,11 +244,12 @@ macro_rules! memory_kernels {
                 streams: STREAMS,
                 burst: BURST,
                 non_temporal: NT && <$vector>::CAN_STREAM,
-                ahead: if <$vector>::CAN_STREAM { AHEAD } else { 0 },
+                prefetches: AHEAD > 0 && <$vector>::CAN_STREAM,
                 entry: entry::<OP, STREAMS, BURST, NT, AHEAD>,
             }
         }
 
+        // Streams, lines in a burst, non-temporal stores, and lines to prefetch ahead.
         &[
             shape::<READ, 2, 8, false, 0>(),
             shape::<READ, 4, 1, false, 0>(),
