@@ -6,6 +6,7 @@ mod estimate;
 mod families;
 mod options;
 mod plan;
+mod proven;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,8 @@ pub(crate) use estimate::{Estimate, Plan};
 pub(crate) use families::bandwidth::READING_TESTS;
 pub use options::BenchOptions;
 pub(crate) use plan::{join, plan, plan_loads, share_host_memory};
+#[allow(unused_imports, reason = "the judge does not ask yet")]
+pub(crate) use proven::is_unproven;
 
 use crate::dispatch::Target;
 use crate::error::Result;
