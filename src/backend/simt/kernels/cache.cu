@@ -19,19 +19,15 @@ template <Level CACHE> INLINE u32 load_sum(const Quad* from) {
 // Each block reads `steps` tiles, and wraps at the buffer's end. `count` is a whole number of tiles.
 template <Level CACHE, int UNROLL> INLINE void reread(const Quad* first, u32* output, u64 count, u32 steps) {
     u32 tiles = count / (blockDim.x * UNROLL), sum = 0;
-#if defined(__HIP_DEVICE_COMPILE__)
-    // No load passes L1 by, so a block goes through all tiles before it meets one again.
-    u32 tile = (u64)blockIdx.x * steps % tiles, stride = 1;
-#else
-    u32 tile = blockIdx.x % tiles, stride = gridDim.x % tiles;
-#endif
+    // A block goes through all tiles before it meets one again. If it kept to a few, they would stay
+    // in its L1 however large the buffer was.
+    u32 tile = (u64)blockIdx.x * steps % tiles;
 #pragma unroll 1
     for (u32 step = 0; step < steps; step++) {
         const Quad* at = first + (u64)tile * blockDim.x * UNROLL + threadIdx.x;
 #pragma unroll
         for (int n = 0; n < UNROLL; n++) sum += load_sum<CACHE>(at + n * blockDim.x);
-        tile += stride;
-        if (tile >= tiles) tile -= tiles;
+        if (++tile == tiles) tile = 0;
     }
     output[thread_index()] = sum;
 }
