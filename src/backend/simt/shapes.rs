@@ -3,6 +3,7 @@
 use self::Flavour::{ByArgument, Plain, Streaming, WarpGroups};
 use crate::device::kernel::{CacheLevel, Kernel, MemoryOp, Product, QUAD_BYTES, Variant};
 use crate::device::number::Number;
+use crate::device::pattern::Formula;
 
 /// As in the kernel sources.
 const CHAINS: u32 = 8;
@@ -122,6 +123,8 @@ pub(super) fn shapes(kernel: Kernel) -> &'static [Shape] {
         Kernel::Reread(CacheLevel::First) => &FIRST_REREADS,
         Kernel::Reread(CacheLevel::Outer) => &OUTER_REREADS,
         Kernel::Reread(CacheLevel::Shared) => &SHARED_REREADS,
+        // The kernel leaves these out, since no test fills a buffer with them.
+        Kernel::Fill(Formula::Triad | Formula::Written) => &[],
         Kernel::Fill(_) | Kernel::Check(_) => &SUMS[..1],
     }
 }

@@ -12,25 +12,26 @@ INLINE u32 random_bits(u64 index, u32 seed) { return scramble(index % 4096) ^ sc
 
 INLINE u32 float_bits(u64 index, u32 seed) { return (random_bits(index, seed) & 0x87FFFFFFu) | 0x38000000u; }
 
-INLINE u32 pattern_word(u32 formula, u64 index, u32 seed) {
+// Only a check meets what `triad` and `write` store, so `fill` has no code for those.
+template <bool CHECKS> INLINE u32 pattern_word(u32 formula, u64 index, u32 seed) {
     if (formula == FLOATS) return float_bits(index, seed);
-    if (formula >= BITS) return random_bits(index, seed) ^ (formula == BITS ? 0u : ~0u);
+    if (!CHECKS || formula >= BITS) return random_bits(index, seed) ^ (formula == BITS ? 0u : ~0u);
     if (formula == TRIADS)
         return __float_as_uint(__uint_as_float(float_bits(index, seed)) + 2.0f * __uint_as_float(float_bits(index, seed + 1)));
     u32 mixed = ((u32)index + seed) * 0x9E3779B1u;
     return mixed ^ mixed >> 15;
 }
 
-INLINE Quad pattern_quad(u32 formula, u64 at, u32 seed) {
-    return Quad{pattern_word(formula, 4 * at, seed), pattern_word(formula, 4 * at + 1, seed),
-                pattern_word(formula, 4 * at + 2, seed), pattern_word(formula, 4 * at + 3, seed)};
+template <bool CHECKS> INLINE Quad pattern_quad(u32 formula, u64 at, u32 seed) {
+    return Quad{pattern_word<CHECKS>(formula, 4 * at, seed), pattern_word<CHECKS>(formula, 4 * at + 1, seed),
+                pattern_word<CHECKS>(formula, 4 * at + 2, seed), pattern_word<CHECKS>(formula, 4 * at + 3, seed)};
 }
 
 #define EACH_QUAD(at) for (u64 at = thread_index(); at < count; at += (u64)gridDim.x * blockDim.x)
 
 KERNEL(fill) {
 #pragma unroll 1
-    EACH_QUAD(at) output[at] = pattern_quad(multiplier, at, (u32)argument);
+    EACH_QUAD(at) output[at] = pattern_quad<false>(multiplier, at, (u32)argument);
 }
 
 // `tally` is as the output: quads seen, wrong words, the first wrong quad, wrong bits.
@@ -44,7 +45,7 @@ KERNEL(check) {
     Quad tally = {0, 0, 0, 0};
 #pragma unroll 1
     EACH_QUAD(at) {
-        Quad found = first[at], wanted = pattern_quad(multiplier, at, (u32)argument);
+        Quad found = first[at], wanted = pattern_quad<true>(multiplier, at, (u32)argument);
         tally.x++;
         compare(tally, at, found.x, wanted.x, addend);
         compare(tally, at, found.y, wanted.y, addend);
