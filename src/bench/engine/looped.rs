@@ -12,6 +12,10 @@ const LAUNCH_SECONDS: f64 = 0.004;
 /// The most that a launch grows at once, since a short one's time is mostly not its steps'.
 const MOST_GROWTH: u32 = 16;
 
+/// A rehearsal is this many of the shortest launches long. A loop that is unrolled four times then
+/// runs both its body and its remainder, and a sum must survive from one step to the next.
+const REHEARSAL_LENGTH: u32 = 5;
+
 /// The steps of one launch: `first`, times a power of `factor`, and at most `most`.
 #[derive(Clone, Copy)]
 pub(crate) struct Steps {
@@ -101,9 +105,12 @@ impl Trial for Looped<'_> {
     }
 
     fn rehearse(&mut self, variant: usize) -> Result<()> {
+        let Steps { first, most, .. } = self.subject.steps(&self.variants[variant].0);
+        self.variants[variant].1 = (first * REHEARSAL_LENGTH).min(most);
         self.poison(variant)?;
         self.run(variant, 1)?;
         self.check(variant)?;
+        self.variants[variant].1 = first;
         self.lengthen(variant)
     }
 
