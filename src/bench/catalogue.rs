@@ -4,6 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::engine::Test;
 use super::families;
+use crate::dispatch::Target;
 use crate::error::{Error, Result, suggestion};
 
 /// In the order in which they run.
@@ -47,6 +48,14 @@ fn all() -> impl Iterator<Item = &'static Test> + Clone {
 /// `None` for a test that this version does not know.
 pub(crate) fn test_named(name: &str) -> Option<&'static Test> {
     all().find(|test| test.name == name)
+}
+
+/// Whether a run that names no test has this one, if it suits the device.
+pub(super) fn is_default_for(test: &Test, target: &Target) -> bool {
+    if find(families::tensor::TESTS, test.name).is_none() {
+        return test.is_default;
+    }
+    families::tensor::default_for(target).is_some_and(|default| default.name == test.name)
 }
 
 /// Sorts tests for a table: the others keep their order, between the first ones and allocation.

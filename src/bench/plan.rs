@@ -1,6 +1,6 @@
 //! Which results a run will give. Planning touches no device.
 
-use super::catalogue::{loads, tests};
+use super::catalogue::{is_default_for, loads, tests};
 use super::engine::sizing::{self, Room};
 use super::engine::{AxisValue, Case, Scope, Sizes, Test};
 use super::options::BenchOptions;
@@ -38,7 +38,7 @@ pub(crate) fn plan(
     for (test, cases) in offers.into_iter().filter(|(test, _)| !options.skips(test)) {
         let is_implied = match options.tests.is_empty() {
             true if sweeps => is_swept_by_default(test),
-            true => test.is_default,
+            true => is_default_for(test, target),
             false => options.names("all") || options.names(test.family()),
         };
         // A family with nothing for this device is shown, so that the user learns why.

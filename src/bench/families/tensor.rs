@@ -7,13 +7,14 @@ use crate::bench::engine::{
 use crate::device::Block;
 use crate::device::kernel::{Kernel, Product, Variant};
 use crate::device::number::Number;
+use crate::dispatch::Target;
 use crate::error::{Error, Result};
 use crate::report::Warning;
 use crate::statistics::hash;
 
 pub(crate) const TESTS: &[Test] = &[F16, BF16, TF32, F8, I8, F64];
 
-/// None is a default or has a floor, since no card has verified these kernels.
+/// None has a floor, since no card has verified these kernels.
 const F16: Test = Test {
     name: "tensor.f16",
     unit: Unit::FloatOpsPerSecond,
@@ -29,7 +30,12 @@ const F16: Test = Test {
     floor: |_| None,
     run: |context| run(context, Number::F16),
 };
-const BF16: Test = Test { name: "tensor.bf16", run: |context| run(context, Number::Bf16), ..F16 };
+const BF16: Test = Test {
+    name: "tensor.bf16",
+    is_default: true,
+    run: |context| run(context, Number::Bf16),
+    ..F16
+};
 const TF32: Test = Test { name: "tensor.tf32", run: |context| run(context, Number::Tf32), ..F16 };
 const F8: Test = Test { name: "tensor.f8", run: |context| run(context, Number::F8), ..F16 };
 const I8: Test = Test {
@@ -40,6 +46,20 @@ const I8: Test = Test {
 };
 const F64: Test = Test { name: "tensor.f64", run: |context| run(context, Number::F64), ..F16 };
 
+/// The one of these that a default run has: bf16, or f16 where the card or the route lacks it.
+/// A device that is not known to have matrix units gets none.
+pub(crate) fn default_for(target: &Target) -> Option<&'static Test> {
+    if target.info.tensor_cores != Some(true) {
+        return None;
+    }
+    // WGSL has no bf16.
+    let is_wgsl = ["vulkan", "metal", "dx12"].contains(&target.route.api.0);
+    Some(if target.info.has_number_type(Number::Bf16) && !is_wgsl { &BF16 } else { &F16 })
+}
+
+/// The elements of a row that one f8 instruction takes.
+const F8_SLICE: usize = 32;
+
 /// A, and B transposed, row by row. Every element is ±1 or ±2.
 fn factors(number: Number, product: Product) -> [Vec<i32>; 2] {
     let depth = product.depth as usize;
@@ -49,11 +69,13 @@ fn factors(number: Number, product: Product) -> [Vec<i32>; 2] {
     };
     let (mut left, mut right) = (random(0, product.rows), random(1, product.columns));
     // Cards sum f8 with fewer bits than f32 has, so each row's halves cancel but for one element.
+    // Neighbouring rows have that element in different slices, so every instruction meets one.
     if number == Number::F8 {
+        let slices = depth / 2 / F8_SLICE;
         for (nth, row) in left.chunks_mut(depth).enumerate() {
             let (first, second) = row.split_at_mut(depth / 2);
             second.iter_mut().zip(&*first).for_each(|(second, first)| *second = -first);
-            let odd = &mut second[nth % (depth / 2)];
+            let odd = &mut second[nth % slices * F8_SLICE + nth / slices % F8_SLICE];
             *odd = odd.signum() * (3 - odd.abs());
         }
         right.chunks_mut(depth).for_each(|row| row.copy_within(..depth / 2, depth / 2));
@@ -150,5 +172,31 @@ mod tests {
         let is_small = |n: &i32| [1, 2].contains(&n.abs());
         assert!(elements.iter().flatten().all(is_small));
         assert!(multiply(&elements, 256).iter().all(is_small));
+    }
+
+    /// No instruction makes less than 8 x 8 sums, and CUDA's take eight slices of a row in turn.
+    #[test]
+    fn leaving_out_any_slices_changes_every_tile_of_the_product() {
+        for number in [Number::F16, Number::Tf32, Number::F8, Number::I8, Number::F64] {
+            let depth = 256 / number.bytes() as usize;
+            let [left, right] =
+                factors(number, Product { rows: 64, columns: 128, depth: depth as u64 });
+            let mut shares = Vec::new();
+            for slice in 0..8 {
+                let of_slice = |matrix: &[i32]| -> Vec<i32> {
+                    matrix.chunks(depth / 8).skip(slice).step_by(8).flatten().copied().collect()
+                };
+                shares.push(multiply(&[of_slice(&left), of_slice(&right)], depth / 8));
+            }
+            for left_out in 1..256 {
+                let mut is_tile_changed = [[false; 16]; 8];
+                for index in 0..64 * 128 {
+                    let slices = (0..8).filter(|slice| left_out >> slice & 1 == 1);
+                    let lost: i32 = slices.map(|slice| shares[slice][index]).sum();
+                    is_tile_changed[index / 128 / 8][index % 128 / 8] |= lost != 0;
+                }
+                assert_eq!(is_tile_changed, [[true; 16]; 8], "{number:?}: {left_out:08b}");
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::scripted_card::{Clock, ScriptedCard};
+use super::scripted_card::{Clock, ScriptedCard, TENSOR_OPS_PER_S};
 use crate::bench::{BenchOptions, Session, plan};
 use crate::device::{Api, Route};
 use crate::dispatch::Target;
@@ -32,11 +32,16 @@ fn run(seed: u64, ramp_seconds: f64, least_spread: f64, options: &BenchOptions) 
     let device = Device::new(target.info.clone(), target.route.clone(), card);
     let mut session = Session::new(device, None, false, &|| {});
     let cases = plan(&target, &[], &[], options);
-    assert!(!options.tests.is_empty() || cases.len() == real.results.len());
+    let cases_that_ran = cases.iter().filter(|case| case.test.family() != "tensor").count();
+    assert!(!options.tests.is_empty() || cases_that_ran == real.results.len());
     let mut worst = 0f64;
     for result in cases.iter().map(|case| session.measure(case)) {
-        let old = real.results.iter().find(|old| old.key == result.key).unwrap();
         assert_eq!(result.reason, None, "{}", result.key);
+        if result.key == "tensor.bf16" {
+            worst = worst.max((result.value.unwrap() / TENSOR_OPS_PER_S - 1.0).abs());
+            continue;
+        }
+        let old = real.results.iter().find(|old| old.key == result.key).unwrap();
         // Or else old baselines would no longer compare.
         assert_eq!((&result.params, result.method.revision), (&old.params, old.method.revision));
         worst = worst.max((result.value.unwrap() / old.value.unwrap() - 1.0).abs());
@@ -48,8 +53,19 @@ fn run(seed: u64, ramp_seconds: f64, least_spread: f64, options: &BenchOptions) 
 #[test]
 fn the_h100_takes_under_three_seconds_for_the_same_figures() {
     for seed in 0..4 {
-        let (seconds, error) = run(seed, 0.1, 0.0, &BenchOptions::new());
+        let (seconds, error) = run(seed, 0.1, 0.0, &BenchOptions::new().skip("tensor"));
         assert!(seconds <= 3.0 && error <= 0.005, "seed {seed}: {seconds} s, off by {error}");
+    }
+}
+
+/// They are warmed again and sampled for longer, since a power cap moves the clock.
+#[test]
+fn the_matrix_units_add_under_a_second() {
+    for seed in 0..2 {
+        let (without, _) = run(seed, 0.1, 0.0, &BenchOptions::new().skip("tensor"));
+        let (with, error) = run(seed, 0.1, 0.0, &BenchOptions::new());
+        let added = with - without;
+        assert!((0.2..1.0).contains(&added) && error <= 0.005, "{added} s, off by {error}");
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::scripted_block::{Content, ScriptedBlock};
-use crate::device::kernel::{Kernel, MemoryOp, QUAD_BYTES, Variant, arithmetic_answer};
+use crate::device::kernel::{Kernel, MemoryOp, Product, QUAD_BYTES, Variant, arithmetic_answer};
+use crate::device::number::Number;
 use crate::device::pattern::{Formula, Pattern, sum_of_floats};
 use crate::device::{
     Block, Compute, Copier, DeviceInfo, Driver, Job, Memory, MemoryKind, Timing, Transfer,
@@ -22,6 +23,10 @@ const THREADS: u64 = 132 * 2048;
 const PINNING_BYTES_PER_S: f64 = 256.0 * MIB as f64 / 0.126;
 /// Of the host's own loops, and of the slower direction of pageable copies.
 const HOST_BYTES_PER_S: f64 = 8.4e9;
+/// No card has run the tensor kernels, so they get their target, and the spread of cuBLAS's products.
+pub(super) const TENSOR_OPS_PER_S: f64 = 900e12;
+const TENSOR_SPREAD: f64 = 0.0017;
+const PRODUCT: Product = Product { rows: 64, columns: 128, depth: 128 };
 
 pub(super) struct Clock {
     pub now: f64,
@@ -131,6 +136,24 @@ impl Copier for ScriptedCard {
     }
 }
 
+/// What a tensor kernel leaves, for a type of two bytes.
+fn sums_of_products(job: &Job<'_>, number: Number) -> Result<Vec<u32>> {
+    let mut matrices = Vec::new();
+    for input in job.inputs {
+        let mut elements = vec![0u16; input.len() as usize / 2];
+        input.read(0, bytemuck::cast_slice_mut(&mut elements))?;
+        matrices.push(Vec::from_iter(elements.iter().map(|bits| number.decode((*bits).into()))));
+    }
+    let mut sums = Vec::new();
+    for row in matrices[0].chunks(PRODUCT.depth as usize) {
+        for column in matrices[1].chunks(PRODUCT.depth as usize) {
+            let once: f64 = row.iter().zip(column).map(|(a, b)| a * b).sum();
+            sums.push((once as f32 * job.argument as f32).to_bits());
+        }
+    }
+    Ok(sums)
+}
+
 impl Compute for ScriptedCard {
     /// As many, and as large, as the CUDA backend offers.
     fn variants(&self, kernel: Kernel, _: u64) -> Result<Vec<Variant>> {
@@ -139,12 +162,14 @@ impl Compute for ScriptedCard {
             Kernel::Memory(_) => (0..8, 4 * THREADS),
             Kernel::Arithmetic(_) => (5..8, 4 * THREADS),
             Kernel::Fill(_) | Kernel::Check(_) => (0..1, 4 * THREADS),
-            Kernel::Chase | Kernel::Squares | Kernel::Tensor(_) | Kernel::Reread(_) => (0..0, 0),
+            Kernel::Tensor(_) => (5..9, 132 * 3 * PRODUCT.rows * PRODUCT.columns),
+            Kernel::Chase | Kernel::Squares | Kernel::Reread(_) => (0..0, 0),
         };
         let variant = |id: usize| Variant {
             name: id.to_string(),
             lanes,
             chains: 8,
+            product: PRODUCT,
             id,
             ..Variant::default()
         };
@@ -202,7 +227,13 @@ impl Compute for ScriptedCard {
                 ]);
                 ("bandwidth.read".to_owned(), 4 * job.bytes)
             }
-            Kernel::Chase | Kernel::Squares | Kernel::Tensor(_) | Kernel::Reread(_) => {
+            Kernel::Tensor(number) => {
+                leave(&sums_of_products(&job, number)?, 4 * variant.lanes);
+                let operations = 2 * variant.lanes * PRODUCT.depth * u64::from(job.argument);
+                let rate = TENSOR_OPS_PER_S * SHAPES[variant.id];
+                return self.work((operations * repeats) as f64 / rate, TENSOR_SPREAD);
+            }
+            Kernel::Chase | Kernel::Squares | Kernel::Reread(_) => {
                 return Err(Error::unsupported("not a default test's kernel"));
             }
         };
