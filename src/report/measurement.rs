@@ -156,6 +156,7 @@ pub(crate) const WARNING_CODES: &[&str] = &[
     "fallback-load",
     "fewer-together",
     "driver-copy-only",
+    "host-fallback",
     "debug-build",
 ];
 
