@@ -1,5 +1,7 @@
 // A simulated Level Zero loader and driver, built against Intel's header. A queue's work happens
 // only when something waits for it.
+//
+// SIM_WRONG=idle-copy makes every copy do nothing.
 
 #include <level_zero/ze_api.h>
 
@@ -141,7 +143,8 @@ CALL(zeCommandQueueSynchronize, (ze_command_queue_handle_t queue, uint64_t),
 CALL(zeCommandListAppendBarrier, (ze_command_list_handle_t list, EVENTS), APPEND(); list->commands.back() = nullptr)
 CALL(zeCommandListAppendMemoryCopy, (ze_command_list_handle_t list, void* to, const void* from, size_t bytes, EVENTS),
      char *target = heap.resolve_any((uintptr_t)to, bytes, -1), *source = heap.resolve_any((uintptr_t)from, bytes, -1);
-     REQUIRE(target && source, BAD); APPEND(memcpy(target, source, bytes)))
+     static const bool is_idle = text("SIM_WRONG") == "idle-copy";
+     REQUIRE(target && source, BAD); APPEND(if (!is_idle) memcpy(target, source, bytes)))
 CALL(zeCommandListAppendMemoryFill, (ze_command_list_handle_t list, void* to, const void* pattern, size_t width, size_t bytes, EVENTS),
      char* target = heap.resolve((uintptr_t)to, bytes, -1); REQUIRE(target && width == 1, BAD);
      APPEND(memset(target, *(const char*)pattern, bytes)))

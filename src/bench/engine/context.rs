@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::data::BlockIo;
+use super::fallback::{PatternsWithFallback, ReplacedKernels};
 use super::group::{Group, InStep, Signal};
 use super::load::{Load, sustain};
 use super::looped::{Loop, Looped};
@@ -41,6 +42,7 @@ pub(crate) struct Context<'a> {
     pub(super) group: Option<&'a dyn Group>,
     pub(super) judge: &'a dyn Fn(RawResult) -> Result<Measurement>,
     pub(super) rules: Rules,
+    pub(super) replaced: &'a ReplacedKernels,
     pub(super) kept: &'a mut Option<Box<dyn Workspace>>,
     pub(super) under_load: &'a mut dyn FnMut(),
     /// The device's free memory now.
@@ -104,9 +106,15 @@ impl<'a> Context<'a> {
         self.sample(&mut Looped::new(&**driver, self.io, subject, variants)?)
     }
 
-    /// For blocks in the device's own memory.
+    /// Fills and checks blocks in the device's own memory. It is for tests of that memory, to which
+    /// a wrong fill is a finding.
     pub fn patterns(&self) -> Patterns<'a> {
         Patterns { io: self.io, owner: Some(&**self.driver) }
+    }
+
+    /// The same for tests that only need their buffers to be right.
+    pub fn patterns_with_fallback(&self) -> PatternsWithFallback<'a> {
+        PatternsWithFallback { patterns: self.patterns(), replaced: self.replaced }
     }
 
     /// What the family's last test kept, if it is wanted. If not, it is freed.

@@ -5,7 +5,7 @@ use super::data::{BlockIo, compare};
 use crate::device::kernel::{Kernel, QUAD_BYTES, Variant};
 use crate::device::pattern::{PAGE_WORDS, Pattern, Tally};
 use crate::device::{Block, Driver, Job, MemoryKind, Timing};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::statistics::hash;
 use crate::units::{GIB, MIB};
 
@@ -26,10 +26,31 @@ pub(crate) struct Patterns<'a> {
 }
 
 impl Patterns<'_> {
-    /// A device without this kernel, or without a working compiler, is served by the host.
+    /// The same, without the device's kernels.
+    pub fn on_host(self) -> Self {
+        Self { owner: None, ..self }
+    }
+
+    /// `None` for a device without this kernel or without a compiler. Fails if the driver rejects it.
+    fn find(&self, kernel: Kernel, bytes: u64) -> Result<Option<(&dyn Driver, Variant)>> {
+        let Some(owner) = self.owner else { return Ok(None) };
+        if !ON_DEVICE_BYTES.contains(&bytes) {
+            return Ok(None);
+        }
+        match owner.compute().and_then(|compute| compute.variants(kernel, bytes)) {
+            Ok(variants) => Ok(variants.into_iter().next().map(|variant| (owner, variant))),
+            Err(error) if error.kind() == ErrorKind::Driver => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+
+    pub(super) fn has(self, kernel: Kernel, bytes: u64) -> Result<bool> {
+        Ok(self.find(kernel, bytes)?.is_some())
+    }
+
+    /// Where this is `None`, the host does the kernel's job.
     fn kernel_for(&self, kernel: Kernel, bytes: u64) -> Option<(&dyn Driver, Variant)> {
-        let owner = self.owner.filter(|_| ON_DEVICE_BYTES.contains(&bytes))?;
-        Some((owner, owner.compute().ok()?.variants(kernel, bytes).ok()?.into_iter().next()?))
+        self.find(kernel, bytes).ok()?
     }
 
     pub fn fill(self, block: &mut dyn Block, bytes: u64, pattern: Pattern) -> Result<Timing> {
@@ -43,16 +64,35 @@ impl Patterns<'_> {
         owner.compute()?.run(job, &variant, 1).inspect(|_| (self.io.beat)())
     }
 
-    /// Checks every word, and leaves the block as it was.
+    /// Checks every word, and leaves the block as it was. A checker that fails is an error.
     pub fn check(self, block: &mut dyn Block, bytes: u64, pattern: Pattern) -> Result<()> {
-        let on_host = |block: &dyn Block| {
-            let expected = |first, words: &mut [u32]| pattern.page(first, words);
-            self.io.check(block, bytes, pattern.formula.tolerance(), &expected)
-        };
+        if self.kernel_for(Kernel::Check(pattern.formula), bytes).is_none() {
+            return self.check_on_host(block, bytes, pattern);
+        }
+        let Err(error) = self.check_on_device(block, bytes, pattern) else { return Ok(()) };
+        // The host can name the wrong word, if there is one.
+        self.check_on_host(block, bytes, pattern)?;
+        Err(error)
+    }
+
+    fn check_on_host(self, block: &dyn Block, bytes: u64, pattern: Pattern) -> Result<()> {
+        let expected = |first, words: &mut [u32]| pattern.page(first, words);
+        self.io.check(block, bytes, pattern.formula.tolerance(), &expected)
+    }
+
+    /// An error does not tell whether the block or the checker is wrong.
+    pub(super) fn check_on_device(
+        self,
+        block: &mut dyn Block,
+        bytes: u64,
+        pattern: Pattern,
+    ) -> Result<()> {
         let Some((owner, variant)) = self.kernel_for(Kernel::Check(pattern.formula), bytes) else {
-            return on_host(block);
+            return self.check_on_host(block, bytes, pattern);
         };
-        let Ok(Some(mut tallies)) = self.scratch(bytes, pattern) else { return on_host(block) };
+        let Ok(Some(mut tallies)) = self.scratch(bytes, pattern) else {
+            return self.check_on_host(block, bytes, pattern);
+        };
         let words = bytes / 4;
         let planted = hash(bytes ^ u64::from(pattern.seed)) % words;
         let scattered = (0..SPOT_CHECKS).map(|nth| hash(nth) % words);
@@ -68,7 +108,6 @@ impl Patterns<'_> {
         if is_only_the_planted && found.wrong_bits & PLANTED_BIT != 0 {
             return Ok(());
         }
-        on_host(block)?;
         Err(Error::wrong_answer(format!(
             "of {words} words with one made wrong, the checker on the device saw {} and found {}",
             4 * found.quads_seen,

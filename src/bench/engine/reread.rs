@@ -74,6 +74,6 @@ pub(crate) fn sample_rereads(
         return Ok(None);
     }
     let mut input = context.alloc(MemoryKind::Device, bytes)?;
-    context.patterns().fill(&mut *input, bytes, PATTERN)?;
+    context.patterns_with_fallback().fill(&mut *input, bytes, PATTERN)?;
     context.sample_loop(&Reread { level, bytes, input }, &variants).map(Some)
 }

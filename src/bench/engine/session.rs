@@ -7,6 +7,7 @@ use super::conditions::{Watcher, explain, summarise};
 use super::contention::Contention;
 use super::context::{Context, Workspace};
 use super::data::BlockIo;
+use super::fallback::ReplacedKernels;
 use super::group::Group;
 use super::judge::judge;
 use super::raw_result::RawResult;
@@ -107,6 +108,7 @@ impl<'a> Session<'a> {
         let contention = Contention::before_test(&*driver);
         contention.adjust(&mut rules);
         let mut watcher = self.watcher.as_mut().filter(|_| rules.loads_device);
+        let replaced = ReplacedKernels::default();
         let mut context = Context {
             target: case.target(),
             peers: case.peers(),
@@ -118,11 +120,13 @@ impl<'a> Session<'a> {
             group: self.group,
             judge: &|raw| judge(case, raw, bytes),
             rules,
+            replaced: &replaced,
             kept: &mut self.kept,
             under_load: &mut || watcher.iter_mut().for_each(|watcher| watcher.request()),
             available_bytes: &|| self.device.available_bytes(),
         };
         let mut raw = (case.test.run)(&mut context)?;
+        raw.warnings.extend(replaced.warnings());
         raw.warnings.extend(contention.warning(&raw.samples).filter(|_| rules.loads_device));
         self.is_warm |= rules.warm_up > 0.0;
         Ok((raw, bytes))

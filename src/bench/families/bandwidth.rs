@@ -2,8 +2,8 @@
 
 use crate::bench::engine::sizing::{beyond_caches, is_cache_resident};
 use crate::bench::engine::{
-    Buffers, CacheUse, Context, Floor, Noise, Patterns, Peak, RawResult, Rules, Samples, Sizes,
-    Sweep, Test, Trial, Unit, Workspace, computes, sample_rereads, threads,
+    Buffers, CacheUse, Context, Floor, Noise, PatternsWithFallback, Peak, RawResult, Rules,
+    Samples, Sizes, Sweep, Test, Trial, Unit, Workspace, computes, sample_rereads, threads,
 };
 use crate::device::kernel::{CacheLevel, Kernel, MemoryOp, Variant};
 use crate::device::pattern::{Formula, Pattern, sum_of_floats};
@@ -109,7 +109,7 @@ impl SharedBuffers {
         }
         for pattern in INPUTS.iter().take(op.inputs()).skip(self.inputs.len()) {
             let mut block = context.alloc(MemoryKind::Device, self.bytes)?;
-            context.patterns().fill(&mut *block, self.bytes, *pattern)?;
+            context.patterns_with_fallback().fill(&mut *block, self.bytes, *pattern)?;
             self.inputs.push(block);
         }
         if op != MemoryOp::Read && self.output.is_none() {
@@ -173,7 +173,7 @@ fn in_passes(context: &mut Context<'_>, op: MemoryOp, bytes: u64) -> Result<RawR
     let output = sums.as_mut().or(workspace.output.as_mut());
     let mut trial = Streams {
         driver: &**driver,
-        patterns: context.patterns(),
+        patterns: context.patterns_with_fallback(),
         op,
         bytes,
         inputs: workspace.inputs[..op.inputs()].iter().map(|block| &**block).collect(),
@@ -206,7 +206,7 @@ fn passes(op: MemoryOp) -> usize {
 
 struct Streams<'a> {
     driver: &'a dyn Driver,
-    patterns: Patterns<'a>,
+    patterns: PatternsWithFallback<'a>,
     op: MemoryOp,
     bytes: u64,
     inputs: Vec<&'a dyn Block>,
@@ -241,7 +241,7 @@ impl Streams<'_> {
 
     fn poison_over(&mut self, bytes: u64, variant: usize) -> Result<()> {
         let bytes = self.output_bytes(bytes, variant);
-        self.patterns.io.poison(self.output, bytes)
+        self.patterns.io().poison(self.output, bytes)
     }
 
     fn check_over(&mut self, bytes: u64, variant: usize) -> Result<()> {
@@ -253,7 +253,7 @@ impl Streams<'_> {
             MemoryOp::Triad => holds(Formula::Triad, INPUTS[0].seed),
             MemoryOp::Read => {
                 let sum = sum_of_floats(INPUTS[0].seed, bytes / 4);
-                self.patterns.io.check_sum(self.output, self.variants[variant].lanes, sum)
+                self.patterns.io().check_sum(self.output, self.variants[variant].lanes, sum)
             }
         };
         checked.map_err(|error| error.because(format!("in {}", self.variants()[variant])))

@@ -1,8 +1,8 @@
 //! Copies between the host and a device, and between two GPUs.
 
 use crate::bench::engine::{
-    AxisValue, Buffers, CacheUse, Context, Floor, Noise, Patterns, Peak, RawResult, Rules, Scope,
-    Sizes, Sweep, Test, Trial, Unit, Workspace, is_accelerator,
+    AxisValue, Buffers, CacheUse, Context, Floor, Noise, PatternsWithFallback, Peak, RawResult,
+    Rules, Scope, Sizes, Sweep, Test, Trial, Unit, Workspace, is_accelerator,
 };
 use crate::device::pattern::Pattern;
 use crate::device::{
@@ -12,7 +12,7 @@ use crate::dispatch::{self, Target};
 use crate::error::{Error, Result};
 use crate::host::{NodeBinding, Region};
 use crate::report::{Measurement, Param, Warning};
-use crate::units::MIB;
+use crate::units::{KIB, MIB};
 
 pub(crate) const TESTS: &[Test] =
     &[UPLOAD, DOWNLOAD, UPLOAD_PAGEABLE, DOWNLOAD_PAGEABLE, DUPLEX, PEER];
@@ -135,7 +135,7 @@ enum Place {
 struct End<'a> {
     place: Place,
     block: Box<dyn Block>,
-    patterns: Patterns<'a>,
+    patterns: PatternsWithFallback<'a>,
 }
 
 impl<'a> End<'a> {
@@ -149,9 +149,8 @@ impl<'a> End<'a> {
     }
 
     fn of(context: &Context<'a>, place: Place, block: Box<dyn Block>) -> Self {
-        let mut patterns = context.patterns();
-        patterns.owner.take_if(|_| place != Place::Device);
-        Self { place, block, patterns }
+        let owner = (place == Place::Device).then_some(&**context.driver);
+        Self { place, block, patterns: context.patterns_with_fallback().for_owner(owner) }
     }
 }
 
@@ -172,8 +171,27 @@ struct Copies<'a> {
     bytes: u64,
 }
 
+/// A rehearsal checks this much of each copy.
+const REHEARSAL_BYTES: u64 = 64 * KIB;
+
 fn pattern(leg: u32) -> Pattern {
     Pattern::floats(10 + leg)
+}
+
+impl Copies<'_> {
+    fn poison_over(&mut self, bytes: u64) -> Result<()> {
+        for (_, to) in &mut self.legs {
+            to.patterns.io().poison(&mut *to.block, bytes)?;
+        }
+        Ok(())
+    }
+
+    fn check_over(&mut self, bytes: u64) -> Result<()> {
+        for (nth, (_, to)) in (0..).zip(&mut self.legs) {
+            to.patterns.check(&mut *to.block, bytes, pattern(nth))?;
+        }
+        Ok(())
+    }
 }
 
 impl Trial for Copies<'_> {
@@ -188,7 +206,11 @@ impl Trial for Copies<'_> {
         for (nth, (from, _)) in (0..).zip(&mut self.legs) {
             from.patterns.fill(&mut *from.block, self.bytes, pattern(nth))?;
         }
-        self.run(variant, 1).map(drop)
+        // Copies that do nothing take no time, so the sampler would ask for ever more of them.
+        let bytes = self.bytes.min(REHEARSAL_BYTES);
+        self.poison_over(bytes)?;
+        self.run(variant, 1)?;
+        self.check_over(bytes)
     }
 
     fn run(&mut self, _: usize, repeats: u64) -> Result<Timing> {
@@ -213,15 +235,11 @@ impl Trial for Copies<'_> {
     }
 
     fn poison(&mut self, _: usize) -> Result<()> {
-        self.legs
-            .iter_mut()
-            .try_for_each(|(_, to)| to.patterns.io.poison(&mut *to.block, self.bytes))
+        self.poison_over(self.bytes)
     }
 
     fn check(&mut self, _: usize) -> Result<()> {
-        (0..).zip(&mut self.legs).try_for_each(|(nth, (_, to))| {
-            to.patterns.check(&mut *to.block, self.bytes, pattern(nth))
-        })
+        self.check_over(self.bytes)
     }
 }
 
@@ -281,7 +299,7 @@ fn to_peer(context: &mut Context<'_>) -> Result<RawResult> {
     let (copier, target) =
         (driver.copier()?, peer.driver().memory().alloc(MemoryKind::Device, bytes)?);
     let is_direct = copier.connect(&*target)?;
-    let patterns = Patterns { io: context.io, owner: Some(&**peer.driver()) };
+    let patterns = context.patterns_with_fallback().for_owner(Some(&**peer.driver()));
     let legs = vec![(
         End::new(context, Place::Device)?,
         End { place: Place::Device, block: target, patterns },

@@ -50,10 +50,13 @@ impl ScriptedBlock {
 
     /// The pattern that it was filled with.
     pub fn pattern(&self) -> Result<Pattern> {
-        match lock(&self.layers).last().map(|layer| &layer.content) {
-            Some(Content::Pattern(pattern)) => Ok(*pattern),
-            _ => Err(Error::invalid("the block holds no pattern")),
+        // A check leaves a layer on top, where it planted a wrong word and took it away again.
+        for layer in lock(&self.layers).iter().rev() {
+            if let Content::Pattern(pattern) = layer.content {
+                return Ok(pattern);
+            }
         }
+        Err(Error::invalid("the block holds no pattern"))
     }
 
     /// The index of each word that differs from a pattern, with the bits that do.

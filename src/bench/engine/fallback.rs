@@ -1,0 +1,110 @@
+//! Fills and checks a test's buffers. The device's fill and check kernels only save time, so where
+//! one is at fault the host does its job, and the figure stands.
+//!
+//! A kernel is at fault if it fails twice in the same way while the host finds the memory sound.
+//! A failure that does not repeat is the device's, and ends the test.
+
+use std::cell::RefCell;
+
+use super::data::BlockIo;
+use super::patterns::Patterns;
+use crate::device::kernel::Kernel;
+use crate::device::pattern::Pattern;
+use crate::device::{Block, Driver};
+use crate::error::{Error, Result};
+use crate::report::Warning;
+
+/// What went wrong with each kernel that the host has replaced in this case.
+#[derive(Default)]
+pub(super) struct ReplacedKernels {
+    fill: RefCell<Option<String>>,
+    check: RefCell<Option<String>>,
+}
+
+impl ReplacedKernels {
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        for (job, cause) in [("filled", &self.fill), ("checked", &self.check)] {
+            if let Some(cause) = &*cause.borrow() {
+                let message = format!(
+                    "the host {job} the buffers, since the kernel for that failed: {cause}"
+                );
+                warnings.push(Warning::new("host-fallback", message));
+            }
+        }
+        warnings
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct PatternsWithFallback<'a> {
+    pub(super) patterns: Patterns<'a>,
+    pub(super) replaced: &'a ReplacedKernels,
+}
+
+impl<'a> PatternsWithFallback<'a> {
+    /// The same for blocks in another device's memory, or with `None` in the host's.
+    pub fn for_owner(self, owner: Option<&'a dyn Driver>) -> Self {
+        Self { patterns: Patterns { owner, ..self.patterns }, ..self }
+    }
+
+    pub fn io(self) -> BlockIo<'a> {
+        self.patterns.io
+    }
+
+    /// Leaves the pattern in the block. What a kernel wrote has been checked.
+    pub fn fill(self, block: &mut dyn Block, bytes: u64, pattern: Pattern) -> Result<()> {
+        let host = self.patterns.on_host();
+        if !self.uses(Kernel::Fill(pattern.formula), bytes, &self.replaced.fill) {
+            return host.fill(block, bytes, pattern).map(drop);
+        }
+        let Err(error) = self.fill_on_device(block, bytes, pattern) else { return Ok(()) };
+        if !is_same_failure(&error, self.fill_on_device(block, bytes, pattern)) {
+            return Err(error);
+        }
+        host.fill(block, bytes, pattern)?;
+        host.check(block, bytes, pattern)?;
+        self.replaced.fill.replace(Some(error.reason()));
+        Ok(())
+    }
+
+    /// Checks every word, and leaves the block as it was.
+    pub fn check(self, block: &mut dyn Block, bytes: u64, pattern: Pattern) -> Result<()> {
+        let host = self.patterns.on_host();
+        if !self.uses(Kernel::Check(pattern.formula), bytes, &self.replaced.check) {
+            return host.check(block, bytes, pattern);
+        }
+        let Err(error) = self.patterns.check_on_device(block, bytes, pattern) else {
+            return Ok(());
+        };
+        host.check(block, bytes, pattern)?;
+        if !is_same_failure(&error, self.patterns.check_on_device(block, bytes, pattern)) {
+            return Err(error);
+        }
+        self.replaced.check.replace(Some(error.reason()));
+        Ok(())
+    }
+
+    fn fill_on_device(self, block: &mut dyn Block, bytes: u64, pattern: Pattern) -> Result<()> {
+        self.patterns.fill(block, bytes, pattern)?;
+        self.check(block, bytes, pattern)
+    }
+
+    /// Whether the device has this kernel, and it has not failed. A driver that rejects it is a failure.
+    fn uses(self, kernel: Kernel, bytes: u64, failure: &RefCell<Option<String>>) -> bool {
+        if failure.borrow().is_some() {
+            return false;
+        }
+        match self.patterns.has(kernel, bytes) {
+            Ok(has_it) => has_it,
+            Err(error) => {
+                failure.replace(Some(error.reason()));
+                false
+            }
+        }
+    }
+}
+
+fn is_same_failure(first: &Error, second: Result<()>) -> bool {
+    second.is_err_and(|second| second.reason() == first.reason())
+}
