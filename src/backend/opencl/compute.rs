@@ -9,6 +9,7 @@ use cl3::program::{self, CL_PROGRAM_BUILD_LOG};
 
 use super::Accelerator;
 use super::api::{Owned, failed, integer};
+use super::session::wait_for;
 use super::shapes::{self, Shape};
 use crate::backend::facts::c_text;
 use crate::device::kernel::{Kernel, Variant};
@@ -187,9 +188,7 @@ impl Compute for Accelerator {
         // SAFETY: the kernel stores one word.
         unsafe {
             self.with_launcher(&shapes::one_item("mark"), &arguments, |launch| {
-                Timing::on_host(|| {
-                    (0..count).try_for_each(|_| launch().and(self.session.finish(0)))
-                })
+                Timing::on_host(|| (0..count).try_for_each(|_| wait_for(&launch()?)))
             })
         }
     }
