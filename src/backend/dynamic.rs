@@ -1,10 +1,11 @@
 //! Driver libraries, loaded at run time and called with plain integer results.
 
 use std::ffi::c_void;
+use std::path::Path;
 
 use libloading::Library;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// The first of `names` that loads, and that name. It is never unloaded: drivers leave
 /// threads and exit handlers behind.
@@ -29,12 +30,41 @@ pub(super) fn load<'a>(names: &[&'a str]) -> Result<(&'static Library, &'a str)>
     ))
 }
 
+/// The first of `files` that loads and that `start` accepts. One that is newer than the driver loads,
+/// and then refuses to start. If none does, the error is `Unavailable`, with the first refusal.
+pub(super) fn start_first<T>(
+    name: &str,
+    files: &[String],
+    mut start: impl FnMut(&'static Library) -> Result<T>,
+) -> Result<T> {
+    let mut refusal = None;
+    for (nth, file) in files.iter().enumerate() {
+        // Once a copy is loaded by its path, the loader gives that copy for its bare name too.
+        // So the loader's own is loaded first, if it may yet be needed.
+        let bare_name = Path::new(file).file_name().and_then(|name| name.to_str());
+        if let Some(later) = files[nth + 1..].iter().find(|later| Some(later.as_str()) == bare_name)
+        {
+            let _ = load(&[later]);
+        }
+        let error = match load(&[file]) {
+            Ok((library, _)) => match start(library) {
+                Ok(started) => return Ok(started),
+                Err(error) => format!("{file} does not start: {}", error.reason()),
+            },
+            Err(error) if error.kind() == ErrorKind::Unavailable => continue,
+            Err(error) => error.reason(),
+        };
+        refusal.get_or_insert(error);
+    }
+    Err(Error::unavailable(refusal.unwrap_or(format!("{name} not found"))))
+}
+
 fn open(name: &str) -> Result<Library, libloading::Error> {
     // SAFETY: running a vendor library's initialisers is what loading a driver means.
     unsafe {
         // Windows looks for what a library needs beside it only when told to.
         #[cfg(windows)]
-        if std::path::Path::new(name).is_absolute() {
+        if Path::new(name).is_absolute() {
             use libloading::os::windows::{self, LOAD_WITH_ALTERED_SEARCH_PATH};
             return windows::Library::load_with_flags(name, LOAD_WITH_ALTERED_SEARCH_PATH)
                 .map(Library::from);

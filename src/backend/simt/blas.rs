@@ -115,24 +115,12 @@ struct Library {
 }
 
 impl Blas {
-    /// One that is newer than the driver loads, and then refuses to start.
     pub fn open(card: Card, search: BlasSearch) -> Result<Self> {
-        let mut refusal = None;
-        for file in &search.files {
-            match Library::start(card, file, search.has_fnuz_f8) {
-                Ok(library) => {
-                    return Ok(Self {
-                        name: library.name(),
-                        library: Arc::new(library),
-                        prepared: None,
-                    });
-                }
-                Err(error) if error.kind() == ErrorKind::Unavailable => {}
-                Err(error) => refusal = refusal.or(Some(format!("{file} does not start: {error}"))),
-            }
-        }
-        let missing = format!("{} not found", card.vendor.pick("cuBLASLt", "hipBLASLt"));
-        Err(Error::unavailable(refusal.unwrap_or(missing)).because(search.remedy))
+        let name = card.vendor.pick("cuBLASLt", "hipBLASLt");
+        let start = |loaded| Library::start(card, loaded, search.has_fnuz_f8);
+        let library = dynamic::start_first(name, &search.files, start)
+            .map_err(|error| error.because(search.remedy))?;
+        Ok(Self { name: library.name(), library: Arc::new(library), prepared: None })
     }
 
     /// Asks for the library's first choice of algorithm, as frameworks do.
@@ -144,7 +132,7 @@ impl Blas {
 }
 
 impl Library {
-    fn start(card: Card, file: &str, has_fnuz_f8: bool) -> Result<Self> {
+    fn start(card: Card, loaded: &'static libloading::Library, has_fnuz_f8: bool) -> Result<Self> {
         let codes = [&CUBLAS, &HIPBLAS][card.vendor as usize];
         let explain = move |call, code: i32| {
             let (kind, text) = match (code, card.vendor) {
@@ -157,8 +145,7 @@ impl Library {
             };
             Error::call(kind, call, code.into(), text)
         };
-        let calls =
-            BlasCalls::load(dynamic::load(&[file])?.0, card.vendor as usize, Box::new(explain));
+        let calls = BlasCalls::load(loaded, card.vendor as usize, Box::new(explain));
         let mut handle = Handle::default();
         // SAFETY: the card is current, and `handle` is valid for the call to write.
         unsafe { calls.create(&mut handle) }?;

@@ -46,20 +46,18 @@ pub(super) struct Nccl {
 impl Nccl {
     pub fn open(cards: Vec<Arc<Session>>) -> Result<Self> {
         let first = cards.first().ok_or_else(|| Error::invalid("a collective needs a rank"))?;
-        let (name, (files, remedy)) =
-            (first.card.vendor.pick("NCCL", "RCCL"), first.dialect.nccl_search());
-        let files: Vec<&str> = files.iter().map(String::as_str).collect();
-        let (library, _) = dynamic::load(&files).map_err(|error| match error.kind() {
-            ErrorKind::Unavailable => {
-                Error::unavailable(format!("{name} not found")).because(remedy)
-            }
-            _ => Error::unavailable(error.reason()).because(remedy),
-        })?;
-        let calls = NcclCalls::load(library, 0, Box::new(explain));
+        let name = first.card.vendor.pick("NCCL", "RCCL");
+        let (files, remedy) = first.dialect.nccl_search();
         let devices: Vec<i32> = cards.iter().map(|session| session.card.device).collect();
-        let mut handles = vec![Handle::default(); cards.len()];
-        // SAFETY: both lists are as long as the call is told.
-        unsafe { calls.create(handles.as_mut_ptr(), devices.len() as i32, devices.as_ptr()) }?;
+        let start = |library| {
+            let calls = NcclCalls::load(library, 0, Box::new(explain));
+            let mut handles = vec![Handle::default(); devices.len()];
+            // SAFETY: both lists are as long as the call is told.
+            unsafe { calls.create(handles.as_mut_ptr(), devices.len() as i32, devices.as_ptr()) }?;
+            Ok((calls, handles))
+        };
+        let (calls, handles) =
+            dynamic::start_first(name, &files, start).map_err(|error| error.because(remedy))?;
         Ok(Self { calls, name, ranks: cards.into_iter().zip(handles).collect() })
     }
 
