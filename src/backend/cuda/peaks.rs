@@ -30,14 +30,22 @@ fn f16_multiply_adds(capability: (u32, u32)) -> Option<u32> {
     }
 }
 
+/// Whether one of these is a word of a card's name, as T4 is of "GRID T4-16Q".
+fn names_any(name: &str, models: &[&str]) -> bool {
+    name.split([' ', '-']).any(|word| models.contains(&word))
+}
+
+/// The T4G is the T4 of Arm machines.
+const T4: &[&str] = &["T4", "T4G"];
+
 /// Dense f16 matrix operations for each multiprocessor and clock. Some models, such as the A10G,
 /// L40, L20 and H20, are held below their architecture's rate, so only known ones have one.
 fn matrix_operations(capability: (u32, u32), name: &str) -> Option<u32> {
-    let has = |models: &[&str]| name.split([' ', '-']).any(|word| models.contains(&word));
+    let has = |models: &[&str]| names_any(name, models);
     let is_desktop = has(&["RTX"]) && !name.ends_with('D') && !has(&["D"]);
     let (is_known, operations) = match capability {
         (7, 0) => (has(&["V100", "V100S"]), 1024),
-        (7, 5) => (is_desktop || has(&["T4"]), 1024),
+        (7, 5) => (is_desktop || has(T4), 1024),
         (8, 0) => (has(&["A100", "A800", "A30"]), 2048),
         (8, 6) => (is_desktop || has(&["A2", "A10", "A40"]), 1024),
         (8, 9) => (is_desktop || has(&["L4", "L40S"]), 1024),
@@ -66,7 +74,7 @@ pub(super) fn apply(info: &mut DeviceInfo, capability: (u32, u32), f64_ratio: Op
     info.number_types = Some(Number::names(|number| capability >= first_capability(number)));
     info.tensor_cores = match (capability, info.name.as_deref()) {
         // Some Turing cards lack them, and no attribute tells which.
-        ((7, 5), Some(name)) if name.contains("RTX") || name.ends_with(" T4") => Some(true),
+        ((7, 5), Some(name)) if name.contains("RTX") || names_any(name, T4) => Some(true),
         ((7, 5), _) => None,
         _ => Some(capability >= (7, 0)),
     };
@@ -174,6 +182,21 @@ mod tests {
         ] {
             assert_eq!(matrix_peaks(name, capability, 80, 1700), [0; 6], "{name}");
         }
+    }
+
+    #[test]
+    fn a_t4_has_matrix_units_by_any_of_its_names() {
+        let has_them = |name: &str| {
+            let mut info = DeviceInfo { name: Some(name.into()), ..DeviceInfo::default() };
+            apply(&mut info, (7, 5), None);
+            info.tensor_cores
+        };
+        for name in ["Tesla T4", "NVIDIA T4G", "GRID T4-16Q"] {
+            assert_eq!(has_them(name), Some(true), "{name}");
+            assert_eq!(matrix_peaks(name, (7, 5), 40, 1590)[0], 65, "{name}");
+        }
+        assert_eq!(has_them("GRID RTX6000-24Q"), Some(true));
+        assert_eq!(has_them("NVIDIA T400"), None);
     }
 
     #[test]
