@@ -272,10 +272,11 @@ pub(crate) trait TestFile {
     /// Reserves a scratch file's space, so that writes need not extend it.
     fn reserve(&mut self, bytes: u64) -> Result<()>;
 
-    fn read(&mut self, requests: Requests<'_>) -> Result<()>;
+    /// The timing leaves out starting any threads.
+    fn read(&mut self, requests: Requests<'_>) -> Result<Timing>;
 
     /// Writes, then flushes to the medium.
-    fn write(&mut self, requests: Requests<'_>) -> Result<()>;
+    fn write(&mut self, requests: Requests<'_>) -> Result<Timing>;
 }
 
 /// Live readings for the devices that one interface knows, by whatever route they are used.
