@@ -9,6 +9,7 @@ mod extents;
 mod file;
 mod memory;
 mod storage;
+mod threads;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -6,8 +6,9 @@ use std::sync::Mutex;
 
 #[cfg(target_os = "linux")]
 use super::extents::written_bytes;
+use super::threads::run_together;
 use super::{Volume, file};
-use crate::device::{Requests, Storage, TestFile};
+use crate::device::{Requests, Storage, TestFile, Timing};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
@@ -70,13 +71,16 @@ fn written_bytes(_: &File, _: u64) -> Option<u64> {
 }
 
 impl OpenFile {
-    fn transfer(&mut self, requests: Requests<'_>, writes: bool) -> io::Result<()> {
+    /// Returns the seconds that the requests took.
+    fn transfer(&mut self, requests: Requests<'_>, writes: bool) -> io::Result<f64> {
         if requests.memory.len() < requests.offsets.len() * requests.block_bytes {
             return Err(io::ErrorKind::InvalidInput.into());
         }
         #[cfg(target_os = "linux")]
         if let Some(queue) = self.queue.as_mut().filter(|_| requests.depth > 1) {
-            return queue.transfer(&self.file, requests, writes);
+            let start = std::time::Instant::now();
+            queue.transfer(&self.file, requests, writes)?;
+            return Ok(start.elapsed().as_secs_f64());
         }
         let blocks = Mutex::new(
             requests.offsets.iter().zip(requests.memory.chunks_mut(requests.block_bytes)),
@@ -89,23 +93,12 @@ impl OpenFile {
                 file::read_at(file, *offset, block)
             }?;
         };
-        let helper = || {
-            serve(&if self.is_direct {
-                file::direct(&self.file, writes)
-            } else {
-                self.file.try_clone()
-            }?)
+        let reopen = || {
+            if self.is_direct { file::direct(&self.file, writes) } else { self.file.try_clone() }
         };
-        std::thread::scope(|scope| {
-            let spawn =
-                |_| std::thread::Builder::new().stack_size(128 << 10).spawn_scoped(scope, helper);
-            let helpers: Vec<_> = (1..requests.depth).map(spawn).collect::<io::Result<_>>()?;
-            let own = serve(&self.file);
-            let joined = helpers
-                .into_iter()
-                .map(|helper| helper.join().unwrap_or(Err(io::ErrorKind::Other.into())));
-            joined.fold(own, io::Result::and)
-        })
+        let helpers = requests.depth.saturating_sub(1);
+        let (start, end) = run_together(&self.file, helpers, reopen, serve)?;
+        Ok((end - start).as_secs_f64())
     }
 }
 
@@ -134,13 +127,15 @@ impl TestFile for OpenFile {
         file::reserve(&self.file, bytes).map_err(|cause| Error::io("reserving space", &cause))
     }
 
-    fn read(&mut self, requests: Requests<'_>) -> Result<()> {
-        self.transfer(requests, false).map_err(|cause| Error::io("read", &cause))
+    fn read(&mut self, requests: Requests<'_>) -> Result<Timing> {
+        let seconds = self.transfer(requests, false).map_err(|cause| Error::io("read", &cause))?;
+        Ok(Timing::new(seconds, None))
     }
 
-    fn write(&mut self, requests: Requests<'_>) -> Result<()> {
-        self.transfer(requests, true)
-            .and_then(|()| file::flush(&self.file))
-            .map_err(|cause| Error::io("write", &cause))
+    fn write(&mut self, requests: Requests<'_>) -> Result<Timing> {
+        let failed = |cause| Error::io("write", &cause);
+        let seconds = self.transfer(requests, true).map_err(failed)?;
+        let flushing = Timing::on_host(|| file::flush(&self.file).map_err(failed))?;
+        Ok(Timing::new(seconds + flushing.host_seconds, None))
     }
 }

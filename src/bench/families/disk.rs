@@ -179,9 +179,8 @@ impl SharedFile {
             depth: access.depth,
             memory: &mut self.memory,
         };
-        let timing = Timing::on_host(|| {
-            if access.writes { self.file.write(requests) } else { self.file.read(requests) }
-        })?;
+        let timing =
+            if access.writes { self.file.write(requests)? } else { self.file.read(requests)? };
         self.verify(offsets, access.block_bytes, STAMP).map(|()| timing)
     }
 
