@@ -38,7 +38,8 @@ pub fn main() -> ExitCode {
         Some(first) if first == worker::SERVE_ARGUMENT => {
             return ExitCode::from(u8::from(supervisor::serve_remote().is_err()));
         }
-        _ => match Cli::try_parse() {
+        // Windows' shells leave `*.json` for the program to expand.
+        _ => match Cli::try_parse_from(wild::args_os()) {
             Ok(cli) => run(cli),
             Err(refusal) => return output::show_usage(&refusal),
         },
