@@ -89,6 +89,7 @@ pub(super) fn abilities(adapter: &wgpu::Adapter, info: &DeviceInfo) -> Abilities
 fn describe_route(adapter: &wgpu::Adapter, route: Route) -> FoundDevice {
     let (about, limits, features) = (adapter.get_info(), adapter.limits(), adapter.features());
     let native = native::facts(adapter);
+    let available_bytes = native.free_bytes(adapter);
     let types = Number::portable_names(
         features.contains(Features::SHADER_F64),
         features.contains(Features::SHADER_F16),
@@ -104,7 +105,7 @@ fn describe_route(adapter: &wgpu::Adapter, route: Route) -> FoundDevice {
         pci: normalise_pci(&about.device_pci_bus_id).filter(|_| about.backend != Backend::Dx12),
         memory: MemoryInfo {
             total_bytes: native.total_bytes.and_then(|total| plausible(total, MOST_MEMORY_BYTES)),
-            available_bytes: native.available_bytes,
+            available_bytes,
             shared: match about.device_type {
                 DeviceType::IntegratedGpu => Some(true),
                 DeviceType::DiscreteGpu => Some(false),

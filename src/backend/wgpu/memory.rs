@@ -67,7 +67,8 @@ impl Memory for Adapter {
     }
 
     fn available(&self) -> Result<Option<u64>> {
-        Ok(native::facts(&self.session.adapter).available_bytes)
+        let adapter = &self.session.adapter;
+        Ok(native::facts(adapter).free_bytes(adapter))
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -7,6 +7,8 @@ mod native;
 mod session;
 mod shader;
 mod shapes;
+#[cfg(windows)]
+mod usage;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -1,5 +1,7 @@
 //! What wgpu does not tell, asked of the API beneath it: identity, heaps and budgets.
 
+#[cfg(windows)]
+use super::usage::dedicated_bytes;
 use crate::device::RawHandle;
 
 #[derive(Default)]
@@ -7,8 +9,31 @@ pub(super) struct NativeFacts {
     pub uuid: Option<String>,
     pub luid: Option<u64>,
     pub total_bytes: Option<u64>,
-    pub available_bytes: Option<u64>,
+    /// What is left of this process's budget.
+    budget_bytes: Option<u64>,
     pub unified_memory: Option<bool>,
+}
+
+impl NativeFacts {
+    /// On Windows a budget counts on other programs being paged out, so it is not what is free. An
+    /// integrated card's is held to the host's free memory later.
+    pub fn free_bytes(&self, adapter: &wgpu::Adapter) -> Option<u64> {
+        if !cfg!(windows) || adapter.get_info().device_type != wgpu::DeviceType::DiscreteGpu {
+            return self.budget_bytes;
+        }
+        self.free_beside(dedicated_bytes(self.luid?)?)
+    }
+
+    /// `used_bytes` is what all processes hold.
+    fn free_beside(&self, used_bytes: u64) -> Option<u64> {
+        let unused = self.total_bytes?.saturating_sub(used_bytes);
+        Some(unused.min(self.budget_bytes.unwrap_or(u64::MAX)))
+    }
+}
+
+#[cfg(not(windows))]
+fn dedicated_bytes(_: u64) -> Option<u64> {
+    None
 }
 
 #[cfg(target_vendor = "apple")]
@@ -76,7 +101,7 @@ mod vulkan {
             uuid: crate::backend::facts::uuid("GPU-", id.device_uuid),
             luid: (id.device_luid_valid == vk::TRUE).then(|| u64::from_le_bytes(id.device_luid)),
             total_bytes: largest.map(|(_, heap)| heap.size),
-            available_bytes: largest.filter(|(at, _)| budget.heap_budget[*at] > 0).map(
+            budget_bytes: largest.filter(|(at, _)| budget.heap_budget[*at] > 0).map(
                 |(at, heap)| {
                     budget.heap_budget[at].min(heap.size).saturating_sub(budget.heap_usage[at])
                 },
@@ -174,8 +199,20 @@ pub(super) mod dx12 {
             total_bytes: description.map(|d| {
                 (d.DedicatedVideoMemory + if is_discrete { 0 } else { d.SharedSystemMemory }) as u64
             }),
-            available_bytes: budget.map(|budget| budget.Budget.saturating_sub(budget.CurrentUsage)),
+            budget_bytes: budget.map(|budget| budget.Budget.saturating_sub(budget.CurrentUsage)),
             ..NativeFacts::default()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_programs_memory_is_not_free_whatever_the_budget() {
+        let card =
+            NativeFacts { total_bytes: Some(16), budget_bytes: Some(15), ..NativeFacts::default() };
+        assert_eq!([0, 10, 17].map(|used| card.free_beside(used)), [Some(15), Some(6), Some(0)]);
     }
 }
