@@ -109,6 +109,9 @@ pub struct MemoryInfo {
     pub shared: Option<bool>,
     /// Of shared memory, the part that the firmware has set aside for the card. It is not the CPU's.
     pub reserved_bytes: Option<u64>,
+    /// How much of the CPU's memory an integrated AMD card may map besides (GTT). Some routes cannot
+    /// use it, and then leave it out of the total.
+    pub mappable_bytes: Option<u64>,
     /// The largest single buffer.
     pub max_buffer_bytes: Option<u64>,
     /// The memory clock.

@@ -67,5 +67,8 @@ impl DeviceInfo {
         self.memory.available_bytes =
             free.map(|free| free.min(self.memory.total_bytes.unwrap_or(u64::MAX)));
         self.memory.reserved_bytes = reserved_bytes;
+        if self.shares_host_memory() {
+            self.memory.mappable_bytes = seen.mappable.map(Pool::total);
+        }
     }
 }

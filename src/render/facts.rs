@@ -49,6 +49,7 @@ const ABILITIES: &[Fact] = &[
         d.memory.shared.filter(|_| d.cpu.is_none()).map(yes_or_no)
     }),
     ("Reserved for the card", For::Known, |d| bytes(d.memory.reserved_bytes)),
+    ("Can map of the CPU's", For::Known, |d| bytes(d.memory.mappable_bytes)),
     ("Largest buffer", For::Known, |d| bytes(d.memory.max_buffer_bytes)),
     ("Memory clock", For::Gpus, |d| d.memory.clock_hz.map(hertz)),
     ("Memory bus", For::Gpus, |d| d.memory.bus_bits.map(|bits| format!("{bits} bits"))),
