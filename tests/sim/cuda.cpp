@@ -7,6 +7,9 @@
 #include <sstream>
 
 #include "gpu.hpp"
+#ifdef INTERPRET_PTX
+#include "interpreted.hpp"
+#endif
 
 #ifdef VENDOR_HEADERS
 #include <cuda.h>
@@ -98,6 +101,9 @@ int load_ptx(CUmodule* handle, const char* ptx) {
             entry->argument_bytes = (entry->argument_bytes + size - 1) / size * size + size;
         }
     }
+#ifdef INTERPRET_PTX
+    if (!interpret(ptx, functions)) return CUDA_ERROR_INVALID_PTX;
+#endif
     if (int code = create<Module>(handle)) return code;
     own<Module>(*handle)->functions = functions;
     return OK;

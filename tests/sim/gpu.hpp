@@ -42,10 +42,15 @@ struct Event : Object {
     Stream* pending_on = nullptr;
     std::chrono::steady_clock::time_point when;
 };
+struct Arguments {
+    uint64_t buffers[3], integers[2];
+    uint32_t coefficients[2];
+};
+using KernelCode = std::function<void(unsigned blocks, unsigned threads, const Arguments&)>;
 struct Function : Object {
     std::string name;
     size_t argument_bytes;
-    void* code;
+    KernelCode code;
 };
 struct Module : Object {
     const char* image = nullptr;
@@ -189,11 +194,18 @@ inline Code fill(uintptr_t address, unsigned char byte, size_t bytes, void* stre
     return enqueue(stream, [=] { memset(to.resolve(bytes), byte, bytes); });
 }
 
-inline void* host_kernel(const std::string& name) {
+// The kernel of this name in kernels.cpp. It is empty if there is none.
+inline KernelCode host_kernel(const std::string& name) {
     Dl_info library;
     dladdr((void*)&sim_run_kernel, &library);
     static void* handle = dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-    return dlsym(handle, name.c_str());
+    void* kernel = dlsym(handle, name.c_str());
+    if (!kernel) return nullptr;
+    return [kernel, card = current_card](unsigned blocks, unsigned threads, const Arguments& arguments) {
+        char* buffers[3];
+        for (int n = 0; n < 3; n++) buffers[n] = heap.resolve(arguments.buffers[n], 1, card);
+        sim_run_kernel(kernel, blocks, threads, buffers, arguments.integers, arguments.coefficients);
+    };
 }
 
 inline Code function(void* handle, void* module, const char* name) {
@@ -203,11 +215,6 @@ inline Code function(void* handle, void* module, const char* name) {
     *(Function**)handle = &found->second;
     return OK;
 }
-
-struct Arguments {
-    uint64_t buffers[3], integers[2];
-    uint32_t coefficients[2];
-};
 
 inline Code launch(void* handle, const unsigned (&grid)[3], const unsigned (&block)[3], void* stream, void** parameters,
                    void** extra, void* end_marker) {
@@ -223,19 +230,18 @@ inline Code launch(void* handle, const unsigned (&grid)[3], const unsigned (&blo
     if (defect == "lost" || defect == "trap") return (Code)719;
     return enqueue(stream, [=, blocks = grid[0], threads = block[0]] {
         Clock::time_point start = Clock::now();
-        char* buffers[3];
-        for (int n = 0; n < 3; n++) buffers[n] = heap.resolve(arguments.buffers[n], 1, function->card);
+        char* output = heap.resolve(arguments.buffers[2], 1, function->card);
         std::string checker = function->name == "check" ? text("SIM_CHECKER") : "";
         if (checker == "idle" || defect == "idle") return keep_pace(function->name, function->card, start);
-        sim_run_kernel(function->code, blocks, threads, buffers, arguments.integers, arguments.coefficients);
-        for (size_t n = 0; checker == "blind" && n < blocks * threads; n++) memset(buffers[2] + 16 * n + 4, 0, 12);
-        spoil(defect, (uint32_t*)buffers[2], heap.bytes_at(arguments.buffers[2]) / 4);
+        function->code(blocks, threads, arguments);
+        for (size_t n = 0; checker == "blind" && n < blocks * threads; n++) memset(output + 16 * n + 4, 0, 12);
+        spoil(defect, (uint32_t*)output, heap.bytes_at(arguments.buffers[2]) / 4);
         keep_pace(function->name, function->card, start);
         if (!is_told_wrong(function->name)) return;
         // A kernel that stores a whole buffer gets its very last word wrong, or one that far in.
         bool stores_all = std::set<std::string>{"writ", "copy", "tria", "fill"}.count(function->name.substr(0, 4));
         size_t quads = arguments.integers[0];
-        ((uint32_t*)buffers[2])[stores_all ? quads * 4 * number("SIM_WRONG_PERCENT", 100) / 100 - 1 : 0] ^= 0x40;
+        ((uint32_t*)output)[stores_all ? quads * 4 * number("SIM_WRONG_PERCENT", 100) / 100 - 1 : 0] ^= 0x40;
     });
 }
 

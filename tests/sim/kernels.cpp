@@ -1,5 +1,5 @@
 // The product's CUDA kernels, compiled for the host and run one thread after another. The tensor
-// kernels are inline assembly, so only their contract is here.
+// kernels are inline assembly, so only their contract is here. `ptx/` executes the real ones.
 
 #include <vector>
 
