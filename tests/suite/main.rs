@@ -53,6 +53,8 @@ mod outputs;
 #[cfg(target_os = "linux")]
 mod pools;
 #[cfg(target_os = "linux")]
+mod ptx;
+#[cfg(target_os = "linux")]
 mod readings;
 #[cfg(target_os = "linux")]
 mod signals;

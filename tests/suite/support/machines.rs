@@ -111,6 +111,14 @@ impl Sandbox {
         Some(self.set("POCL_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("pocl")))
     }
 
+    /// Mesa's OpenCL, on its software device.
+    pub fn with_rusticl(self) -> Option<Self> {
+        let manifest = needs("Rusticl (mesa-opencl-icd)", ["/etc/OpenCL/vendors/rusticl.icd"])?;
+        std::fs::copy(manifest, self.path("lib/rusticl.icd")).unwrap();
+        // Mesa 22 reads the first of these, and later releases the second.
+        Some(self.set("LP_CL", "1").set("RUSTICL_ENABLE", "llvmpipe"))
+    }
+
     /// Adds files under `DEVTOOL_SYSROOT`. Contents that start with `->` make a link.
     pub fn with_tree(self, files: &[(&str, &str)]) -> Self {
         for (name, contents) in files {
