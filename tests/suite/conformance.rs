@@ -156,6 +156,18 @@ fn opencl() {
 }
 
 #[test]
+fn rusticl() {
+    let Some(sandbox) = Sandbox::new().with_rusticl() else { return };
+    conform(
+        sandbox,
+        "opencl:0",
+        &[Device, Pinned],
+        &["alloc.managed", "alloc.pool", "compute.matrix", "tensor"],
+        &["compute.f16", "compute.f64", "cache.l2", "cache.l3", "cache.shared"],
+    );
+}
+
+#[test]
 fn vulkan() {
     let Some(sandbox) = Sandbox::new().with_lavapipe() else { return };
     conform(

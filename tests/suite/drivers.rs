@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Document, QUICK, Sandbox, sim};
+use crate::support::{DEVTOOL, Document, QUICK, Run, Sandbox, needs_program, sim};
 
 fn two_cards() -> Sandbox {
     Sandbox::new().with_cuda().set("SIM_CARDS", "2")
@@ -83,7 +83,7 @@ fn default_sizes_shrink_to_the_card_and_figures_have_their_share_of_peak() {
     report.find("results", "key", "alloc.raw,size_bytes=268435456").is("skipped", "64 MiB is free");
     assert_eq!(
         report.each("results", "status").iter().filter(|status| **status == "ok").count(),
-        12
+        13
     );
     sandbox.assert_driver_is_content();
 }
@@ -224,6 +224,18 @@ fn oneapi_copies_and_points_to_opencl_for_kernels() {
 }
 
 #[test]
+fn copies_that_do_nothing_are_a_wrong_answer() {
+    let Some(sandbox) = Sandbox::new().with_level_zero() else { return };
+    // At this length, a sample of such copies would hold millions of them.
+    let arguments = "bench xpu --test bandwidth.copy,transfer --size 2MiB --time 10s";
+    let report = sandbox.set("SIM_WRONG", "idle-copy").json(arguments, 1);
+    assert_eq!(report.items("results").len(), 6);
+    for result in report.items("results") {
+        result.is("failed", "wrong answer: word 0 is");
+    }
+}
+
+#[test]
 fn a_mig_slice_has_its_own_memory_and_an_integrated_card_the_hosts() {
     let report = Sandbox::new().with_cuda().set("SIM_MIG", "1").json("info MIG-b0b0", 0);
     assert_eq!(report.device("cuda:0")["memory"]["available_bytes"], 63 << 20);
@@ -331,4 +343,18 @@ fn figures_say_what_they_leave_out() {
         sandbox.run(&format!("bench opencl:0 --test alloc.raw,alloc.touch {QUICK} -o saved.json"));
     run.exits(0).prints("only at first use");
     assert_eq!(sandbox.read("saved.json").matches("lazy-alloc").count(), 1);
+}
+
+#[test]
+fn the_script_for_real_cards_ends_and_keeps_what_it_has_when_a_card_hangs() {
+    let Some(python) = needs_program("python3") else { return };
+    let sandbox = Sandbox::new().with_cuda().set("SIM_FAULT", "cuMemAlloc_v2:hang");
+    let mut script = sandbox.command(python);
+    script.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hardware"));
+    let run = Run::from(script.args([DEVTOOL, "saved", "--minutes", "0.3"]).output().unwrap());
+    // The machine's own nvidia-smi does not know this card, and that is a disagreement.
+    assert!([Some(1), Some(3)].contains(&run.code), "{run:?}");
+    assert!(sandbox.read("saved/summary.txt").contains("Time ran out in: devtool bench cuda:0"));
+    assert!(sandbox.read("saved/doctor.json").contains("Simulated CUDA card"));
+    sandbox.assert_no_process_is_left();
 }

@@ -1,6 +1,6 @@
 //! Which kernels a card gets, and that no wrong one gives a figure.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Document, QUICK, Sandbox, sim};
 
@@ -41,29 +41,80 @@ const LARGE: &str = "bench cuda:0 --size 8MiB --time 1ms --test";
 
 #[test]
 fn the_checker_on_the_device_finds_a_word_that_no_spot_check_reads() {
-    for (wrong, test) in
-        [("write", "bandwidth.write"), ("copy", "bandwidth.copy"), ("fill", "transfer.download")]
-    {
+    for (wrong, test) in [("write", "bandwidth.write"), ("copy", "bandwidth.copy")] {
         let sandbox =
             Sandbox::new().with_cuda().set("SIM_WRONG", wrong).set("SIM_WRONG_PERCENT", "50");
         sandbox.json(&format!("{LARGE} {test}"), 1).result(test).is("failed", "wrong answer: word");
     }
-    // These rehearse on a small buffer through the host. Only the full size meets this fault.
-    let sandbox =
-        Sandbox::new().with_cuda().set("SIM_WRONG", "fill").set("SIM_WRONG_PERCENT", "50");
-    let report = sandbox.json(&format!("{LARGE} bandwidth"), 1);
-    report.result("bandwidth.read").is("failed", "the checksum is");
-    report.result("bandwidth.copy").is("failed", "word 1048575 is");
-    report.result("bandwidth.write").is("ok", "");
+}
+
+/// The messages of a result's warnings that the host did a kernel's job.
+fn fallbacks(result: &Value) -> String {
+    let warnings = result.items("warnings").iter().filter(|w| w["code"] == "host-fallback");
+    warnings.map(|warning| warning["message"].as_str().unwrap()).collect()
 }
 
 #[test]
-fn a_checker_that_does_nothing_or_always_says_yes_is_caught() {
+fn a_bad_fill_kernel_costs_no_figure() {
+    let card = || Sandbox::new().with_cuda();
+    for (sandbox, cause) in [
+        (card().set("SIM_WRONG", "fill").set("SIM_WRONG_PERCENT", "50"), "word 1048575 is"),
+        (card().answering("defect", 0, "idle\tfill"), "word 0 is"),
+        (card().answering("defect", 0, "trap\tfill"), "code 719"),
+    ] {
+        let report = sandbox.json(&format!("{LARGE} bandwidth,transfer.download"), 0);
+        assert_eq!(report.each("results", "status"), ["ok"; 5]);
+        for test in ["bandwidth.read", "transfer.download"] {
+            let said = fallbacks(report.result(test));
+            assert!(said.contains("the host filled") && said.contains(cause), "{said}");
+        }
+        assert_eq!(fallbacks(report.result("bandwidth.write")), "");
+    }
+}
+
+#[test]
+fn a_checker_that_does_nothing_or_always_says_yes_is_replaced_by_the_host() {
     for (checker, saw) in [("idle", "saw 0 and found 0"), ("blind", "saw 2097152 and found 0")] {
         let sandbox = Sandbox::new().with_cuda().set("SIM_CHECKER", checker);
-        let report = sandbox.json(&format!("{LARGE} bandwidth.triad,transfer.upload"), 1);
-        report.items("results").iter().for_each(|result| result.is("failed", saw));
+        let report = sandbox.json(&format!("{LARGE} bandwidth.triad,transfer.upload"), 0);
+        for result in report.items("results") {
+            result.is("ok", "");
+            assert!(fallbacks(result).contains(saw), "{result:#}");
+        }
+        // The host reads every word, and so finds one that no spot check reads.
+        let sandbox = sandbox.set("SIM_WRONG", "copy").set("SIM_WRONG_PERCENT", "50");
+        let report = sandbox.json(&format!("{LARGE} bandwidth.copy"), 1);
+        report.result("bandwidth.copy").is("failed", "wrong answer: word");
     }
+}
+
+#[test]
+fn a_fill_or_check_that_goes_wrong_only_once_is_the_cards_fault() {
+    for kernel in ["fill", "check"] {
+        let sandbox = Sandbox::new().with_cuda().answering("defect", 0, &format!("flip\t{kernel}"));
+        let report = sandbox.json(&format!("{LARGE} bandwidth.read"), 1);
+        report.result("bandwidth.read").is("failed", "wrong answer");
+    }
+}
+
+#[test]
+fn the_default_run_has_bf16_or_else_f16_where_there_are_matrix_units() {
+    let tensor_tests = |sandbox: Sandbox, device: &str| {
+        let plan = sandbox.json(&format!("bench {device} --dry-run"), 0);
+        let mut tests = plan.each("cases", "test");
+        tests.retain(|test| test.starts_with("tensor"));
+        tests.join(" ")
+    };
+    for (capability, name, expected) in [
+        ("61", "GeForce GTX 1080", ""),
+        ("75", "GeForce GTX 1660", ""),
+        ("75", "NVIDIA T4G", "tensor.f16"),
+        ("80", "A100", "tensor.bf16"),
+    ] {
+        let sandbox = Sandbox::new().with_cuda().set("SIM_NAME", name);
+        assert_eq!(tensor_tests(sandbox.set("SIM_CAPABILITY", capability), "cuda:0"), expected);
+    }
+    assert_eq!(tensor_tests(Sandbox::new(), "cpu"), "");
 }
 
 #[test]
@@ -109,6 +160,32 @@ fn a_library_that_pip_installed_is_found() {
     assert_eq!(report.result("compute.matrix-f16")["method"]["variant"], "cuBLASLt 12.8.4");
 }
 
+/// The active environment's copy is tried first. It has the same name as the system's.
+#[test]
+fn a_library_that_will_not_start_hides_no_other() {
+    for (package, name, test) in [
+        ("nvidia/nccl/lib", "libnccl.so.2", "collective.all-reduce"),
+        ("nvidia/cublas/lib", "libcublasLt.so.11", "compute.matrix-f16"),
+    ] {
+        let pip_path = format!("env/lib/python3.12/site-packages/{package}/{name}");
+        for (variable, path) in
+            [("VIRTUAL_ENV", pip_path), ("CONDA_PREFIX", format!("env/lib/{name}"))]
+        {
+            let sandbox = Sandbox::new().with_cuda().set("SIM_CARDS", "2");
+            sandbox.write(&path, std::fs::read(sim::refusing(name)).unwrap());
+            let environment = sandbox.path("env");
+            let sandbox = sandbox.set(variable, environment);
+            let arguments = format!("bench cuda:0 --test {test} {QUICK}");
+            sandbox.json(&arguments, 3).result(test).is("skipped", "does not start");
+
+            sandbox.write("sim.log", "");
+            let sandbox = sandbox.with_library(&sim::cuda(), &[name]);
+            sandbox.json(&arguments, 0).result(test).is("ok", "");
+            assert_eq!(sandbox.logged("refused: ").len(), 1, "{path}");
+        }
+    }
+}
+
 #[test]
 fn a_small_read_goes_round_its_buffer_in_one_launch() {
     let arguments = "bench cuda:0 --test bandwidth.read --size 4KiB,128KiB,1MiB --time 1ms";
@@ -147,7 +224,7 @@ fn skip_leaves_tests_out_whatever_names_them() {
     let plan = |flags: &str| sandbox.json(&format!("bench cuda:0 {flags} --dry-run"), 0);
     assert_eq!(
         plan("--skip alloc,bandwidth,transfer.upload").each("cases", "test"),
-        ["transfer.download", "latency.launch", "compute.f32"]
+        ["transfer.download", "latency.launch", "compute.f32", "tensor.bf16"]
     );
     assert_eq!(
         plan("--test latency,cache.l1 --skip latency.launch,cache").each("cases", "test"),

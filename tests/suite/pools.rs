@@ -166,6 +166,15 @@ fn an_apu_has_its_carve_out_and_what_it_maps() {
     carved_out.json("bench rocm:0 --test alloc.raw --size 60MiB --time 1ms", 0);
 }
 
+#[test]
+fn an_apu_shows_its_gtt_even_where_hip_gives_only_the_carve_out() {
+    let apu = with_amd(host(124, 80, &[]), 2, true, [2, 1, 112, 40]);
+    assert_eq!(total_and_free(&apu, "rocm:0").0, 2);
+    apu.run("info rocm:0").exits(0).prints("Can map of the CPU's 112 MiB");
+    let discrete = with_amd(host(124, 80, &[]), 24, false, [24, 1, 112, 0]);
+    assert!(discrete.json("info rocm:0", 0).device("rocm:0")["memory"]["mappable_bytes"].is_null());
+}
+
 /// A total, and a part of it.
 fn pool(most: u64) -> impl Strategy<Value = (u64, u64)> {
     (1..most).prop_flat_map(|total| (Just(total), 0..=total))

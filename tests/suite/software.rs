@@ -104,6 +104,16 @@ fn opencl_fills_and_checks_on_the_device() {
     assert_eq!(report.each("results", "status"), ["ok"; 9]);
 }
 
+/// After a `clFlush`, the `clFinish` of Mesa 22's Rusticl does not wait.
+#[test]
+fn opencl_stops_its_clock_only_when_the_work_has_ended() {
+    let Some(sandbox) = Sandbox::new().with_rusticl() else { return };
+    let sandbox = sandbox.set("OPENCL_DYLIB_PATH", sim::opencl_watcher());
+    sandbox.json("bench opencl:0 --test bandwidth.read,transfer --size 2MiB --time 1ms", 0);
+    assert!(!sandbox.logged("timed: ").is_empty());
+    sandbox.assert_driver_is_content();
+}
+
 #[test]
 fn cooperative_matrices_give_the_exact_product() {
     let Some(sandbox) = Sandbox::new().with_new_lavapipe() else { return };
