@@ -5,11 +5,10 @@ use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};
 
-use crate::support::hub::{Answer, Files, Hub};
-use crate::support::models::{Q4_0, Q8_0, bytes_named, gguf};
+use crate::support::hub::{Answer, Files, Hub, TOKEN};
+use crate::support::models::{F16, NUMBERS, Q4_0, Q8_0, bytes_named, gguf, gguf_of};
 use crate::support::{Document, Run, Sandbox, with_cards};
 
-const TOKEN: &str = "hf_verySecretToken";
 const SHARDS: [&str; 2] = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"];
 const FIT: &str = "fit hf:org/model --on node.json";
 
@@ -60,7 +59,7 @@ fn every_name_gives_the_answer_of_the_downloaded_files_from_their_headers() {
     for name in ["org/model", &format!("{}/org/model/tree/main", hub.url), "hf:org/model@v2"] {
         assert_eq!(answer(name), expected);
     }
-    assert!(hub.requests().last().unwrap().target.contains("/resolve/v2/"));
+    assert!(hub.requests().iter().any(|request| request.target.contains("/resolve/v2/")));
     sandbox.run("fit hf:org/model@v3").refuses("no such revision");
     sandbox.run("fit org/other").refuses("org/other is no file or directory, and");
     sandbox.write("org/model/model.safetensors", bytes_named("a", 7));
@@ -131,6 +130,13 @@ fn each_refusal_names_its_cause() {
         (echo(403).with("x-error-code", "GatedRepo"), 2, "it is gated; accept its terms"),
         (echo(401), 2, "no such model; if it is private or gated"),
         (echo(429).with("retry-after", 300), 3, "rate limit is reached; try again in 300 s"),
+        (echo(429).with("ratelimit", r#""api";r=0;t=55"#), 3, "try again in 55 s"),
+        (echo(429).with("ratelimit", r#""api";r=7;t=55"#), 3, "try again later"),
+        (
+            Answer::new(403, "").with("x-error-message", "Access to this resource is disabled."),
+            2,
+            "has disabled",
+        ),
         (echo(503).with("retry-after", 0), 3, "HTTP status 503"),
         (echo(302).with("location", format!("/org/model/resolve/{TOKEN}")), 3, "without end"),
         (Answer { stalls: true, ..Answer::new(200, "") }, 3, "hf:org/model: "),
@@ -152,7 +158,7 @@ fn each_refusal_names_its_cause() {
 fn a_file_that_stalls_ends_in_time() {
     let files = model();
     let hub = Hub::new(move |request| Answer {
-        stalls: request.target.ends_with(SHARDS[1]),
+        stalls: request.target.starts_with(&format!("/cdn/{}", SHARDS[1])),
         ..files.answer(request)
     });
     using(&hub).run(&format!("{FIT} --timeout 1s")).exits(3).complains("no answer within 1s");
@@ -164,7 +170,8 @@ fn pages_a_short_rate_limit_and_ignored_ranges_give_the_same_answer() {
     gives_the_whole_model(&using(&Hub::new(move |request| {
         let page = |range: std::ops::Range<usize>| Files(files.0[range].to_vec()).listing();
         match count.fetch_add(1, Ordering::Relaxed) {
-            0 => Answer::new(429, "").with("retry-after", 0),
+            0 => Answer::new(429, "").with("ratelimit", r#""api";r=0;t=0"#),
+            1 => Answer::new(408, ""),
             _ if request.is_for_a_file() => Answer::new(200, files.file(&request.target)),
             _ if request.target == "/second" => page(3..4),
             _ => page(0..3).with("link", r#"</second>; rel="next""#),
@@ -182,4 +189,68 @@ fn a_proxy_is_used_unless_the_host_is_exempt() {
     let seen = proxy.requests().len();
     gives_the_whole_model(&using(&hub).set("HTTP_PROXY", &proxy.url).set("NO_PROXY", "127.0.0.1"));
     assert_eq!(proxy.requests().len(), seen);
+}
+
+#[test]
+fn a_header_of_ten_megabytes_takes_a_few_ranges_that_end_with_it() {
+    let file = gguf_of(F16, 40, 300_000);
+    let weights_bytes = (2 + 4 * 40) * NUMBERS as usize * 2;
+    let header_bytes = file.len() - weights_bytes;
+    assert!(header_bytes > 10_000_000);
+    let hub = Hub::of(Files(vec![("m.gguf", file)]));
+    assert_eq!(using(&hub).json(FIT, 0)["weights_bytes"], weights_bytes);
+    let requests = hub.requests();
+    let resolved = requests.iter().filter(|request| request.is_for_a_file());
+    let ranges: Vec<_> = resolved.filter_map(|request| request.range()).collect();
+    assert!(ranges.len() <= 6 && requests.len() == 1 + 2 * ranges.len(), "{ranges:?}");
+    assert!(ranges.iter().all(|(_, last)| *last < header_bytes + 65_536), "{ranges:?}");
+}
+
+#[test]
+fn an_expired_token_is_named_and_can_be_withheld() {
+    let hub = Hub::of(model());
+    let expired = using(&hub).set("HF_TOKEN", "hf_ofLastYear");
+    expired.run(FIT).refuses("the hub refuses your token, which may have expired");
+    gives_the_whole_model(&expired.set("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1"));
+}
+
+#[test]
+fn a_refusal_by_the_storage_is_not_blamed_on_gating() {
+    let files = model();
+    let hub = Hub::new(move |request| {
+        if request.target.starts_with("/cdn/") {
+            return Answer::new(403, "");
+        }
+        files.answer(request)
+    });
+    using(&hub).run(FIT).exits(3).complains("the hub's storage answered with HTTP status 403");
+}
+
+#[test]
+fn a_base_model_fails_as_it_would_by_itself() {
+    for (status, code) in [(503, 3), (429, 3), (401, 2)] {
+        let adapter = Files(vec![
+            ("adapter_config.json", br#"{"base_model_name_or_path": "org/base"}"#.to_vec()),
+            ("adapter_model.safetensors", bytes_named("q.lora_A.weight", 10)),
+        ]);
+        let hub = Hub::new(move |request| {
+            if request.target.contains("/org/base/") {
+                return Answer::new(status, "").with("retry-after", 60);
+            }
+            adapter.answer(request)
+        });
+        using(&hub).run(FIT).exits(code).complains("its base model 'org/base' cannot be read");
+    }
+}
+
+#[test]
+fn a_mistyped_path_is_not_sent_to_the_hub() {
+    let hub = Hub::of(model());
+    let sandbox = using(&hub);
+    sandbox.write("org/notes", "");
+    for path in ["org/model", "org/model:Q4_0", "models/m.pt", "models/M.GGUF"] {
+        sandbox.run(&format!("fit {path}")).refuses(&format!("{path}: cannot read it"));
+    }
+    assert!(hub.requests().is_empty());
+    gives_the_whole_model(&sandbox);
 }

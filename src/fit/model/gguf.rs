@@ -1,11 +1,11 @@
 //! The header of a GGUF file, versions 2 and 3: metadata, then a list of tensors.
 
 use std::collections::HashMap;
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Read};
 use std::path::PathBuf;
 
 use super::shape::MOST_LAYERS;
-use super::store::{CUT_IN_HEADER, Store, for_each, open, refuse};
+use super::store::{CUT_IN_HEADER, Source, Store, for_each, open, refuse};
 use super::weights::{Weights, check_length};
 use crate::error::Result;
 use crate::fit::dtype::Dtype;
@@ -18,6 +18,7 @@ const MOST_KEYS: u64 = 1 << 14;
 const MOST_LISTS: usize = 16;
 const MOST_DIMENSIONS: u32 = 8;
 const DEEPEST_ARRAY: u32 = 4;
+const ITEMS_PER_FORECAST: u64 = 64;
 
 /// Longer strings, such as chat templates, are passed over.
 const LONGEST_KEPT_STRING: u64 = 256;
@@ -73,9 +74,9 @@ pub(super) fn read_set(
 ) -> Result<(Weights, Metadata)> {
     let read_shard = |path: &PathBuf| {
         let mut file = open(store, path)?;
-        let header = read(&mut file.source, file.length, sibling).or_else(|cause| {
+        let header = read(&mut *file.source, file.length, sibling).or_else(|cause| {
             file.source.rewind().ok().filter(|()| !sibling.is_empty()).ok_or(cause)?;
-            read(&mut file.source, file.length, &Metadata::new())
+            read(&mut *file.source, file.length, &Metadata::new())
         });
         header.map_err(|cause| refuse(path, cause))
     };
@@ -109,7 +110,7 @@ pub(super) fn read_set(
 }
 
 pub(super) fn read(
-    file: impl Read + Seek,
+    file: &mut dyn Source,
     length: u64,
     sibling: &Metadata,
 ) -> Result<(Weights, Metadata), String> {
@@ -131,7 +132,9 @@ pub(super) fn read(
         metadata.insert(key, value);
     }
     let (mut weights, mut end) = (Weights::of_one_file(), 0);
-    for _ in 0..tensors {
+    let list_start = header.at;
+    for nth in 0..tensors {
+        header.foresee(list_start, nth, tensors);
         end = header.tensor(&mut weights)?.max(end);
     }
     let alignment = number(&metadata, "general.alignment").unwrap_or(USUAL_ALIGNMENT);
@@ -143,14 +146,22 @@ pub(super) fn read(
     Ok((weights, metadata))
 }
 
-struct Header<R> {
-    source: BufReader<R>,
+struct Header<'a> {
+    source: BufReader<&'a mut dyn Source>,
     at: u64,
     length: u64,
     is_big_endian: bool,
 }
 
-impl<R: Read + Seek> Header<R> {
+impl Header<'_> {
+    /// No list states its length, so the rest of its items are taken to be like those read so far.
+    fn foresee(&mut self, list_start: u64, done: u64, count: u64) {
+        if done.is_multiple_of(ITEMS_PER_FORECAST) {
+            let each = (self.at - list_start).checked_div(done).unwrap_or(0);
+            self.source.get_mut().will_read_to(self.at + each * (count - done));
+        }
+    }
+
     /// Every length is compared with the file's and the limit before anything is done with it.
     fn expect(&self, bytes: u64) -> Result<(), String> {
         match self.at.saturating_add(bytes) {
@@ -244,7 +255,11 @@ impl<R: Read + Seek> Header<R> {
                 self.skip(*bytes)?
             }
             (STRING, _) => {
-                (0..count).try_for_each(|_| self.integer(8).and_then(|len| self.skip(len)))?
+                for nth in 0..count {
+                    self.foresee(start, nth, count);
+                    let length = self.integer(8)?;
+                    self.skip(length)?;
+                }
             }
             (ARRAY, _) if depth == DEEPEST_ARRAY => {
                 return Err("its arrays nest absurdly deep".to_owned());

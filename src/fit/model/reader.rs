@@ -13,7 +13,7 @@ use super::shards::{self, Set, directory_of};
 use super::store::{CONFIG, Store, for_each, name_of, read_json, refuse};
 use super::weights::Weights;
 use super::{gguf_shape, safetensors, transformers};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::report::Warning;
 use crate::statistics::grouped;
 use crate::units::format_bytes;
@@ -156,10 +156,12 @@ impl Reader<'_> {
         let Some((name, find)) = name.filter(|name| !name.is_empty()).zip(self.find_base) else {
             return Err(refuse(file, "it is only an adapter; name its base model"));
         };
-        let unreadable = |cause: &str| {
-            refuse(file, format!("it is an adapter, and its base model '{name}' {cause}"))
-        };
-        let found = find(name).map_err(|cause| unreadable(&format!("cannot be read: {cause}")))?;
+        let about = format!("{}: it is an adapter, and its base model '{name}'", file.display());
+        let unreadable = |cause: &str| Error::invalid(format!("{about} {cause}"));
+        // The kind is kept, since a hub that is down is no fault of the adapter.
+        let found = find(name).map_err(|cause| {
+            Error::new(cause.kind(), format!("{about} cannot be read: {cause}"))
+        })?;
         let Ok([mut model]) = <[_; 1]>::try_from(found) else {
             return Err(unreadable("has several quantisations; name one of those"));
         };

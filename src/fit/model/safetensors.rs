@@ -1,14 +1,13 @@
 //! The header of a safetensors file: its length in eight bytes, then JSON.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::PathBuf;
 
 use safetensors::tensor::TensorInfo;
 use serde_json::value::RawValue;
 
 use super::shards::Set;
-use super::store::{CUT_IN_HEADER, Store, for_each, open, refuse};
+use super::store::{CUT_IN_HEADER, Source, Store, for_each, open, refuse};
 use super::weights::{Weights, check_length};
 use crate::error::Result;
 use crate::units::{MIB, format_bytes};
@@ -20,8 +19,8 @@ const LENGTH_BYTES: u64 = 8;
 
 pub(super) fn read_set(store: &dyn Store, set: &Set, threads: usize) -> Result<Weights> {
     let read_shard = |path: &PathBuf| {
-        let file = open(store, path)?;
-        read(file.source, file.length).map_err(|cause| refuse(path, cause))
+        let mut file = open(store, path)?;
+        read(&mut *file.source, file.length).map_err(|cause| refuse(path, cause))
     };
     let mut weights = Weights::default();
     for shard in for_each(&set.shards, threads, read_shard) {
@@ -39,7 +38,7 @@ pub(super) fn read_set(store: &dyn Store, set: &Set, threads: usize) -> Result<W
     }
 }
 
-pub(super) fn read(mut file: impl Read, length: u64) -> Result<Weights, String> {
+pub(super) fn read(file: &mut dyn Source, length: u64) -> Result<Weights, String> {
     let cut_short = || CUT_IN_HEADER.to_owned();
     let mut prefix = [0; LENGTH_BYTES as usize];
     file.read_exact(&mut prefix).map_err(|_| cut_short())?;
@@ -52,6 +51,7 @@ pub(super) fn read(mut file: impl Read, length: u64) -> Result<Weights, String> 
         ));
     }
     let data_bytes = length.checked_sub(LENGTH_BYTES + header_bytes).ok_or_else(cut_short)?;
+    file.will_read_to(LENGTH_BYTES + header_bytes);
     let mut header = vec![0; header_bytes as usize];
     file.read_exact(&mut header).map_err(|cause| format!("cannot read it: {cause}"))?;
     let entries: BTreeMap<String, &RawValue> = serde_json::from_slice(&header)

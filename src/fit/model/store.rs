@@ -22,6 +22,10 @@ const LARGEST_CONFIG_BYTES: u64 = 8 * MIB;
 
 pub(super) const CONFIG: &str = "config.json";
 
+/// Only the first two formats are read.
+const WEIGHT_EXTENSIONS: &str = "gguf safetensors bin pt pth ckpt distcp h5 keras msgpack npz onnx \
+    onnx_data ot pb pdparams tflite nemo ggml llamafile engine";
+
 pub(super) const CUT_IN_HEADER: &str = "it is cut short inside its header; download it again";
 
 /// How files start that are often taken for weights.
@@ -34,9 +38,12 @@ const NOT_MODELS: [(&[u8], &str); 6] = [
     (b"lmgg", "it is in GGML's old format; convert it to GGUF"),
 ];
 
-pub(super) trait Source: Read + Seek {}
+pub(super) trait Source: Read + Seek {
+    /// Lets a network bring a header in a few ranges, and stop near its end.
+    fn will_read_to(&mut self, _end: u64) {}
+}
 
-impl<T: Read + Seek> Source for T {}
+impl Source for File {}
 
 /// The names in one directory.
 #[derive(Default)]
@@ -90,6 +97,11 @@ pub(super) fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+pub(super) fn is_weight_file(name: &str) -> bool {
+    let extension = name.rsplit_once('.').map(|(_, last)| last.to_lowercase());
+    extension.is_some_and(|own| WEIGHT_EXTENSIONS.split(' ').any(|known| known == own))
+}
+
 pub(super) fn refuse(path: &Path, cause: impl Display) -> Error {
     Error::in_file(path.display(), cause)
 }
@@ -125,7 +137,8 @@ pub(super) fn open<'a>(store: &'a dyn Store, path: &Path) -> Result<Opened<'a>> 
 pub(super) fn read_json<T: DeserializeOwned>(store: &dyn Store, path: &Path) -> Result<T> {
     let is_index = name_of(path).contains(".index.");
     let limit = if is_index { LARGEST_JSON_BYTES } else { LARGEST_CONFIG_BYTES };
-    let file = open(store, path)?;
+    let mut file = open(store, path)?;
+    file.source.will_read_to(file.length);
     if file.length > limit {
         return Err(refuse(
             path,

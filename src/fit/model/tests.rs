@@ -16,14 +16,16 @@ use crate::report::Report;
 const GGUF: &[u8] = include_bytes!("../../../tests/fixtures/tiny.gguf");
 const SAFETENSORS: &[u8] = include_bytes!("../../../tests/fixtures/tiny.safetensors");
 
+impl super::store::Source for Cursor<&[u8]> {}
+
 fn read_gguf(bytes: &[u8]) -> Result<(Weights, Shape), String> {
     let (weights, metadata) =
-        gguf::read(Cursor::new(bytes), bytes.len() as u64, &gguf::Metadata::new())?;
+        gguf::read(&mut Cursor::new(bytes), bytes.len() as u64, &gguf::Metadata::new())?;
     Ok((weights, gguf_shape::shape(&metadata)))
 }
 
 fn read_safetensors(bytes: &[u8]) -> Result<Weights, String> {
-    safetensors::read(bytes, bytes.len() as u64)
+    safetensors::read(&mut Cursor::new(bytes), bytes.len() as u64)
 }
 
 fn adds_up(origin: Origin, shape: Shape) -> bool {

@@ -7,6 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
+/// The one token that the hub takes.
+pub const TOKEN: &str = "hf_verySecretToken";
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -18,6 +21,12 @@ pub struct Request {
 impl Request {
     pub fn is_for_a_file(&self) -> bool {
         self.target.contains("/resolve/")
+    }
+
+    /// The first and the last byte that it asks for.
+    pub fn range(&self) -> Option<(usize, usize)> {
+        let (first, last) = self.headers.get("range")?.strip_prefix("bytes=")?.split_once('-')?;
+        Some((first.parse().ok()?, last.parse().ok()?))
     }
 }
 
@@ -46,21 +55,41 @@ impl Answer {
 pub struct Files(pub Vec<(&'static str, Vec<u8>)>);
 
 impl Files {
-    /// As the real hub gives it.
+    /// As the real hub gives it. A bad token is refused even for a public model, and every answer
+    /// tells of the rate limit. Files are redirected to addresses that are good for one range.
     pub fn answer(&self, request: &Request) -> Answer {
-        let words: Vec<&str> = request.target.split('?').next().unwrap().splitn(6, '/').collect();
+        let token = request.headers.get("authorization");
+        let answer = if token.is_some_and(|token| *token != format!("Bearer {TOKEN}")) {
+            Answer::new(401, "")
+                .with("x-error-message", "Invalid credentials in Authorization header")
+        } else {
+            self.route(request)
+        };
+        answer.with("ratelimit", r#""api";r=499;t=280"#)
+    }
+
+    fn route(&self, request: &Request) -> Answer {
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+        let words: Vec<&str> = path.splitn(6, '/').collect();
+        let signature = request.headers.get("range").cloned().unwrap_or_default();
         match words[1..] {
             ["api", "models", "org", "model", "tree/main" | "tree/v2"] => self.listing(),
             ["api", "models", "org", "model", _] => {
                 Answer::new(404, "").with("x-error-code", "RevisionNotFound")
             }
-            ["org", "model", "resolve", _, path] => {
+            ["org", "model", "resolve", _, file] => {
+                let host = &request.headers["host"];
+                Answer::new(302, "")
+                    .with("location", format!("http://{host}/cdn/{file}?{signature}"))
+            }
+            ["cdn", ..] if query != signature => Answer::new(403, "Auth failed: invalid range"),
+            ["cdn", ..] => {
                 let file = self.file(path);
-                let (first, last) = request.headers["range"][6..].split_once('-').unwrap();
-                Answer::new(206, &file[first.parse().unwrap()..=last.parse().unwrap()])
+                let (first, last) = request.range().unwrap();
+                Answer::new(206, &file[first..=last])
                     .with("content-range", format!("bytes {first}-{last}/{}", file.len()))
             }
-            _ => Answer::new(401, ""),
+            _ => Answer::new(401, "").with("x-error-message", "Invalid username or password."),
         }
     }
 

@@ -33,10 +33,16 @@ pub const Q8_0: GgufType = (8, 32, 34);
 pub const NUMBERS: u64 = 1 << 16;
 
 /// A Llama of four layers that keep 256 bytes for a token each. Its experts are three times its attention.
-pub fn gguf((kind, block_numbers, block_bytes): GgufType) -> Vec<u8> {
+pub fn gguf(kind: GgufType) -> Vec<u8> {
+    gguf_of(kind, 4, 0)
+}
+
+/// The same with so many layers, and so many tokens and merges. As in a real vocabulary, later
+/// ones are longer.
+pub fn gguf_of((kind, block_numbers, block_bytes): GgufType, layers: u32, tokens: u64) -> Vec<u8> {
     let text = |text: &str| [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat();
     let keys = [
-        ("block_count", 4u32),
+        ("block_count", layers),
         ("context_length", 1 << 20),
         ("embedding_length", 128),
         ("attention.head_count", 2),
@@ -45,16 +51,24 @@ pub fn gguf((kind, block_numbers, block_bytes): GgufType) -> Vec<u8> {
         ("expert_used_count", 2),
     ];
     let mut all = vec![("token_embd".to_owned(), NUMBERS), ("output".to_owned(), NUMBERS)];
-    for nth in 0..4 {
+    for nth in 0..layers {
         all.push((format!("blk.{nth}.attn_q"), NUMBERS));
         all.push((format!("blk.{nth}.ffn_up_exps"), 3 * NUMBERS));
     }
     let mut file = b"GGUF\x03\0\0\0".to_vec();
-    file.extend([all.len() as u64, keys.len() as u64 + 1].map(u64::to_le_bytes).concat());
+    file.extend([all.len() as u64, keys.len() as u64 + 3].map(u64::to_le_bytes).concat());
     file.extend([text("general.architecture"), vec![8, 0, 0, 0], text("llama")].concat());
     for (key, value) in keys {
         file.extend(text(&format!("llama.{key}")));
         file.extend([4, value].map(u32::to_le_bytes).concat());
+    }
+    for list in ["tokens", "merges"] {
+        file.extend(text(&format!("tokenizer.ggml.{list}")));
+        file.extend([9u32, 8].map(u32::to_le_bytes).concat());
+        file.extend(tokens.to_le_bytes());
+        for nth in 0..tokens {
+            file.extend(text(&"x".repeat((4 + nth % 7 + 5 * nth / tokens) as usize)));
+        }
     }
     let mut end = 0u64;
     for (name, numbers) in all {

@@ -19,6 +19,9 @@ const MOST_REDIRECTS: usize = 8;
 const MOST_TRIES: u32 = 3;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
+/// Each try waits this much longer, which also covers the rounding of the hub's whole seconds.
+const BACKOFF: Duration = Duration::from_millis(500);
+
 /// All requests together may take this many times the limit of one.
 const TIMEOUTS_IN_ALL: u32 = 10;
 
@@ -37,11 +40,8 @@ pub(super) struct Client {
 
 impl Client {
     pub fn new(timeout: Duration) -> Result<Self> {
-        let is_set = |name: &&str| {
-            variable(name)
-                .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
-        };
-        if let Some(name) = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(is_set) {
+        let mut offline = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter();
+        if let Some(name) = offline.find(|name| settings::is_on(name)) {
             return Err(Error::unavailable(format!(
                 "it is not in the cache, and {name} forbids the network"
             )));
@@ -77,25 +77,40 @@ impl Client {
         self.failure.get_or_init(|| cause).clone()
     }
 
-    /// A successful answer. `url` follows its redirects, so that the next range goes there at once.
-    pub fn get(&self, url: &mut String, range: Option<&str>) -> Result<Response<Body>> {
-        let (mut tries, mut redirects) = (1, 0);
+    /// A successful answer. Every try starts at `url`, since the hub signs a redirect for one
+    /// range and a short time.
+    pub fn get(&self, url: &str, range: Option<&str>) -> Result<Response<Body>> {
+        let mut tries = 1;
         loop {
-            let response = self.send(url, range)?;
-            let wait = header(&response, "retry-after").and_then(|seconds| seconds.parse().ok());
-            let wait = wait.map(Duration::from_secs);
-            match (response.status().as_u16(), header(&response, "location")) {
-                (200 | 206, _) => return Ok(response),
-                (301..=308, Some(next)) if redirects < MOST_REDIRECTS => {
-                    (*url, redirects) = (self.resolve(url, next)?, redirects + 1);
-                }
-                (429 | 500..=504, _) if tries < MOST_TRIES && wait <= Some(LONGEST_WAIT) => {
-                    std::thread::sleep(wait.unwrap_or(Duration::from_millis(500) * tries));
+            let (response, was_redirected) = self.follow(url, range)?;
+            let wait = wait_asked_by(&response);
+            match response.status().as_u16() {
+                200 | 206 => return Ok(response),
+                408 | 429 | 500..=504 if tries < MOST_TRIES && wait <= Some(LONGEST_WAIT) => {
+                    std::thread::sleep(wait.unwrap_or_default() + BACKOFF * tries);
                     tries += 1;
                 }
-                _ => return Err(self.fail(self.refusal(&response, wait))),
+                _ => {
+                    let is_from_storage = was_redirected && range.is_some();
+                    return Err(self.fail(self.refusal(&response, is_from_storage)));
+                }
             }
         }
+    }
+
+    /// The answer after any redirects, and whether there were some.
+    fn follow(&self, url: &str, range: Option<&str>) -> Result<(Response<Body>, bool)> {
+        let mut url = url.to_owned();
+        for redirects in 0..=MOST_REDIRECTS {
+            let response = self.send(&url, range)?;
+            match header(&response, "location") {
+                Some(next) if response.status().is_redirection() => {
+                    url = self.resolve(&url, next)?;
+                }
+                _ => return Ok((response, redirects > 0)),
+            }
+        }
+        Err(self.fail(Error::unavailable("the hub redirects without end")))
     }
 
     fn send(&self, url: &str, range: Option<&str>) -> Result<Response<Body>> {
@@ -177,17 +192,29 @@ impl Client {
     }
 
     /// Nothing that the server wrote is repeated, since it may echo the token.
-    fn refusal(&self, response: &Response<Body>, wait: Option<Duration>) -> Error {
+    fn refusal(&self, response: &Response<Body>, is_from_storage: bool) -> Error {
         let token = match self.token {
             Some(_) => "check that your token may read it",
             None => "set HF_TOKEN",
         };
+        let message = header(response, "x-error-message").unwrap_or_default();
+        let blames_token = message.contains("Invalid credentials") || message.contains("expired");
         match (response.status().as_u16(), header(response, "x-error-code")) {
+            (401, _) if blames_token && self.token.is_some() => Error::invalid(
+                "the hub refuses your token, which may have expired; replace or unset HF_TOKEN, \
+                 or run hf auth login",
+            ),
             (_, Some("GatedRepo")) => {
                 Error::invalid(format!("it is gated; accept its terms on the hub, and {token}"))
             }
             (_, Some("RevisionNotFound")) => Error::invalid("the repository has no such revision"),
             (_, Some("EntryNotFound")) => Error::invalid("a file is missing from the repository"),
+            (403, _) if message.contains("is disabled") => {
+                Error::invalid("the hub has disabled this repository")
+            }
+            (status @ (401 | 403 | 404), None) if is_from_storage => Error::unavailable(format!(
+                "the hub's storage answered with HTTP status {status}; try again, or check any proxy"
+            )),
             (401 | 404, _) => Error::invalid(format!(
                 "the hub has no such model; if it is private or gated, {token}"
             )),
@@ -195,6 +222,7 @@ impl Client {
                 "the hub denies access; if it is gated, accept its terms, and {token}"
             )),
             (429, _) => {
+                let wait = wait_asked_by(response);
                 let when =
                     wait.map_or("later".to_owned(), |wait| format!("in {} s", wait.as_secs()));
                 let advice = if self.token.is_none() { ", or set HF_TOKEN" } else { "" };
@@ -202,7 +230,6 @@ impl Client {
                     "the hub's rate limit is reached; try again {when}{advice}"
                 ))
             }
-            (301..=308, _) => Error::unavailable("the hub redirects without end"),
             (status, _) => {
                 Error::unavailable(format!("the hub answered with HTTP status {status}"))
             }
@@ -219,6 +246,18 @@ pub(super) fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a
     response.headers().get(name)?.to_str().ok()
 }
 
+/// `RateLimit: "api";r=0;t=55` comes with every answer, so its time counts only if none remain.
+fn wait_asked_by(response: &Response<Body>) -> Option<Duration> {
+    let mut seconds = header(response, "retry-after");
+    for limit in header(response, "ratelimit").unwrap_or_default().split(',') {
+        let mut fields = limit.split(';').map(str::trim);
+        if response.status() == 429 && fields.clone().any(|field| field == "r=0") {
+            seconds = fields.find_map(|field| field.strip_prefix("t=")).or(seconds);
+        }
+    }
+    seconds?.parse().ok().map(Duration::from_secs)
+}
+
 /// Without a user or a password.
 fn origin_of(url: &str) -> Option<String> {
     let url: Uri = url.parse().ok()?;
@@ -229,6 +268,9 @@ fn origin_of(url: &str) -> Option<String> {
 
 /// From the environment, or the file that `hf auth login` writes.
 fn token() -> Result<Option<String>> {
+    if settings::is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+        return Ok(None);
+    }
     let saved = || {
         let file =
             settings::path("HF_TOKEN_PATH").or_else(|| Some(settings::home()?.join("token")))?;

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::settings;
 use crate::error::{Error, Result};
+use crate::fit::model::store::is_weight_file;
 
 const HOSTS: [&str; 3] = ["huggingface.co/", "www.huggingface.co/", "hf.co/"];
 
@@ -20,13 +21,16 @@ pub(super) struct HubName {
     pub quantisation: Option<String>,
 }
 
-/// Whether this means the hub, given that no such path exists. A mistyped file's name is not sent there.
+/// Whether this means the hub, given that no such path exists. A mistyped path is not sent there.
 pub(crate) fn is_hub_name(text: &str) -> bool {
     let is_explicit =
         ["hf:", "https://", "http://"].iter().chain(&HOSTS).any(|start| text.starts_with(start));
-    let is_file = [".gguf", ".safetensors", ".json", ".bin"].iter().any(|end| text.ends_with(end));
+    let is_file = text.ends_with(".json") || is_weight_file(text);
+    let is_in_directory =
+        text.split_once('/').is_some_and(|(first, _)| Path::new(first).symlink_metadata().is_ok());
+    let is_path = is_file || is_in_directory || text.ends_with('/');
     let is_repository = |name: HubName| name.repository.contains('/') && name.path.is_empty();
-    is_explicit || !is_file && !text.ends_with('/') && HubName::parse(text).is_ok_and(is_repository)
+    is_explicit || !is_path && HubName::parse(text).is_ok_and(is_repository)
 }
 
 impl HubName {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use ureq::BodyReader;
+use ureq::{BodyReader, ResponseExt};
 
 use super::client::{Client, header};
 use super::name::HubName;
@@ -17,9 +17,10 @@ use crate::units::{KIB, MIB, format_bytes};
 const MOST_PAGES: usize = 200;
 const LARGEST_LISTING_BYTES: u64 = 32 * MIB;
 
-/// Ranges grow while a file is read in order, since a header's length may be unknown.
 const FIRST_RANGE_BYTES: u64 = 64 * KIB;
-const LARGEST_RANGE_BYTES: u64 = 2 * MIB;
+
+/// A slow line must still bring one range within a request's time.
+const LARGEST_RANGE_BYTES: u64 = 8 * MIB;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -47,7 +48,8 @@ impl<'a> Repository<'a> {
         let mut url = format!("{endpoint}/api/models/{repository}/tree/{revision}?recursive=true");
         let (mut files, mut room) = (BTreeMap::new(), LARGEST_LISTING_BYTES);
         for _ in 0..MOST_PAGES {
-            let response = client.get(&mut url, None)?;
+            let response = client.get(&url, None)?;
+            url = response.get_uri().to_string();
             let next = header(&response, "link").and_then(next_page);
             let next = next.map(|next| client.resolve(&url, next)).transpose()?;
             let page = client.read(&mut response.into_body().into_reader(), room + 1)?;
@@ -130,6 +132,8 @@ impl Store for Repository<'_> {
             held: Vec::new(),
             held_at: 0,
             whole: None,
+            wanted_end: 0,
+            margin: FIRST_RANGE_BYTES,
         };
         Ok((Box::new(file), length))
     }
@@ -145,14 +149,26 @@ struct File<'a> {
     held_at: u64,
     /// From a server that ignores ranges: the rest of the file, after what is held.
     whole: Option<BodyReader<'static>>,
+    /// How far the reader has said that it will read.
+    wanted_end: u64,
+    /// What the next range takes beyond that. It grows while the reader goes on without saying.
+    margin: u64,
+}
+
+impl Source for File<'_> {
+    fn will_read_to(&mut self, end: u64) {
+        self.wanted_end = end;
+        self.margin = FIRST_RANGE_BYTES;
+    }
 }
 
 impl File<'_> {
     /// Replaces what is held with a range that starts at `at`, or at least nearer to it.
     fn fetch(&mut self) -> Result<()> {
         let end = self.held_at + self.held.len() as u64;
-        let grown = if self.at == end { 4 * self.held.len() as u64 } else { 0 };
-        let wanted = grown.clamp(FIRST_RANGE_BYTES, LARGEST_RANGE_BYTES);
+        let foreseen = self.wanted_end.saturating_sub(self.at);
+        let wanted = foreseen.saturating_add(self.margin).min(LARGEST_RANGE_BYTES);
+        self.margin = (4 * self.margin).min(LARGEST_RANGE_BYTES);
         let (mut body, start, is_whole) = match self.whole.take().filter(|_| self.at >= end) {
             Some(body) => (body, end, true),
             None => self.request(self.at + wanted.min(self.length - self.at) - 1)?,
@@ -170,9 +186,8 @@ impl File<'_> {
     }
 
     /// The body, where in the file it starts, and whether it is the whole file.
-    fn request(&mut self, last: u64) -> Result<(BodyReader<'static>, u64, bool)> {
-        let response =
-            self.client.get(&mut self.url, Some(&format!("bytes={}-{last}", self.at)))?;
+    fn request(&self, last: u64) -> Result<(BodyReader<'static>, u64, bool)> {
+        let response = self.client.get(&self.url, Some(&format!("bytes={}-{last}", self.at)))?;
         let is_whole = response.status() == 200;
         let is_right = match header(&response, "content-range") {
             _ if is_whole => {

@@ -6,6 +6,11 @@ pub(super) fn variable(name: &str) -> Option<String> {
     Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
+#[cfg(feature = "hub")]
+pub(super) fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+}
+
 pub(super) fn path(name: &str) -> Option<PathBuf> {
     let path = PathBuf::from(std::env::var_os(name).filter(|value| !value.is_empty())?);
     match path.strip_prefix("~") {
