@@ -142,7 +142,7 @@ def answer(directory, config, *arguments):
     for name in ("with", "alone"):
         (directory / name / "config.json").write_text(text)
     alone = fit(directory / "alone", "--dtype", "bf16")
-    return fit(directory / "with", *arguments)["kv_cache_bytes"], alone and alone["parameters"]
+    return fit(directory / "with/model.safetensors", *arguments)["kv_cache_bytes"], alone and alone["parameters"]
 
 
 def count_faults(what, ours, model):

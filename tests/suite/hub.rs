@@ -88,6 +88,15 @@ fn a_repository_of_quantisations_gives_all_or_the_one_named() {
 }
 
 #[test]
+fn a_quantisation_that_only_a_draft_has_is_a_question() {
+    let files = vec![("m-Q4_0.gguf", gguf_of(Q4_0, 40, 0)), ("d-Q8_0.gguf", gguf_of(Q8_0, 1, 0))];
+    let sandbox = using(&Hub::of(Files(files)));
+    sandbox.run("fit hf:org/model:Q8_0").refuses("too large to be a copy of the model in d-Q8_0");
+    sandbox.run("fit hf:org/model:Q4_0 --on node.json").exits(0).prints("d-Q8_0.gguf");
+    sandbox.run("fit hf:org/model/d-Q8_0.gguf --on node.json").exits(0);
+}
+
+#[test]
 fn the_cache_comes_before_the_network() {
     let hub = Hub::of(model());
     let offline = using(&hub).set("HF_HUB_OFFLINE", "1");
@@ -202,7 +211,7 @@ fn a_header_of_ten_megabytes_takes_a_few_ranges_that_end_with_it() {
     let requests = hub.requests();
     let resolved = requests.iter().filter(|request| request.is_for_a_file());
     let ranges: Vec<_> = resolved.filter_map(|request| request.range()).collect();
-    assert!(ranges.len() <= 6 && requests.len() == 1 + 2 * ranges.len(), "{ranges:?}");
+    assert!(ranges.len() <= 7 && requests.len() == 1 + 2 * ranges.len(), "{ranges:?}");
     assert!(ranges.iter().all(|(_, last)| *last < header_bytes + 65_536), "{ranges:?}");
 }
 

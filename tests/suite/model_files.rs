@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::models::{F16, NUMBERS, Q4_0, Q8_0, bytes_named, gguf, safetensors, tensors};
+use crate::support::models::{
+    F16, NUMBERS, Q4_0, Q8_0, bytes_named, gguf, gguf_of, safetensors, tensors,
+};
 use crate::support::reports::fixture;
 use crate::support::{Document, Sandbox, with_cards};
 
@@ -177,4 +179,104 @@ fn a_bad_file_names_its_cause() {
     }
     sandbox.run("fit .").refuses("several models");
     sandbox.run("fit lib").refuses("no GGUF or safetensors file");
+}
+
+/// The config of a Llama with 135,168 parameters: 4 layers of 32,768, and two tables of 2,048.
+fn small_config() -> serde_json::Value {
+    json!({
+        "model_type": "llama", "num_hidden_layers": 4, "hidden_size": 64, "intermediate_size": 64,
+        "num_attention_heads": 2, "head_dim": 40, "vocab_size": 32, "torch_dtype": "bfloat16",
+    })
+}
+
+const SMALL_PARAMETERS: usize = 135_168;
+
+#[test]
+fn drafts_never_outvote_their_model_and_another_model_is_a_question() {
+    let sandbox = with_cards(1);
+    sandbox.write("m/heron-Q4_0.gguf", gguf_of(Q4_0, 40, 0));
+    sandbox.write("m/eagle3-heron-F16.gguf", gguf_of(F16, 1, 0));
+    sandbox.write("m/eagle3-heron-Q8_0.gguf", gguf_of(Q8_0, 1, 0));
+    let fit = sandbox.json("fit m --on node.json", 0);
+    assert_eq!(fit["weights_bytes"], 162 * NUMBERS / 32 * 18);
+    assert_eq!(fit.each("warnings", "code"), ["file-left-out"; 2]);
+    for name in ["F16", "Q8_0"] {
+        sandbox.write(&format!("m/wren-{name}.gguf"), gguf(F16));
+    }
+    sandbox.run("fit m").refuses("name one, such as heron-Q4_0.gguf or wren-F16.gguf");
+}
+
+#[test]
+fn a_broken_model_is_not_replaced_by_a_small_one_beside_it() {
+    let sandbox = with_cards(1);
+    let whole = gguf_of(F16, 40, 0);
+    sandbox.write("a/heron.gguf", "version https://git-lfs.github.com/spec/v1");
+    sandbox.write("a/heron-draft.gguf", gguf_of(F16, 1, 0));
+    sandbox.run("fit a").refuses("heron.gguf: it is a Git LFS pointer");
+    sandbox.write("b/heron.gguf", &whole[..whole.len() / 2]);
+    sandbox.write("b/wren.gguf", gguf_of(F16, 1, 0));
+    sandbox.run("fit b").refuses("is too large to be a copy of the model in wren.gguf");
+}
+
+#[test]
+fn a_side_file_does_not_stand_for_the_model() {
+    for side in ["value_head.safetensors", "model.safetensors"] {
+        let sandbox = with_cards(1);
+        sandbox.write(&format!("m/{side}"), bytes_named("v_head.weight", 100));
+        sandbox.write("m/pytorch_model.bin", vec![0; 2 * SMALL_PARAMETERS]);
+        sandbox.run("fit m").refuses("pytorch_model.bin (264 KiB) is too large to be a copy");
+        sandbox.save("m/config.json", &small_config());
+        let fit = sandbox.json("fit m --on node.json", 0);
+        assert_eq!(fit["weights_bytes"], 2 * SMALL_PARAMETERS);
+        assert_eq!(fit["weights_are_exact"], false);
+        sandbox.run("fit m --on node.json").prints(&format!("by itself): {side}"));
+        std::fs::remove_file(sandbox.path("m/pytorch_model.bin")).unwrap();
+        sandbox.run("fit m").refuses(&format!("{side} is only a small part of that"));
+        assert_eq!(weights(&sandbox, &format!("m/{side}")), 100);
+    }
+}
+
+#[test]
+fn the_files_are_compared_with_the_configs_count() {
+    let sandbox = with_cards(1);
+    sandbox.save("m/config.json", &small_config());
+    for (percent, warnings) in
+        [(100, vec![]), (70, vec!["partial-weights"]), (300, vec!["unlike-config"])]
+    {
+        sandbox.write("m/model.safetensors", bytes_named("a", SMALL_PARAMETERS * percent / 100));
+        assert_eq!(sandbox.json("fit m --on node.json", 0).each("warnings", "code"), warnings);
+    }
+    let mut packed = small_config();
+    packed["quantization_config"] = json!({ "quant_method": "new" });
+    sandbox.save("m/config.json", &packed);
+    sandbox.write("m/model.safetensors", tensors(&[("a", "I16", SMALL_PARAMETERS / 8)]));
+    assert_eq!(sandbox.json("fit m --on node.json", 0)["warnings"], json!([]));
+}
+
+#[test]
+fn every_weight_file_that_is_not_counted_is_named_with_its_reason() {
+    let sandbox = with_cards(1);
+    sandbox.write("m/model.safetensors", bytes_named("a", 1000));
+    for (name, bytes) in [
+        ("consolidated.safetensors", 1000),
+        ("pytorch_model-00001-of-00002.bin", 100),
+        ("pytorch_model-00002-of-00002.bin", 200),
+        ("onnx/\x1b[2Jmodel.onnx", 400),
+        ("mmproj.gguf", 10),
+        ("checkpoint-9/model.safetensors", 1000),
+        ("checkpoint-9/optimizer.pt", 8192),
+        ("tokenizer.json", 9000),
+    ] {
+        // Windows allows no control character in a name.
+        let name = if cfg!(windows) { name.replace('\x1b', "") } else { name.to_owned() };
+        sandbox.write(&format!("m/{name}"), vec![0; bytes]);
+    }
+    assert_eq!(weights(&sandbox, "m"), 1000);
+    let run = sandbox.run("fit m/ --on node.json").exits(0).stays_plain();
+    assert!(!run.stdout.contains("tokenizer"));
+    run.prints("which you can name by itself): consolidated.safetensors (1000 B).")
+        .prints("(300 B in 2 shards), onnx")
+        .prints("pictures or sound need too): mmproj.gguf")
+        .prints("not among the model's files): checkpoint-9")
+        .prints("optimizer.pt (8 KiB)");
 }

@@ -55,6 +55,14 @@ impl Description {
         }
     }
 
+    /// The count in its files, unless they may be packed in an unknown way.
+    pub(super) fn parameters(&self) -> Option<u64> {
+        if self.shape.is_quantised && self.shape.packed_bits.is_none() {
+            return None;
+        }
+        self.weights()?.parameters(self.shape.packed_bits)
+    }
+
     pub fn is_in(&self, wanted: Format) -> bool {
         matches!(self.origin, Origin::Files { format, .. } if format == wanted)
     }

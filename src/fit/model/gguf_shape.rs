@@ -92,6 +92,7 @@ pub(super) fn shape(metadata: &Metadata) -> Shape {
         vocabulary: tokens.or(keys.number("vocab_size")),
         trained_context: keys.number("context_length"),
         share_of_experts_used: share_of_experts(used_experts, keys.number("expert_count")),
+        is_quantised: false,
         packed_bits: None,
         cache: keys.cache(),
     }

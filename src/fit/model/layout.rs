@@ -28,17 +28,19 @@ pub(super) enum Layout {
     Config(PathBuf),
 }
 
-/// In a directory, `variant` chooses among quantisations, as `Q4_K_M` or `fp16` does.
-pub(super) fn locate(store: &dyn Store, path: &Path, variant: Option<&str>) -> Result<Layout> {
+/// The directory that a path stands for. `None` if it names the weights themselves.
+pub(super) fn directory_meant(store: &dyn Store, path: &Path) -> Option<PathBuf> {
     if store.is_directory(path) {
-        return in_directory(store, path, variant);
+        return Some(snapshot(store, path, "main").unwrap_or_else(|| path.to_owned()));
     }
+    let is_config = [CONFIG, ADAPTER_CONFIG, PIPELINE_CONFIG].contains(&name_of(path).as_str());
+    (is_config && store.has(path)).then(|| directory_of(path).to_owned())
+}
+
+pub(super) fn of_file(store: &dyn Store, path: &Path) -> Result<Layout> {
     let name = name_of(path);
     if name.ends_with(".index.json") || is_index(&name) {
         return Set::of_index(store, path).map(Layout::Safetensors);
-    }
-    if [CONFIG, ADAPTER_CONFIG, PIPELINE_CONFIG].contains(&name.as_str()) && store.has(path) {
-        return in_directory(store, directory_of(path), variant);
     }
     let start = open(store, path)?.first_bytes;
     if start.starts_with(b"GGUF") || name.ends_with(".gguf") {
@@ -50,10 +52,12 @@ pub(super) fn locate(store: &dyn Store, path: &Path, variant: Option<&str>) -> R
     }
 }
 
-fn in_directory(store: &dyn Store, directory: &Path, variant: Option<&str>) -> Result<Layout> {
-    if let Some(snapshot) = snapshot(store, directory, "main") {
-        return in_directory(store, &snapshot, variant);
-    }
+/// `variant` chooses among quantisations, as `Q4_K_M` or `fp16` does.
+pub(super) fn in_directory(
+    store: &dyn Store,
+    directory: &Path,
+    variant: Option<&str>,
+) -> Result<Layout> {
     let listing = store.list(directory)?;
     if listing.files.contains(PIPELINE_CONFIG) {
         return pipeline(store, directory, variant);

@@ -5,6 +5,7 @@ mod description;
 mod gguf;
 mod gguf_shape;
 mod hub;
+mod inventory;
 mod layout;
 mod reader;
 mod safetensors;

@@ -12,14 +12,19 @@ use super::shape::Shape;
 use super::shards::{self, Set, directory_of};
 use super::store::{CONFIG, Store, for_each, name_of, read_json, refuse};
 use super::weights::Weights;
-use super::{gguf_shape, safetensors, transformers};
+use super::{gguf_shape, inventory, safetensors, transformers};
 use crate::error::{Error, Result};
 use crate::report::Warning;
-use crate::statistics::grouped;
-use crate::units::format_bytes;
+use crate::units::{format_bytes, format_count};
 
 /// Headers that are read at once, which hides a network's delays.
 const THREADS: usize = 8;
+
+/// Transformers loads these where there is no safetensors file of the usual name.
+const PICKLES: [&str; 2] = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
+
+/// One of these is in the name or the architecture of a model that drafts tokens for another.
+const DRAFT_WORDS: [&str; 5] = ["draft", "eagle", "mtp", "dflash", "medusa"];
 
 /// Finds an adapter's base model by the name in its config.
 pub(super) type FindBase<'a> = &'a (dyn Fn(&str) -> Result<Vec<Description>> + Sync);
@@ -33,7 +38,33 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// One description, or one for each quantisation.
     pub fn read(&self, path: &Path, variant: Option<&str>) -> Result<Vec<Description>> {
-        let one = match layout::locate(self.store, path, variant)? {
+        let Some(directory) = layout::directory_meant(self.store, path) else {
+            let mut models = self.load(path, layout::of_file(self.store, path)?, variant)?;
+            if models[0].is_in(Format::Gguf) {
+                models[0].assumptions.extend(self.projector_beside(path));
+            }
+            return Ok(models);
+        };
+        let layout = layout::in_directory(self.store, &directory, variant)?;
+        let ggufs = if let Layout::Gguf(files) = &layout { files.clone() } else { Vec::new() };
+        let mut models = self.load(path, layout, variant)?;
+        if let Some(stated) = inventory::missing_model(self.store, &directory, &models[0]) {
+            if !PICKLES.iter().any(|name| self.store.has(&directory.join(name))) {
+                let cause = format!(
+                    "config.json describes {} parameters, and {} is only a small part of that; name the file that you mean, or give a count",
+                    format_count(stated),
+                    name_of(&models[0].files[0])
+                );
+                return Err(refuse(path, cause));
+            }
+            models = self.load(path, Layout::Config(directory.join(CONFIG)), variant)?;
+        }
+        inventory::account(self.store, &directory, &ggufs, &mut models)?;
+        Ok(models)
+    }
+
+    fn load(&self, path: &Path, layout: Layout, variant: Option<&str>) -> Result<Vec<Description>> {
+        let one = match layout {
             Layout::Gguf(files) => match &files[..] {
                 [only] => self.gguf(only, &Metadata::new(), THREADS)?.0,
                 _ => return self.quantisations(path, &files),
@@ -66,20 +97,21 @@ impl Reader<'_> {
                 format!("it is only {part}; name the model that it belongs to"),
             ));
         }
-        let mut model = stored(file, weights, Format::Gguf, gguf_shape::shape(&metadata), shards)?;
-        let beside = self.store.list(directory_of(file)).unwrap_or_default().files;
-        if let Some(projector) = beside.iter().find(|name| name.contains("mmproj"))
-            && let Ok((_, bytes)) = self.store.source(&file.with_file_name(projector))
-        {
-            model.assumptions.push(format!(
-                "The projector {projector} is not counted; pictures or sound need its {} too.",
-                format_bytes(bytes)
-            ));
-        }
+        let model = stored(file, weights, Format::Gguf, gguf_shape::shape(&metadata), shards)?;
         Ok((model, metadata))
     }
 
-    /// Files that cannot be read, or that are of another model such as a draft, are left out by name.
+    fn projector_beside(&self, file: &Path) -> Option<String> {
+        let beside = self.store.list(directory_of(file)).ok()?.files;
+        let projector = beside.iter().find(|name| name.contains("mmproj"))?;
+        let (_, bytes) = self.store.source(&file.with_file_name(projector)).ok()?;
+        Some(format!(
+            "The projector {projector} is not counted; pictures or sound need its {} too.",
+            format_bytes(bytes)
+        ))
+    }
+
+    /// Drafts and files that cannot be read are left out by name. Any other model is a rival.
     fn quantisations(&self, directory: &Path, files: &[PathBuf]) -> Result<Vec<Description>> {
         let (first, sibling) = match self.gguf(&files[0], &Metadata::new(), THREADS) {
             Ok((model, metadata)) => (Ok(model), metadata),
@@ -93,21 +125,26 @@ impl Reader<'_> {
                 Err(cause) => failures.push(cause),
             }
         }
-        let identity = |model: &Description| {
-            (model.shape.architecture.clone(), model.shape.layers, model.shape.width)
+        let Some(largest) = models.iter().max_by_key(|model| model.parameters()).cloned() else {
+            return Err(failures.swap_remove(0));
         };
-        let mut groups: Vec<_> =
-            grouped(models, identity).into_iter().map(|(_, group)| group).collect();
-        groups.sort_by_key(Vec::len);
-        let name = |model: &Description| name_of(&model.files[0]);
-        let Some(mut chosen) = groups.pop() else { return Err(failures.swap_remove(0)) };
-        if let Some(rival) = groups.last().filter(|rival| rival.len() == chosen.len()) {
-            return Err(layout::several(directory, &name(&rival[0]), &name(&chosen[0])));
+        if is_draft(&largest) && !failures.is_empty() {
+            return Err(failures.swap_remove(0));
         }
-        let others =
-            groups.iter().flatten().map(|other| format!("{}: it is another model", other.name));
-        let left_out = failures.iter().map(ToString::to_string).chain(others);
-        let warnings: Vec<_> = left_out.map(|why| Warning::new("file-left-out", why)).collect();
+        let mut left_out: Vec<String> = failures.iter().map(ToString::to_string).collect();
+        let mut chosen = Vec::new();
+        for model in models {
+            if is_same_model(&model, &largest) {
+                chosen.push(model);
+            } else if is_draft(&model) && !is_draft(&largest) {
+                left_out.push(format!("{}: it is a draft for a larger model", model.name));
+            } else {
+                let names = [&largest, &model].map(|rival| name_of(&rival.files[0]));
+                return Err(layout::several(directory, &names[0], &names[1]));
+            }
+        }
+        let warnings: Vec<_> =
+            left_out.into_iter().map(|why| Warning::new("file-left-out", why)).collect();
         let files: Vec<PathBuf> = chosen.iter().map(|model| model.files[0].clone()).collect();
         for (model, label) in chosen.iter_mut().zip(layout::labels(&files)) {
             (model.label, model.warnings) = (label, warnings.clone());
@@ -207,12 +244,27 @@ impl Reader<'_> {
         let origin = Origin::Config { numbers, dtype: transformers::dtype(&config) };
         let (shape, assumption) = transformers::shape(&config);
         let mut model = Description::new(String::new(), origin, shape, vec![file]);
-        model
-            .assumptions
-            .push("There are no weights to read, so they are counted from config.json.".to_owned());
+        model.assumptions.push(
+            "No readable file holds the weights, so they are counted from config.json.".to_owned(),
+        );
         model.assumptions.extend(assumption);
         Ok(model)
     }
+}
+
+/// A draft head may have its model's metadata, so sizes are compared too. They need not be
+/// equal, since only some quantisations store a tied output layer.
+fn is_same_model(model: &Description, largest: &Description) -> bool {
+    model.shape.architecture == largest.shape.architecture
+        && model.shape.layers == largest.shape.layers
+        && model.shape.width == largest.shape.width
+        && model.parameters() > largest.parameters().map(|count| count / 2)
+}
+
+fn is_draft(model: &Description) -> bool {
+    let architecture = model.shape.architecture.as_deref().unwrap_or_default();
+    let words = format!("{} {architecture}", name_of(&model.files[0])).to_lowercase();
+    DRAFT_WORDS.iter().any(|word| words.contains(word))
 }
 
 fn stored(

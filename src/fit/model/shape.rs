@@ -25,6 +25,8 @@ pub(in crate::fit) struct Shape {
     pub vocabulary: Option<u64>,
     pub trained_context: Option<u64>,
     pub share_of_experts_used: Option<f64>,
+    /// Whether its config names a method of quantisation.
+    pub is_quantised: bool,
     /// The bits of one weight where several are packed into an integer.
     pub packed_bits: Option<u64>,
     /// Or why it is unknown.
@@ -44,6 +46,7 @@ impl Shape {
             vocabulary: None,
             trained_context: None,
             share_of_experts_used: None,
+            is_quantised: false,
             packed_bits: None,
             cache: Err(why.to_owned()),
         }

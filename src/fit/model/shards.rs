@@ -87,8 +87,12 @@ pub(super) fn by_name(store: &dyn Store, path: &Path) -> Result<Vec<PathBuf>> {
 /// The first name of each set among these.
 pub(super) fn first_of_each<'a>(names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
     let mut seen = BTreeSet::new();
-    let set_of = |name: &str| ShardName::parse(name).map_or(name.to_owned(), |shard| shard.nth(1));
-    names.filter(|name| seen.insert(set_of(name))).collect()
+    names.filter(|name| seen.insert(set_name(name))).collect()
+}
+
+/// A name that all shards of one set share.
+pub(super) fn set_name(name: &str) -> String {
+    ShardName::parse(name).map_or(name.to_owned(), |shard| shard.nth(1))
 }
 
 /// A file's name without its shard's number and its extension.

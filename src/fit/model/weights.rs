@@ -43,6 +43,9 @@ const SCALES: [&str; 9] = [
     ".weight_shape",
 ];
 
+/// The first of these counts, since T5 numbers the parts of a `block` as its `layer`s.
+const BEFORE_LAYER_NUMBER: [&str; 6] = ["blk", "layers", "layer", "h", "blocks", "block"];
+
 const PACKING_TYPES: [&str; 3] = ["u8", "i32", "u32"];
 
 /// Bytes or numbers, in all and in the parts that are treated differently.
@@ -58,6 +61,13 @@ pub(in crate::fit) struct Parts {
 }
 
 impl Parts {
+    /// A sound checkpoint may lack the rest: an embedder has no output layer, and a draft head
+    /// borrows its embedding.
+    pub(super) fn in_layers(&self) -> u64 {
+        let rest = self.embedding.saturating_add(self.output).saturating_add(self.idle);
+        self.all.saturating_sub(rest)
+    }
+
     fn of_tensor(name: &str, size: u64) -> Self {
         let mut parts = Self { all: size, ..Self::default() };
         let is_output = name == "output.weight" || name.contains("lm_head.");
@@ -176,8 +186,7 @@ fn layer_of(name: &str) -> Option<u64> {
     if ["per_layer_model_proj.weight", "per_layer_proj_norm.weight"].contains(&name) {
         return Some(0);
     }
-    let is_before_number = |word: &&str| ["blk", "layers", "layer", "h", "blocks"].contains(word);
-    let number = name.split('.').skip_while(|word| !is_before_number(word)).nth(1)?;
+    let number = name.split('.').skip_while(|word| !BEFORE_LAYER_NUMBER.contains(word)).nth(1)?;
     number.parse().ok().filter(|layer| *layer < MOST_LAYERS)
 }
 

@@ -20,7 +20,7 @@ const LARGEST_LISTING_BYTES: u64 = 32 * MIB;
 const FIRST_RANGE_BYTES: u64 = 64 * KIB;
 
 /// A slow line must still bring one range within a request's time.
-const LARGEST_RANGE_BYTES: u64 = 8 * MIB;
+const LARGEST_RANGE_BYTES: u64 = 4 * MIB;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 

@@ -35,6 +35,7 @@ pub(super) fn shape(whole: &Map<String, Value>) -> (Shape, Option<String>) {
         vocabulary: value("vocabulary"),
         trained_context: value("context"),
         share_of_experts_used: share_of_experts(used_experts, value("experts")),
+        is_quantised: quantisation(whole).is_some(),
         packed_bits: quantisation(whole).and_then(|(_, bits)| bits),
         cache: layers::cache(&config),
     };
@@ -54,6 +55,15 @@ pub(super) fn shape(whole: &Map<String, Value>) -> (Shape, Option<String>) {
 
 pub(super) fn parameters(whole: &Map<String, Value>) -> Result<Parts, String> {
     count::parameters(&Config::new(whole))
+}
+
+/// `None` also where a default stands for the model's size, since the count is then no evidence.
+pub(super) fn stated_parameters(whole: &Map<String, Value>) -> Option<Parts> {
+    let config = Config::new(whole);
+    let parts = count::parameters(&config).ok()?;
+    let defaulted = config.defaulted.borrow();
+    let is_guess = ["layers", "width", "vocabulary"].iter().any(|name| defaulted.contains(name));
+    (!is_guess).then_some(parts)
 }
 
 /// The method's name, and the bits of each weight if all have the same.
