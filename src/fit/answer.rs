@@ -38,13 +38,13 @@ pub struct Fit {
     pub gradients_bytes: Option<u64>,
     /// For training, an estimate of the optimiser's state.
     pub optimizer_bytes: Option<u64>,
-    /// For training, an estimate of the activations.
+    /// For training, an estimate of the activations, unless the length of its sequences is unknown.
     pub activations_bytes: Option<u64>,
     /// The allowance for the runtime.
     pub overhead_bytes: u64,
     /// Whether it fits in the memory that is free.
     pub fits: bool,
-    /// Whether `fits` is false only because the KV cache of the context or batch asked for is unknown.
+    /// Whether `fits` is false only because the activations, or the KV cache that was asked for, are unknown.
     #[serde(default)]
     pub is_undecided: bool,
     /// The ids of the chosen devices; none if it does not fit.

@@ -1,6 +1,6 @@
 //! What a workload's need assumes, in words.
 
-use super::model::Origin;
+use super::model::{Input, Origin};
 use super::need::Workload;
 use super::options::Overhead;
 use super::training::{Dimensions, Trainer};
@@ -16,7 +16,11 @@ impl Workload<'_> {
             all.push(format!("The weights load as they are stored: {}.", weights.describe()));
         }
         if self.context().is_some() {
-            let why = if self.options.context.is_none() { " (the default)" } else { "" };
+            let why = match (self.options.context, self.model.shape.input) {
+                (Some(_), _) => "",
+                (None, Input::Patches(_)) => " (one picture)",
+                (None, _) => " (the default)",
+            };
             let trained = self.model.shape.trained_context;
             let trained =
                 trained.map(|most| format!("; the model goes to {most}")).unwrap_or_default();
@@ -63,9 +67,13 @@ impl Workload<'_> {
                 ),
                 None => format!("AdamW trains every weight, with two f32 moments{master}."),
             },
-            format!(
-                "Activations are for {layers} layers of width {width}{guess}, with fused attention and {saving} checkpointing."
-            ),
+            if self.has_unknown_activations() {
+                "Activations are unknown: nothing shows that the model takes text, or how long its sequences are.".to_owned()
+            } else {
+                format!(
+                    "Activations are for {layers} layers of width {width}{guess}, with fused attention and {saving} checkpointing."
+                )
+            },
         ]
     }
 

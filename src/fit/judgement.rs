@@ -29,9 +29,12 @@ pub(super) fn judge(
     if is_unknown {
         (shares, when_empty) = Default::default();
     }
-    let reason = match is_undecided {
-        true => Some("the KV cache that was asked for is of unknown size".to_owned()),
-        false => why_no_gpu(machine, &devices, &shares, required, &counts),
+    let reason = if !is_undecided {
+        why_no_gpu(machine, &devices, &shares, required, &counts)
+    } else if options.trains() {
+        Some("its activations are of unknown size".to_owned())
+    } else {
+        Some("the KV cache that was asked for is of unknown size".to_owned())
     };
     let ids =
         |shares: &[selection::Share<'_>]| shares.iter().map(|s| s.device.id.clone()).collect();
@@ -69,7 +72,7 @@ pub(super) fn judge(
         adapter_bytes: need.training.and_then(|training| training.adapters),
         gradients_bytes: need.training.map(|training| training.gradients),
         optimizer_bytes: need.training.map(|training| training.optimizer),
-        activations_bytes: need.training.map(|training| training.activations),
+        activations_bytes: need.training.and_then(|training| training.activations),
         overhead_bytes: need.overhead,
         fits: !shares.is_empty(),
         is_undecided,

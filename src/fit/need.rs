@@ -2,7 +2,7 @@
 
 use super::dtype::{Dtype, F16};
 use super::encoding::Encoding;
-use super::model::{Description, Format, Origin, Parts};
+use super::model::{Description, Format, Input, Origin, Parts};
 use super::options::{FitOptions, Overhead};
 use super::training::{Dimensions, Trainer, Training};
 use crate::error::{Error, Result};
@@ -33,8 +33,8 @@ pub(super) struct Need {
 impl Need {
     pub fn total(&self) -> u64 {
         let parts =
-            |t: &Training| [t.adapters.unwrap_or(0), t.gradients, t.optimizer, t.activations];
-        (self.training.iter().flat_map(parts))
+            |t: &Training| [t.adapters, Some(t.gradients), Some(t.optimizer), t.activations];
+        (self.training.iter().flat_map(parts).flatten())
             .chain(self.kv_cache)
             .chain([self.weights, self.overhead])
             .fold(0, u64::saturating_add)
@@ -100,6 +100,10 @@ impl<'a> Workload<'a> {
             }
             (Origin::Files { weights, .. }, Some(encoding)) => converted(encoding, weights.numbers),
         };
+        let usual_tokens = match model.shape.input {
+            Input::Patches(tokens) => tokens,
+            _ => model.shape.trained_context.unwrap_or(USUAL_CONTEXT).min(USUAL_CONTEXT),
+        };
         let workload = Self {
             model,
             options,
@@ -111,8 +115,7 @@ impl<'a> Workload<'a> {
                 .kv_dtype
                 .as_deref()
                 .map_or(Ok(F16), |name| Dtype::named(name, &[]))?,
-            tokens: (options.context)
-                .unwrap_or(model.shape.trained_context.unwrap_or(USUAL_CONTEXT).min(USUAL_CONTEXT)),
+            tokens: options.context.unwrap_or(usual_tokens),
             batch: options.batch.unwrap_or(1),
         };
         workload.check().map(|()| workload)
@@ -146,16 +149,23 @@ impl<'a> Workload<'a> {
     /// Where the need depends on it.
     pub fn context(&self) -> Option<u64> {
         let grows = self.model.shape.cache.as_ref().is_ok_and(|cache| !cache.is_empty());
-        (self.options.trains() || grows).then_some(self.tokens)
+        let depends = if self.options.trains() { !self.has_unknown_activations() } else { grows };
+        depends.then_some(self.tokens)
+    }
+
+    pub fn has_unknown_activations(&self) -> bool {
+        self.options.trains() && self.model.shape.input == Input::Other
     }
 
     pub fn has_unknown_cache(&self) -> bool {
         !self.options.trains() && self.model.shape.cache.is_err()
     }
 
-    /// No allowance can stand in for a cache whose size the user has chosen: the need is only a floor.
+    /// No allowance can stand in for activations, or for a cache whose size the user has chosen:
+    /// the need is only a floor.
     pub fn is_beyond_reckoning(&self) -> bool {
-        self.has_unknown_cache() && (self.options.context.is_some() || self.batch > 1)
+        let is_sized = self.options.context.is_some() || self.batch > 1;
+        self.has_unknown_activations() || self.has_unknown_cache() && is_sized
     }
 
     pub fn overhead(&self) -> Overhead {
@@ -172,6 +182,7 @@ impl<'a> Workload<'a> {
 
     fn need_at(&self, tokens: u64) -> Need {
         let (cache, trainer) = (self.model.shape.cache.as_ref().ok(), self.trainer());
+        let in_batch = self.context().map(|_| tokens as f64 * self.batch as f64);
         Need {
             weights: self.weights,
             kv_cache: match trainer {
@@ -180,7 +191,7 @@ impl<'a> Workload<'a> {
                     cache.map(|cache| cache.bytes(tokens, self.kv_dtype).saturating_mul(self.batch))
                 }
             },
-            training: trainer.map(|trainer| trainer.need(tokens as f64 * self.batch as f64)),
+            training: trainer.map(|trainer| trainer.need(in_batch)),
             overhead: self.overhead().of(self.weights),
         }
     }
@@ -198,6 +209,9 @@ impl<'a> Workload<'a> {
 
     /// `None` if no context fits, or if the need does not depend on it.
     pub fn longest_context(&self, room: u64) -> Option<u64> {
+        if matches!(self.model.shape.input, Input::Patches(_)) {
+            return None;
+        }
         let trained = self.model.shape.trained_context.unwrap_or(LONGEST_CONTEXT);
         let (mut fitting, mut most) = (0, trained.max(self.context()?));
         while fitting < most {

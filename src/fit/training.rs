@@ -1,14 +1,15 @@
 //! What training needs beyond the weights, as PyTorch and Transformers run it.
 
 use super::dtype::F32;
-use super::model::Shape;
+use super::model::{Input, Shape};
 
 #[derive(Clone, Copy)]
 pub(super) struct Training {
     pub adapters: Option<u64>,
     pub gradients: u64,
     pub optimizer: u64,
-    pub activations: u64,
+    /// `None` if the length of the sequences is unknown.
+    pub activations: Option<u64>,
 }
 
 /// The sides of one layer's matrices, and how many layers there are.
@@ -21,6 +22,8 @@ pub(super) struct Dimensions {
     queries: f64,
     keys: f64,
     norms_heads: bool,
+    /// A vision transformer has plain norms, no gate in its feed-forward part and no vocabulary.
+    is_vision: bool,
 }
 
 impl Dimensions {
@@ -32,27 +35,31 @@ impl Dimensions {
         let (layers, width) =
             known.map_or((usual_layers, 128.0 * usual_layers), |(l, w)| (l as f64, w as f64));
         let or = |side: Option<u64>, usual: f64| side.map_or(usual, |side| side as f64);
+        let is_vision = matches!(shape.input, Input::Patches(_));
+        let usual_vocabulary = (parameters as f64 / 4.0 / width).min(128_000.0).floor();
         Self {
             layers,
             width,
-            vocabulary: or(
-                shape.vocabulary,
-                (parameters as f64 / 4.0 / width).min(128_000.0).floor(),
-            ),
+            vocabulary: if is_vision { 0.0 } else { or(shape.vocabulary, usual_vocabulary) },
             mlp: or(shape.mlp_width, 3.5 * width),
             queries: or(shape.query_width, width),
             keys: or(shape.key_width, width / 4.0),
             norms_heads: shape.norms_heads,
+            is_vision,
         }
     }
 
-    /// The inputs of a layer's seven matrices together.
+    fn gates(&self) -> f64 {
+        if self.is_vision { 0.0 } else { 1.0 }
+    }
+
+    /// The inputs of a layer's matrices together.
     fn inputs(&self) -> f64 {
-        5.0 * self.width + self.queries + self.mlp
+        (4.0 + self.gates()) * self.width + self.queries + self.mlp
     }
 
     fn outputs(&self) -> f64 {
-        self.queries + 2.0 * (self.keys + self.width + self.mlp)
+        self.queries + 2.0 * (self.keys + self.width) + (1.0 + self.gates()) * self.mlp
     }
 }
 
@@ -66,8 +73,8 @@ pub(super) struct Trainer {
 }
 
 impl Trainer {
-    pub fn need(&self, tokens: f64) -> Training {
-        let activations = (self.bytes_of_a_token() * tokens) as u64;
+    pub fn need(&self, tokens: Option<f64>) -> Training {
+        let activations = tokens.map(|tokens| (self.bytes_of_a_token() * tokens) as u64);
         let Some(rank) = self.lora_rank else {
             let copies = if self.is_f32 { 2 } else { 3 };
             let optimizer = F32.bytes(self.parameters).saturating_mul(copies);
@@ -114,11 +121,17 @@ impl Trainer {
         let Dimensions { width, mlp, queries, keys, norms_heads, .. } = self.dimensions;
         let normalised = 2.0 * width + if norms_heads { queries + keys } else { 0.0 };
         // A norm keeps its input in f32; attention, its inputs and output; the gate, three products.
-        let always = 4.0 * normalised + self.number_bytes() * (2.0 * (queries + keys) + 3.0 * mlp);
+        let mut always =
+            4.0 * normalised + self.number_bytes() * (2.0 * (queries + keys) + 3.0 * mlp);
+        let mut for_norms = normalised;
+        if self.dimensions.is_vision {
+            always = self.number_bytes() * (normalised + 2.0 * (queries + keys) + mlp);
+            for_norms = 0.0;
+        }
         always
             + match self.lora_rank {
                 // Only what is trained keeps its input.
-                None => self.number_bytes() * (normalised + 2.0 * width + mlp),
+                None => self.number_bytes() * (for_norms + 2.0 * width + mlp),
                 Some(rank) if self.is_f32 => 4.0 * (2.0 * width + mlp + 7.0 * rank as f64),
                 // Each adapter has its own f32 copy.
                 Some(rank) => 4.0 * (self.dimensions.inputs() + 7.0 * rank as f64),

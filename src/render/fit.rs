@@ -110,7 +110,7 @@ fn conclude(page: &mut Page, fit: &Fit) {
         [only] => format!("{fits} on {only}"),
         several => format!("{fits} on {} together", several.join(", ")),
     });
-    if fit.is_undecided {
+    if fit.is_undecided && fit.gradients_bytes.is_none() {
         page.note("Name the model's files or hf:ORG/NAME, or leave out --context and --batch.");
     }
     let when_empty = &fit.devices_when_empty;

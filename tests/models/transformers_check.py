@@ -20,7 +20,7 @@ from common import fit
 from transformers.models.auto import modeling_auto
 
 QUICK = """llama gpt2 falcon mistral qwen3_moe gemma3_text gemma4_text llama4_text gpt_oss deepseek_v32
-    deepseek_v4 qwen3_5_text qwen3_vl_text nemotron_h kimi_linear lfm2 minimax_m2 glm4_moe t5"""
+    deepseek_v4 qwen3_5_text qwen3_vl_text nemotron_h kimi_linear lfm2 minimax_m2 glm4_moe t5 whisper"""
 TOKENS = 46
 
 SMALLER = {
@@ -97,6 +97,8 @@ def small_config(kind, usual):
 
 
 def build(config):
+    if config.model_type == "whisper":
+        return transformers.AutoModelForSpeechSeq2Seq.from_config(config, dtype=torch.bfloat16)
     if config.is_encoder_decoder:
         return transformers.AutoModelForSeq2SeqLM.from_config(config, dtype=torch.bfloat16)
     if type(config) in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING:
@@ -125,9 +127,13 @@ def tensors(value, seen):
 def cached_bytes(model):
     """After a prompt. A sliding layer then lacks one token of its window: the next one."""
     tokens = torch.ones(1, TOKENS, dtype=torch.long)
-    more = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
+    inputs = {"input_ids": tokens}
+    if model.config.model_type == "whisper":
+        inputs = {"input_features": torch.zeros(1, model.config.num_mel_bins, 3000, dtype=torch.bfloat16)}
+    if model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = tokens
     with torch.no_grad():
-        output = model.eval()(input_ids=tokens, use_cache=True, **more)
+        output = model.eval()(use_cache=True, **inputs)
     cache = [value for name, value in output.items() if re.search("cache|past|mems|^state$", name)]
     held = sum(tensor.nbytes for tensor in tensors(cache, set()) if tensor.is_floating_point() and tensor.dim() > 0)
     for layer in getattr(cache[0], "layers", []) if cache else []:
@@ -176,7 +182,7 @@ def check(kind, usual, directory):
     ours, parameters = answer(directory, config, "--context", TOKENS)
     # As older versions saved it, without the lists that follow from the rest.
     by_rule, _ = answer(directory, given | {"model_type": kind}, "--context", TOKENS)
-    faults += [f"its cache holds {held} bytes, not {one}" for one in {ours, by_rule} - {None, held} if kind != "whisper"]
+    faults += [f"its cache holds {held} bytes, not {one}" for one in {ours, by_rule} - {None, held}]
     # Parts that do not shrink, such as indices and routers, weigh too much in a small model.
     faults += [] if is_counted else count_faults("the small model", parameters, model)
     return "right" if ours == held else "unknown", faults

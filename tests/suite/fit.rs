@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::models::{F16, NUMBERS, Q4_0, Q8_0, gguf};
+use crate::support::models::{F16, NUMBERS, Q4_0, Q8_0, gguf, tensors};
 use crate::support::reports::{GIB, edited, fixture, machine};
 use crate::support::{Document, Sandbox, with_cards};
 
@@ -213,7 +213,7 @@ fn a_context_that_cannot_be_reckoned_is_no_answer_unless_the_weights_alone_are_t
 fn an_encoder_has_no_cache_and_the_runtimes_allowance() {
     let sandbox = with_cards(1);
     sandbox.write("model/model.safetensors", fixture("tiny.safetensors"));
-    for kind in ["bert", "vit", "whisper"] {
+    for kind in ["bert", "vit", "wav2vec2"] {
         sandbox.save("model/config.json", &json!({ "model_type": kind }));
         let fit = sandbox.json("fit model --on node.json", 0);
         assert_eq!(json!([fit["kv_cache_bytes"], fit["warnings"]]), json!([0, []]));
@@ -294,4 +294,58 @@ fn a_longer_context_lowers_the_ceiling() {
         fit["tokens_per_s_ceiling"].as_f64().unwrap() * (8 * 2 * NUMBERS + 1024 * tokens) as f64
     });
     assert!((short / long - 1.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_vision_transformer_trains_on_the_patches_of_a_picture() {
+    let sandbox = with_cards(1);
+    sandbox.write("m/model.safetensors", tensors(&[("a", "F32", 100)]));
+    sandbox.save("m/config.json", &json!({ "model_type": "vit", "image_size": [224, 224] }));
+    let fit = sandbox.json("fit m --train --batch 128 --on node.json", 0);
+    assert_eq!(fit["context"], 197);
+    // Twelve layers each keep 16 f32 numbers for each of a token's 768.
+    let layers = f64::from(128 * 197) * f64::from(12 * 16 * 768 * 4);
+    assert!((1.0..1.1).contains(&(fit["activations_bytes"].as_f64().unwrap() / layers)), "{fit:#}");
+    sandbox.save("m/config.json", &json!({ "model_type": "dinov2", "image_size": 518 }));
+    assert_eq!(sandbox.json("fit m --lora 8 --on node.json", 0)["context"], 37 * 37 + 1);
+}
+
+#[test]
+fn other_models_that_take_no_text_get_no_estimate_of_activations() {
+    let sandbox = with_cards(1);
+    sandbox.write("m/model.safetensors", tensors(&[("a", "F32", 100)]));
+    sandbox
+        .run("fit m --train --on node.json")
+        .exits(3)
+        .stays_plain()
+        .prints("Activations unknown");
+    for config in [
+        json!({ "model_type": "resnet" }),
+        json!({ "model_type": "whisper" }),
+        json!({ "model_type": "vit", "image_size": [224, 448] }),
+        json!({ "architecture": "resnet18", "pretrained_cfg": {} }),
+        json!({ "model_type": "new", "vocab_size": 32, "conv_stride": [5, 2] }),
+    ] {
+        let fit = sandbox.save("m/config.json", &config).json("fit m --train --on node.json", 3);
+        assert!(fit["activations_bytes"].is_null() && fit["context"].is_null(), "{config}");
+    }
+    sandbox.save("m/config.json", &json!({ "model_type": "new", "vocab_size": 32 }));
+    assert_eq!(sandbox.json("fit m --train --on node.json", 0)["context"], 4096);
+}
+
+#[test]
+fn a_decoder_keeps_its_own_tokens_and_its_encoders() {
+    let sandbox = with_cards(1);
+    let names = ["0.layer.2", "1.layer.0", "2.layer.0", "3.layer.1"]
+        .map(|n| format!("decoder.block.{n}.q"));
+    sandbox
+        .write("m/model.safetensors", tensors(&names.each_ref().map(|name| (&**name, "F32", 9))));
+    for (config, bytes) in [
+        (json!({ "model_type": "whisper" }), 4 * (448 + 1500) * 2 * 384 * 2),
+        (json!({ "model_type": "t5", "num_layers": 4 }), 4 * (4096 + 4096) * 2 * 512 * 2),
+        (json!({ "model_type": "t5", "architectures": ["T5EncoderModel"] }), 0),
+    ] {
+        let fit = sandbox.save("m/config.json", &config).json("fit m --on node.json", 0);
+        assert_eq!(json!([fit["kv_cache_bytes"], fit["warnings"]]), json!([bytes, []]), "{config}");
+    }
 }

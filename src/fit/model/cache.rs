@@ -31,6 +31,8 @@ pub(super) struct Attention {
     pub value_width: u64,
     /// The most tokens that it looks back.
     pub window: Option<u64>,
+    /// It also keeps this many tokens of an encoder's output, whatever the context.
+    pub encoder_tokens: u64,
     /// Whether a token reads only some of what is kept.
     pub is_sparse: bool,
 }
@@ -97,6 +99,9 @@ impl KvCache {
                 Attention { heads, key_width, .. } => format!("{heads} KV heads of {key_width}"),
             };
             parts.push(format!("{} layers with {kept}", attending.len()));
+            if first.encoder_tokens > 0 {
+                parts.push(format!("each also keeping {} encoded tokens", first.encoder_tokens));
+            }
         }
         let windows: Vec<u64> = attending.iter().filter_map(|attention| attention.window).collect();
         if let Some(window) = windows.first() {
@@ -118,12 +123,12 @@ impl KvCache {
 impl Attention {
     /// Every head sees all tokens.
     pub fn full(heads: u64, key_width: u64, value_width: u64) -> Self {
-        Self { heads, key_width, value_width, window: None, is_sparse: false }
+        Self { heads, key_width, value_width, window: None, encoder_tokens: 0, is_sparse: false }
     }
 
     fn bytes(self, tokens: u64, dtype: Dtype) -> u64 {
         let [keys, values] =
             [self.key_width, self.value_width].map(|w| dtype.bytes(w * self.heads));
-        tokens.saturating_mul(keys.saturating_add(values))
+        tokens.saturating_add(self.encoder_tokens).saturating_mul(keys.saturating_add(values))
     }
 }

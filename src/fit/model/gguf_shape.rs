@@ -2,7 +2,7 @@
 
 use super::cache::{Attention, KvCache, Layer};
 use super::gguf::{Metadata, Value, text};
-use super::shape::{LARGEST_DIMENSION, MOST_LAYERS, Shape, length, share_of_experts};
+use super::shape::{Input, LARGEST_DIMENSION, MOST_LAYERS, Shape, length, share_of_experts};
 use crate::fit::dtype::F32;
 
 const WINDOW: &str = "attention.sliding_window";
@@ -77,7 +77,10 @@ pub(super) fn shape(metadata: &Metadata) -> Shape {
     let all_heads = |key| Some(keys.number(key)? * keys.head_width("key", false).ok()?);
     let used_experts = keys.number("expert_used_count");
     let expert_width = used_experts.zip(keys.number("expert_feed_forward_length"));
+    let vocabulary = tokens.or(keys.number("vocab_size"));
+    let cache = keys.cache();
     Shape {
+        input: if vocabulary.is_some() || cache.is_ok() { Input::Text } else { Input::Other },
         architecture: Some(architecture.to_owned()),
         layers: keys.number("block_count"),
         width: keys.number("embedding_length"),
@@ -89,12 +92,12 @@ pub(super) fn shape(metadata: &Metadata) -> Shape {
         norms_heads: ["qwen3", "gemma3", "gemma4"]
             .iter()
             .any(|name| architecture.starts_with(name)),
-        vocabulary: tokens.or(keys.number("vocab_size")),
+        vocabulary,
         trained_context: keys.number("context_length"),
         share_of_experts_used: share_of_experts(used_experts, keys.number("expert_count")),
         is_quantised: false,
         packed_bits: None,
-        cache: keys.cache(),
+        cache,
     }
 }
 

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 pub(super) use description::{Description, Format, Origin};
 pub(crate) use hub::{HUB_TIMEOUT, is_hub_name};
-pub(super) use shape::Shape;
+pub(super) use shape::{Input, Shape};
 pub(super) use weights::Parts;
 
 use crate::error::Result;

@@ -8,7 +8,7 @@ use super::cache::KvCache;
 use super::description::{Description, Format, Origin};
 use super::gguf::{self, Metadata};
 use super::layout::{self, ADAPTER_CONFIG, Layout};
-use super::shape::Shape;
+use super::shape::{Input, Shape};
 use super::shards::{self, Set, directory_of};
 use super::store::{CONFIG, Store, for_each, name_of, read_json, refuse};
 use super::weights::Weights;
@@ -165,7 +165,8 @@ impl Reader<'_> {
         }
         let file = first.with_file_name(CONFIG);
         if !self.store.has(&file) {
-            let shape = Shape::unknown("no config.json is beside the weights");
+            let input = if weights.bytes.embedding > 0 { Input::Text } else { Input::Other };
+            let shape = Shape { input, ..Shape::unknown("no config.json is beside the weights") };
             return stored(path, weights, Format::Safetensors, shape, files);
         }
         let config = read_json(self.store, &file)?;
@@ -227,7 +228,8 @@ impl Reader<'_> {
             weights.merge(part);
             files.extend(set.shards.into_iter().chain(set.index));
         }
-        let shape = Shape { cache: Ok(KvCache::default()), ..Shape::unknown("") };
+        let shape =
+            Shape { input: Input::Other, cache: Ok(KvCache::default()), ..Shape::unknown("") };
         let mut model = stored(path, weights, Format::Pipeline, shape, files)?;
         model.assumptions.push(format!("All parts are loaded at once: {}.", sizes.join(", ")));
         Ok(model)

@@ -9,8 +9,19 @@ pub(super) const LARGEST_DIMENSION: u64 = 1 << 20;
 /// For vocabularies and contexts.
 const LARGEST_LENGTH: u64 = 1 << 30;
 
+/// What a model's sequences are made of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::fit) enum Input {
+    Text,
+    /// A vision transformer makes this many tokens of one picture.
+    Patches(u64),
+    /// Sound, or pictures that become no sequence of known length.
+    Other,
+}
+
 #[derive(Clone, Debug)]
 pub(in crate::fit) struct Shape {
+    pub input: Input,
     pub architecture: Option<String>,
     pub layers: Option<u64>,
     pub width: Option<u64>,
@@ -36,6 +47,7 @@ pub(in crate::fit) struct Shape {
 impl Shape {
     pub(super) fn unknown(why: &str) -> Self {
         Self {
+            input: Input::Text,
             architecture: None,
             layers: None,
             width: None,

@@ -21,7 +21,10 @@ const KEYS: &str = "\
     value_width v_head_dim
     mlp intermediate_size_mlp dense_intermediate_size block_ff_dim intermediate_size n_inner decoder_ffn_dim ffn_dim ffn_hidden_size dff d_ff
     vocabulary vocab_size
-    context max_position_embeddings n_positions max_seq_len model_max_length
+    context max_position_embeddings n_positions max_seq_len model_max_length max_target_positions
+    source max_source_positions
+    picture image_size
+    patch patch_size
     is_tied tie_word_embeddings
     is_decoder is_decoder
     has_encoder is_encoder_decoder

@@ -18,6 +18,9 @@ const TASKS_WITHOUT_CACHE: [&str; 7] = [
     "DepthEstimation",
 ];
 
+/// The ends of the names of classes that leave out their family's decoder.
+const ENCODERS_ALONE: [&str; 2] = ["EncoderModel", "AudioClassification"];
+
 pub(super) fn cache(config: &Config<'_>) -> Result<KvCache, String> {
     if keeps_nothing(config)? {
         return Ok(KvCache::default());
@@ -53,6 +56,7 @@ fn keeps_nothing(config: &Config<'_>) -> Result<bool, String> {
         config.field("use_bidirectional_attention").is_some_and(|how| *how == true || how == "all");
     Ok(looks_both_ways
         || config.family.has("uncached")
+        || ENCODERS_ALONE.iter().any(|end| class.ends_with(end))
         || config.family.has("is_decoder") && !config.is("is_decoder")?
         || !config.is_known
             && (is_timm || TASKS_WITHOUT_CACHE.iter().any(|task| class.ends_with(task))))
@@ -115,8 +119,10 @@ pub(super) fn attention(config: &Config<'_>, kind: Kind, nth: u64) -> Result<Att
             if family.has("value_width") { config.required("value_width")? } else { width };
         Attention::full(heads, width, value_width)
     };
-    // A second block in each layer, or attention to an encoder's input of the same length.
-    if family.has("two_blocks") || config.is("has_encoder")? {
+    if family.has("source") {
+        attention.encoder_tokens = config.required("source")?;
+    } else if family.has("two_blocks") || config.is("has_encoder")? {
+        // A second block in each layer, or attention to an encoder's input of the same length.
         attention.heads *= 2;
     }
     if kind.slides() {

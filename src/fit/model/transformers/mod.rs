@@ -11,9 +11,15 @@ use serde_json::{Map, Value};
 #[cfg(test)]
 pub(super) use {config::all_keys, family::model_types};
 
-use super::shape::{Shape, share_of_experts};
+use super::shape::{Input, Shape, share_of_experts};
 use super::weights::Parts;
 use config::Config;
+
+const VOCABULARY_KEYS: [&str; 2] = ["vocab_size", "padded_vocab_size"];
+
+/// A model that only writes text has a vocabulary too, and one of these.
+const SOUND_AND_PICTURE_KEYS: [&str; 5] =
+    ["conv_stride", "num_mel_bins", "input_feat_per_channel", "encoder_config", "image_size"];
 
 /// With a sentence on the main values that the file leaves out, if it does.
 pub(super) fn shape(whole: &Map<String, Value>) -> (Shape, Option<String>) {
@@ -22,6 +28,7 @@ pub(super) fn shape(whole: &Map<String, Value>) -> (Shape, Option<String>) {
     let all_heads = |heads: Option<u64>| Some(heads? * layers::head_width(&config, None).ok()?);
     let used_experts = value("used_experts").filter(|_| value("experts") > Some(1));
     let shape = Shape {
+        input: input(&config),
         architecture: config.model_type.map(|name| format!("{name:.100}")),
         layers: kinds::kinds(&config).map(|all| all.len() as u64).ok().or_else(|| value("layers")),
         width: value("width"),
@@ -51,6 +58,23 @@ pub(super) fn shape(whole: &Map<String, Value>) -> (Shape, Option<String>) {
         .collect();
     let sentence = format!("Transformers' defaults fill in config.json: {}.", taken.join(", "));
     (shape, (!taken.is_empty()).then_some(sentence))
+}
+
+fn input(config: &Config<'_>) -> Input {
+    let value = |name| config.positive(name).ok().flatten();
+    if let Some((picture, patch)) = value("picture").zip(value("patch"))
+        && config.family.has("picture")
+    {
+        // One more token stands for the whole picture.
+        return Input::Patches((picture / patch).pow(2) + 1);
+    }
+    let takes_text = if config.is_known {
+        !config.family.has("no_text")
+    } else {
+        let has_any = |keys: &[&str]| keys.iter().any(|key| config.field(key).is_some());
+        has_any(&VOCABULARY_KEYS) && !has_any(&SOUND_AND_PICTURE_KEYS)
+    };
+    if takes_text { Input::Text } else { Input::Other }
 }
 
 pub(super) fn parameters(whole: &Map<String, Value>) -> Result<Parts, String> {
