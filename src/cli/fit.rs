@@ -25,6 +25,7 @@ Examples:
   devtool fit 70B --dtype q4_0 --on report.json
   devtool fit model.gguf --context 32768 --kv-dtype q8_0
   devtool fit hf:HuggingFaceTB/SmolLM2-135M-Instruct --context 8k
+  devtool fit model.gguf --tensor-parallel --context 8k
   devtool fit 1.5B --dtype bf16 --train --checkpointing
   devtool fit 8B --dtype nf4 --lora 16
   devtool fit model.gguf --ids")]
@@ -66,6 +67,9 @@ pub(super) struct Arguments {
     /// Spread the model over at most this many GPUs
     #[arg(long, value_name = "N")]
     max_devices: Option<usize>,
+    /// Split every layer evenly over like GPUs, as vLLM does, and count the sequences that fit
+    #[arg(long, conflicts_with = "training")]
+    tensor_parallel: bool,
     /// Answer for the machine of this saved report
     #[arg(long, value_name = "REPORT", value_hint = ValueHint::FilePath)]
     on: Option<PathBuf>,
@@ -147,7 +151,7 @@ impl Arguments {
         let options = with(options, self.lora, FitOptions::lora);
         let options = with(options, self.max_devices, FitOptions::max_devices);
         let options = with(options, self.overhead, |o, (bytes, share)| o.overhead(bytes, share));
-        options.min_devices(self.min_devices)
+        options.min_devices(self.min_devices).tensor_parallel(self.tensor_parallel)
     }
 }
 

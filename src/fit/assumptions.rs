@@ -51,7 +51,24 @@ impl Workload<'_> {
             _ if share_of_weights == 0.0 => format!("The overhead is {}.", format_bytes(bytes)),
             _ => format!("The overhead is {} and {share}.", format_bytes(bytes)),
         });
+        if self.cards > 1 {
+            all.push(self.split_assumption());
+        }
         all
+    }
+
+    fn split_assumption(&self) -> String {
+        let repeats = match self.repeated_weights() {
+            0 => String::new(),
+            bytes => format!(
+                " KV heads are repeated so that each has one, which adds to the cache, and {} of weights to the overhead.",
+                format_bytes(bytes)
+            ),
+        };
+        format!(
+            "Every layer is split evenly over {} GPUs, each with an overhead of its own.{repeats}",
+            self.cards
+        )
     }
 
     fn training_assumptions(&self, trainer: &Trainer) -> [String; 2] {
@@ -85,6 +102,11 @@ impl Workload<'_> {
         if self.has_unknown_cache() && (is_given || !is_figure) {
             let message = "the KV cache is unknown, so no context or batch can be reckoned";
             all.push(Warning::new("unknown-kv-cache", message));
+        }
+        if options.is_tensor_parallel && self.model.shape.heads.is_none() {
+            let message =
+                "its attention heads are unknown, so a power of two is taken to divide them";
+            all.push(Warning::new("unknown-heads", message));
         }
         if let Some(trained) = self.model.shape.trained_context.filter(|most| self.tokens > *most) {
             let message = format!("the model was trained for a context of {trained} tokens");

@@ -11,6 +11,7 @@ mod offload;
 mod options;
 mod selection;
 mod speed;
+mod tensor_parallel;
 mod training;
 
 pub use answer::{Candidate, Fit, FitStatus, Offload, Placement, Quantisation};

@@ -2,7 +2,7 @@
 
 use super::dtype::{Dtype, F16};
 use super::encoding::Encoding;
-use super::model::{Description, Format, Input, Origin, Parts};
+use super::model::{Description, Format, Input, KvCache, Origin, Parts};
 use super::options::{FitOptions, Overhead};
 use super::training::{Dimensions, Trainer, Training};
 use crate::error::{Error, Result};
@@ -41,6 +41,7 @@ impl Need {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Workload<'a> {
     pub model: &'a Description,
     pub options: &'a FitOptions,
@@ -52,6 +53,8 @@ pub(super) struct Workload<'a> {
     pub kv_dtype: Dtype,
     pub tokens: u64,
     pub batch: u64,
+    /// The GPUs that share every layer. The need is that of all of them together.
+    pub cards: u64,
 }
 
 impl<'a> Workload<'a> {
@@ -117,6 +120,7 @@ impl<'a> Workload<'a> {
                 .map_or(Ok(F16), |name| Dtype::named(name, &[]))?,
             tokens: options.context.unwrap_or(usual_tokens),
             batch: options.batch.unwrap_or(1),
+            cards: 1,
         };
         workload.check().map(|()| workload)
     }
@@ -181,7 +185,10 @@ impl<'a> Workload<'a> {
     }
 
     fn need_at(&self, tokens: u64) -> Need {
-        let (cache, trainer) = (self.model.shape.cache.as_ref().ok(), self.trainer());
+        let cache = self.cache();
+        let trainer = self.trainer();
+        let more_runtimes = self.overhead().bytes.saturating_mul(self.cards - 1);
+        let for_more_cards = more_runtimes.saturating_add(self.repeated_weights());
         let in_batch = self.context().map(|_| tokens as f64 * self.batch as f64);
         Need {
             weights: self.weights,
@@ -192,8 +199,31 @@ impl<'a> Workload<'a> {
                 }
             },
             training: trainer.map(|trainer| trainer.need(in_batch)),
-            overhead: self.overhead().of(self.weights),
+            overhead: self.overhead().of(self.weights).saturating_add(for_more_cards),
         }
+    }
+
+    pub fn on_cards(&self, cards: u64) -> Self {
+        Self { cards, ..*self }
+    }
+
+    pub fn cache(&self) -> Option<KvCache> {
+        Some(self.model.shape.cache.as_ref().ok()?.on_cards(self.cards))
+    }
+
+    /// The bytes of the matrices that make the keys and values of repeated KV heads.
+    pub fn repeated_weights(&self) -> u64 {
+        let Ok(cache) = &self.model.shape.cache else { return 0 };
+        let rows = cache.on_cards(self.cards).numbers_of_a_token() - cache.numbers_of_a_token();
+        let width = self.model.shape.width.unwrap_or(0);
+        (rows as f64 * width as f64 * self.bytes_per_parameter()) as u64
+    }
+
+    /// How many sequences of the context fit at once. `None` without a known cache to limit them.
+    pub fn most_sequences(&self, room: u64) -> Option<u64> {
+        let one = Self { batch: 1, ..*self }.need();
+        let spare = room.checked_sub(one.total())?;
+        Some(spare.checked_div(one.kv_cache?)? + 1)
     }
 
     pub fn trainer(&self) -> Option<Trainer> {

@@ -34,6 +34,9 @@ pub(super) fn advise(
     devices: &[&DeviceInfo],
     most_gpus: usize,
 ) -> Option<Offload> {
+    if workload.options.is_tensor_parallel {
+        return None;
+    }
     let (weights, cache) = (workload.model.weights()?, workload.model.shape.cache.as_ref().ok()?);
     let mut blocks = Vec::new();
     for (nth, bytes) in (0..).zip(cache.bytes_by_layer(workload.tokens, workload.kv_dtype)) {

@@ -15,6 +15,7 @@ pub struct FitOptions {
     trains: bool,
     pub(super) lora_rank: Option<u64>,
     pub(super) checkpoints: bool,
+    pub(super) is_tensor_parallel: bool,
     min_devices: Option<usize>,
     max_devices: Option<usize>,
 }
@@ -98,6 +99,12 @@ impl FitOptions {
         Self { max_devices: Some(count), ..self }
     }
 
+    /// Splits every layer evenly over like GPUs, as vLLM does. The CPU is then never chosen.
+    #[must_use]
+    pub fn tensor_parallel(self, is_tensor_parallel: bool) -> Self {
+        Self { is_tensor_parallel, ..self }
+    }
+
     pub(super) fn trains(&self) -> bool {
         self.trains || self.lora_rank.is_some()
     }
@@ -115,6 +122,9 @@ impl FitOptions {
     pub(super) fn check(&self) -> Result<()> {
         if [self.context, self.batch, self.lora_rank].contains(&Some(0)) {
             return Err(Error::invalid("context, batch and a LoRA rank must be above zero"));
+        }
+        if self.is_tensor_parallel && self.trains() {
+            return Err(Error::invalid("tensor parallelism is reckoned for serving, not training"));
         }
         if self
             .overhead

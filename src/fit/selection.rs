@@ -11,13 +11,16 @@ pub(super) struct Share<'a> {
     pub bytes: u64,
 }
 
+/// Reads the memory that a choice may use: what is free, or all of it.
+pub(super) type Room = fn(&DeviceInfo) -> Option<u64>;
+
 /// A device with the bytes that it has room for, and its place in the list.
 type Offer<'a> = (&'a DeviceInfo, u64, usize);
 
 /// In the order of `devices`. Empty if nothing holds it.
 pub(super) fn choose<'a>(
     devices: &[&'a DeviceInfo],
-    room: fn(&DeviceInfo) -> Option<u64>,
+    room: Room,
     required: u64,
     counts: RangeInclusive<usize>,
 ) -> Vec<Share<'a>> {

@@ -8,14 +8,15 @@ use crate::report::{Measurement, Report};
 pub(super) const ASSUMPTION: &str = "The ceiling is for one sequence at the end of its context: \
     each token reads the weights that it uses, and any known KV cache, at the measured bandwidth.";
 
-/// Tokens a second. Devices that share a model's layers take turns, so their times add.
+/// Tokens a second. Devices that share a model's layers take turns, so their times add. Those
+/// that split every layer read at once.
 pub(super) fn ceiling(
     workload: &Workload<'_>,
     shares: &[Share<'_>],
     machine: &Report,
 ) -> Option<f64> {
-    let cache = workload.model.shape.cache.as_ref();
-    if workload.options.trains() || cache.is_ok_and(|cache| cache.is_empty()) {
+    let cache = workload.cache();
+    if workload.options.trains() || cache.as_ref().is_some_and(|cache| cache.is_empty()) {
         return None;
     }
     let read = workload.need().weights as f64 * workload.model.share_read_by_a_token()?
@@ -25,7 +26,7 @@ pub(super) fn ceiling(
         Some(read * share.bytes as f64 / total / bandwidth(machine, &share.device.id)?)
     };
     let seconds: f64 = shares.iter().map(time).sum::<Option<f64>>()?;
-    Some(seconds.recip()).filter(|rate| rate.is_normal())
+    Some(workload.cards as f64 / seconds).filter(|rate| rate.is_normal())
 }
 
 /// The best read from beyond the caches, or without one the best copy.

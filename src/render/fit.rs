@@ -1,7 +1,7 @@
 //! What a model needs, how each device holds it, and the choice.
 
 use super::page::{Column, Page, Table};
-use super::words::or_unknown;
+use super::words::{count, or_unknown};
 use crate::device::DeviceKind;
 use crate::fit::{Candidate, Fit, FitStatus, Offload, Placement, Quantisation};
 use crate::units::{figure, format_bytes, format_count};
@@ -112,6 +112,14 @@ fn conclude(page: &mut Page, fit: &Fit) {
     });
     if fit.is_undecided && fit.gradients_bytes.is_none() {
         page.note("Name the model's files or hf:ORG/NAME, or leave out --context and --batch.");
+    }
+    if let (Some(cards), Some(sequences), Some(tokens)) =
+        (fit.tensor_parallel_size, fit.max_sequences, fit.context)
+    {
+        let sequences = count(sequences as usize, "sequence");
+        page.note(format!(
+            "With --tensor-parallel-size {cards}, there is room for {sequences} of {tokens} tokens at once."
+        ));
     }
     let when_empty = &fit.devices_when_empty;
     if !when_empty.is_empty() && (!fit.fits || is_cpu(&fit.devices) && !is_cpu(when_empty)) {

@@ -349,3 +349,85 @@ fn a_decoder_keeps_its_own_tokens_and_its_encoders() {
         assert_eq!(json!([fit["kv_cache_bytes"], fit["warnings"]]), json!([bytes, []]), "{config}");
     }
 }
+
+/// Llama 3 70B, which keeps 320 KiB of a token, and in bf16 has 131 GiB of weights.
+fn llama_70b() -> Value {
+    json!({
+        "model_type": "llama", "hidden_size": 8192, "intermediate_size": 28672,
+        "num_hidden_layers": 80, "num_attention_heads": 64, "num_key_value_heads": 8,
+        "vocab_size": 128_256, "max_position_embeddings": 131_072, "torch_dtype": "bfloat16",
+    })
+}
+
+const PARALLEL: &str = "fit m --context 8k --tensor-parallel --on node.json";
+
+#[test]
+fn tensor_parallel_counts_divide_the_model() {
+    let split = |heads: u64, kv_heads: u64, mlp: u64, vocabulary: u64| {
+        let edits = [
+            ("/num_attention_heads", json!(heads)),
+            ("/num_key_value_heads", json!(kv_heads)),
+            ("/head_dim", json!(128)),
+            ("/intermediate_size", json!(mlp)),
+            ("/vocab_size", json!(vocabulary)),
+        ];
+        let sandbox = with_free(&[56 * GIB; 8]);
+        sandbox.save("m/config.json", &edited(&llama_70b(), &edits));
+        assert_eq!(sandbox.json("fit m --on node.json", 0).items("devices").len(), 3);
+        sandbox.json(PARALLEL, 0).items("devices").len()
+    };
+    assert_eq!(split(48, 12, 28_800, 128_256), 3);
+    assert_eq!(split(48, 1, 28_800, 128_250), 3);
+    // Three cards divide neither the heads, nor the KV heads, the feed-forward part or the vocabulary.
+    assert_eq!(split(64, 1, 28_800, 128_256), 4);
+    assert_eq!(split(48, 8, 28_800, 128_256), 4);
+    assert_eq!(split(48, 12, 28_672, 128_256), 4);
+    assert_eq!(split(48, 12, 28_800, 128_000), 4);
+}
+
+#[test]
+fn tensor_parallel_cards_are_alike_and_each_holds_an_equal_share() {
+    let sandbox = with_free(&[70 * GIB, 20 * GIB, 40 * GIB, 70 * GIB, 70 * GIB]);
+    sandbox.save("m/config.json", &llama_70b());
+    let run = sandbox.run(&format!("{PARALLEL} --batch 4 --ids")).exits(0);
+    assert_eq!(run.stdout, "cuda:0\ncuda:2\ncuda:3\ncuda:4\n");
+    let node = serde_json::from_str(&sandbox.read("node.json")).unwrap();
+    sandbox.save("node.json", &edited(&node, &[("/devices/1/name", json!("NVIDIA A100"))]));
+    let line = format!("{PARALLEL} --batch 4");
+    sandbox.run(&line).exits(1).stays_plain().prints("it splits over 1 or 2 or 4 or 8 or 16");
+    sandbox
+        .run("fit 1GiB --tensor-parallel --min-devices 3 --max-devices 3 --on node.json")
+        .exits(1);
+    sandbox
+        .run("fit 1GiB --tensor-parallel --on node.json")
+        .exits(0)
+        .complains("heads are unknown");
+    sandbox.run("fit m --tensor-parallel --train").exits(2);
+}
+
+#[test]
+fn kv_heads_are_repeated_and_the_most_sequences_are_the_last_that_fit() {
+    let sandbox = with_cards(16);
+    sandbox.save("m/config.json", &llama_70b());
+    let mut ceilings = Vec::new();
+    for (cards, copies) in [(2, 1), (8, 1), (16, 2)] {
+        let line = format!("{PARALLEL} --min-devices {cards} --max-devices {cards}");
+        let fit = sandbox.json(&format!("{line} --overhead 1GiB"), 0);
+        assert_eq!(fit["tensor_parallel_size"], cards);
+        assert_eq!(fit["kv_cache_bytes"], copies * 8192 * 320 * 1024u64);
+        // A second copy of 8 heads takes 80 layers of 8,192 by 2,048 weights.
+        assert_eq!(fit["overhead_bytes"], cards * GIB + (copies - 1) * 80 * 8192 * 2048 * 2);
+        let most = sandbox.json(&line, 0)["max_sequences"].as_u64().unwrap();
+        sandbox
+            .run(&format!("{line} --batch {most}"))
+            .exits(0)
+            .prints(&format!("room for {most} seq"));
+        sandbox.run(&format!("{line} --batch {}", most + 1)).exits(1);
+        ceilings.push(fit["tokens_per_s_ceiling"].as_f64().unwrap());
+    }
+    assert!((ceilings[1] / ceilings[0] - 4.0).abs() < 1e-6);
+    // Every card keeps the whole of a latent cache.
+    sandbox.save("m/config.json", &json!({ "model_type": "deepseek_v3", "num_hidden_layers": 2 }));
+    let fit = sandbox.json(&format!("{PARALLEL} --min-devices 8"), 0);
+    assert_eq!(fit["kv_cache_bytes"], 8 * 2 * 8192 * (512 + 64) * 2);
+}

@@ -73,6 +73,32 @@ impl KvCache {
         })
     }
 
+    /// Cards must share each layer's KV heads evenly, or each head must go to equally many.
+    pub fn splits_over(&self, cards: u64) -> bool {
+        let mut heads = self.layers.iter().filter_map(|layer| Some(layer.attention?.heads));
+        heads.all(|heads| heads.is_multiple_of(cards) || cards.is_multiple_of(heads))
+    }
+
+    /// What so many cards keep together. Each has at least one KV head, and a whole index.
+    pub fn on_cards(&self, cards: u64) -> Self {
+        let mut cache = self.clone();
+        for layer in &mut cache.layers {
+            if let Some(attention) = &mut layer.attention {
+                attention.heads = attention.heads.max(cards);
+            }
+            if let Some(index) = &mut layer.index {
+                index.numbers = index.numbers.saturating_mul(cards);
+            }
+        }
+        cache
+    }
+
+    /// The keys and values that all layers make of one token.
+    pub fn numbers_of_a_token(&self) -> u64 {
+        let attending = self.layers.iter().filter_map(|layer| layer.attention);
+        attending.map(|one| one.heads * (one.key_width + one.value_width)).sum()
+    }
+
     /// The least that the token after these has to read.
     pub fn bytes_read(&self, tokens: u64, dtype: Dtype) -> u64 {
         let of_layer = |layer: &Layer| {

@@ -84,6 +84,7 @@ pub(super) fn shape(metadata: &Metadata) -> Shape {
         architecture: Some(architecture.to_owned()),
         layers: keys.number("block_count"),
         width: keys.number("embedding_length"),
+        heads: keys.number("attention.head_count"),
         mlp_width: expert_width
             .map(|(used, width)| used * width)
             .or(keys.number("feed_forward_length")),

@@ -20,6 +20,7 @@ mod weights;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(super) use cache::KvCache;
 pub(super) use description::{Description, Format, Origin};
 pub(crate) use hub::{HUB_TIMEOUT, is_hub_name};
 pub(super) use shape::{Input, Shape};

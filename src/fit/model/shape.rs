@@ -25,6 +25,8 @@ pub(in crate::fit) struct Shape {
     pub architecture: Option<String>,
     pub layers: Option<u64>,
     pub width: Option<u64>,
+    /// The query heads in one layer.
+    pub heads: Option<u64>,
     /// Of the feed-forward part, with as many experts as one token uses.
     pub mlp_width: Option<u64>,
     /// Of all query heads together.
@@ -51,6 +53,7 @@ impl Shape {
             architecture: None,
             layers: None,
             width: None,
+            heads: None,
             mlp_width: None,
             query_width: None,
             key_width: None,

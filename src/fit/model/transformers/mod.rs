@@ -32,6 +32,7 @@ pub(super) fn shape(whole: &Map<String, Value>) -> (Shape, Option<String>) {
         architecture: config.model_type.map(|name| format!("{name:.100}")),
         layers: kinds::kinds(&config).map(|all| all.len() as u64).ok().or_else(|| value("layers")),
         width: value("width"),
+        heads: value("heads"),
         mlp_width: match used_experts {
             Some(used) => count::expert_width(&config).map(|width| used * width).ok(),
             None => count::dense_width(&config).ok(),
