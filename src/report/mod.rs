@@ -15,6 +15,8 @@ mod sample;
 #[cfg(feature = "cli")]
 mod save;
 mod series;
+#[cfg(feature = "cli")]
+mod temporary;
 
 pub use document::*;
 pub use measurement::*;
