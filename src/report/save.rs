@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::file_id::{FileId, duplicate};
+use super::temporary::{copy_access, remove_abandoned, with_temporary};
 use crate::error::{Error, Result};
 
 /// JSON that is also safe on a terminal: serde_json leaves DEL and the C1 controls bare.
@@ -76,10 +77,14 @@ impl Destination {
         match destination.stream.as_ref() {
             // A device such as `/dev/full` refuses even an empty write.
             Some(mut stream) => drop(stream.write(&[])?),
-            None => match destination.temporary() {
-                Err(cause) if destination.is_fixed_in_place(&cause) => {}
-                temporary => temporary?.write_all(b"\n")?,
-            },
+            None => {
+                let directory = destination.directory()?;
+                remove_abandoned(directory);
+                match with_temporary(directory, |mut probe| probe.write_all(b"\n")) {
+                    Err(cause) if destination.is_fixed_in_place(&cause) => {}
+                    outcome => outcome?,
+                }
+            }
         }
         Ok(destination)
     }
@@ -117,13 +122,12 @@ impl Destination {
     }
 
     fn replace(&self, text: &str) -> io::Result<()> {
-        let mut temporary = self.temporary()?;
-        temporary.write_all(text.as_bytes())?;
-        if let Ok(old) = self.path.metadata() {
-            temporary.as_file().set_permissions(old.permissions())?;
-        }
-        temporary.as_file().sync_all()?;
-        temporary.persist(&self.path).map(drop).map_err(|failure| failure.error)
+        with_temporary(self.directory()?, |mut temporary| {
+            copy_access(&self.path, temporary.as_file())?;
+            temporary.write_all(text.as_bytes())?;
+            temporary.as_file().sync_all()?;
+            temporary.persist(&self.path).map(drop).map_err(|failure| failure.error)
+        })
     }
 
     /// A file that is a mount point, or in a directory that is not ours, can be written and not replaced.
@@ -143,12 +147,8 @@ impl Destination {
         file.sync_all()
     }
 
-    fn temporary(&self) -> io::Result<tempfile::NamedTempFile> {
-        // Made by `File`, so that it gets the usual permissions and not a private file's.
-        let create = |path: &Path| File::create_new(path);
-        tempfile::Builder::new()
-            .prefix(".devtool-")
-            .make_in(self.path.parent().ok_or(io::ErrorKind::IsADirectory)?, create)
+    fn directory(&self) -> io::Result<&Path> {
+        self.path.parent().ok_or(io::ErrorKind::IsADirectory.into())
     }
 }
 

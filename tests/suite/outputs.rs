@@ -113,3 +113,55 @@ fn a_file_that_cannot_be_replaced_is_saved_in_place() {
         skip("user namespaces, or a directory that it may not write");
     }
 }
+
+#[test]
+fn a_saved_file_keeps_its_owner_group_and_mode() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out.json", "old");
+    // Root can give it to anyone, and a user to one of their other groups.
+    sandbox.shell("chown 1234:5678 out.json || chgrp $(id -G | sed 's/.* //') out.json");
+    sandbox.shell("chmod 640 out.json").exits(0);
+    let access = || sandbox.shell("stat -c '%u:%g %a' out.json").exits(0).stdout;
+    let before = access();
+    sandbox.run("info cpu -o out.json").exits(0);
+    assert_eq!(access(), before);
+    assert!(sandbox.read("out.json").contains("schema_version"));
+}
+
+#[test]
+fn a_saved_file_keeps_its_access_list() {
+    use rustix::fs::{XattrFlags, getxattr, setxattr};
+    const NAME: &str = "system.posix_acl_access";
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("out.json", "old");
+    // After the version: the owner, the user 0, the group, the mask and the others, with their rights.
+    let mut list = 2u32.to_le_bytes().to_vec();
+    for (tag, rights, id) in [(1u16, 6u16, !0u32), (2, 4, 0), (4, 0, !0), (16, 4, !0), (32, 0, !0)]
+    {
+        list.extend([&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
+    }
+    if setxattr(&file, NAME, &list, XattrFlags::empty()).is_err() {
+        return skip("a file system with access lists");
+    }
+    sandbox.run("info cpu -o out.json").exits(0);
+    let mut kept = [0; 100];
+    let length = getxattr(&file, NAME, &mut kept[..]).unwrap();
+    assert_eq!(kept[..length], list);
+}
+
+#[test]
+fn what_a_killed_save_left_is_removed_and_nothing_else() {
+    let sandbox = Sandbox::new();
+    // The file size limit kills it in the middle of a save.
+    let killed = "mkdir -p d; ulimit -c 0; ulimit -f 1; exec devtool info cpu -o d/out.json";
+    for _ in 0..2 {
+        assert_eq!(sandbox.shell(killed).code, None);
+        assert_eq!(sandbox.path("d").read_dir().unwrap().count(), 1);
+    }
+    let in_use = std::fs::File::create(sandbox.path("d/.devtool-12345678.tmp")).unwrap();
+    in_use.lock().unwrap();
+    sandbox.write("d/.devtool-config", "the user's own");
+    sandbox.run("info cpu -o d/other.json").exits(0);
+    let left = sandbox.shell("LC_ALL=C ls -A d").stdout;
+    assert_eq!(left, ".devtool-12345678.tmp\n.devtool-config\nother.json\n");
+}
