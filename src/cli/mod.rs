@@ -7,6 +7,7 @@ mod fit;
 mod fleet;
 mod generate;
 mod inputs;
+mod job_control;
 mod machine;
 mod output;
 mod pattern;

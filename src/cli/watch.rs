@@ -51,7 +51,7 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
     let Arguments { devices, interval, count, run_arguments, .. } = arguments;
     let hosts = worker::each_host_once(&run_arguments.hosts);
     let timeout = run_arguments.timeout.unwrap_or(SHORT_TIMEOUT);
-    worker::catch_signals();
+    worker::catch_signals_and_end();
     let inputs = Inputs::default().with_disks(devices, timeout).with(run_arguments.host_files());
     let mut outputs = Outputs::new(arguments, output, &inputs, &hosts)?;
     let with_commands = outputs.dashboard.is_some();

@@ -14,7 +14,7 @@ pub(crate) use child::{serve, stdin_lines};
 pub(crate) use clock::Moment;
 pub(crate) use hosts::{Hosts, each_host_once};
 pub(crate) use interrupt::{
-    catch_rare_signals, catch_signals, interrupt, interrupted, sleep_until,
+    catch_rare_signals, catch_signals, catch_signals_and_end, interrupt, interrupted, sleep_until,
 };
 pub(crate) use platform::{check_stdout, limit_allocator_arenas};
 pub(crate) use pool::{HostEvent, for_each_host, most_hosts_at_once};
