@@ -10,6 +10,7 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::crossterm::{cursor, execute, terminal};
 
+use super::job_control;
 use crate::render::{Dashboard, Scroll};
 use crate::report::Snapshot;
 use crate::sync::lock;
@@ -23,6 +24,8 @@ pub(super) struct Screen(Arc<Mutex<State>>);
 
 struct State {
     dashboard: Dashboard,
+    /// `None` while the job is stopped or in the background.
+    terminal: Option<Taken>,
     is_open: bool,
     has_changed: bool,
     was_quit: bool,
@@ -41,7 +44,10 @@ impl Screen {
 
     pub fn open(dashboard: Dashboard) -> io::Result<Self> {
         worker::catch_rare_signals();
-        let state = State { dashboard, is_open: true, has_changed: true, was_quit: false };
+        let terminal = Some(take().inspect_err(|_| give_back())?);
+        job_control::catch_signals();
+        let state =
+            State { dashboard, terminal, is_open: true, has_changed: true, was_quit: false };
         let screen = Self(Arc::new(Mutex::new(state)));
         let earlier_hook = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -49,10 +55,10 @@ impl Screen {
             worker::interrupt();
             earlier_hook(panic);
         }));
-        let (terminal, state) = (take()?, screen.0.clone());
+        let state = screen.0.clone();
         std::thread::Builder::new().spawn(move || {
             // Without its terminal, nobody is watching.
-            if serve(terminal, &state).is_err() {
+            if serve(&state).is_err() {
                 worker::interrupt();
             }
         })?;
@@ -81,9 +87,34 @@ impl Drop for Screen {
 
 impl State {
     fn close(&mut self) {
-        if std::mem::take(&mut self.is_open) {
+        self.is_open = false;
+        self.leave();
+    }
+
+    fn leave(&mut self) {
+        if self.terminal.take().is_some() {
             give_back();
         }
+    }
+
+    /// Follows the job into the background and back. It tells whether the terminal is ours.
+    fn draw(&mut self) -> io::Result<bool> {
+        // After a stop that could not be caught, the shell has changed the screen and its modes.
+        if job_control::was_continued() {
+            self.leave();
+        }
+        if self.terminal.is_none() && platform::is_in_foreground() {
+            self.terminal = Some(take()?);
+            self.has_changed = true;
+        }
+        let Some(terminal) = &mut self.terminal else {
+            let is_gone = !io::stdout().is_terminal();
+            return if is_gone { Err(io::ErrorKind::NotConnected.into()) } else { Ok(false) };
+        };
+        if std::mem::take(&mut self.has_changed) {
+            terminal.draw(|frame| self.dashboard.draw(frame))?;
+        }
+        Ok(true)
     }
 }
 
@@ -105,15 +136,17 @@ fn give_back() {
     let _ = terminal::disable_raw_mode();
 }
 
-fn serve(mut terminal: Taken, state: &Mutex<State>) -> io::Result<()> {
+fn serve(state: &Mutex<State>) -> io::Result<()> {
     let mut event = None;
     loop {
         let mut state = lock(state);
-        if !state.is_open {
+        if !state.is_open || worker::interrupted() {
+            state.close();
             return Ok(());
         }
         let key = event.as_ref().and_then(|event: &Event| event.as_key_press_event());
-        match key.and_then(action) {
+        let signalled = job_control::wants_stop().then_some(Action::Suspend);
+        match signalled.or(key.and_then(action)) {
             Some(action @ (Action::Quit | Action::Interrupt)) => {
                 state.was_quit = action == Action::Quit;
                 state.close();
@@ -121,18 +154,20 @@ fn serve(mut terminal: Taken, state: &Mutex<State>) -> io::Result<()> {
                 return Ok(());
             }
             Some(Action::Suspend) => {
-                give_back();
-                platform::suspend();
-                terminal = take()?;
+                state.leave();
+                job_control::stop();
             }
             Some(Action::Scroll(how)) => state.dashboard.scroll(how),
             None => {}
         }
-        if std::mem::take(&mut state.has_changed) || event.is_some() {
-            terminal.draw(|frame| state.dashboard.draw(frame))?;
-        }
+        state.has_changed |= event.take().is_some();
+        let has_terminal = state.draw()?;
         drop(state);
-        event = event::poll(DRAW_EVERY)?.then(event::read).transpose()?;
+        if !has_terminal {
+            std::thread::sleep(DRAW_EVERY);
+        } else if event::poll(DRAW_EVERY)? {
+            event = Some(event::read()?);
+        }
     }
 }
 

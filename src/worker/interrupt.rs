@@ -5,12 +5,29 @@ use std::time::{Duration, Instant};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
+/// How long a process with nothing left to save may take to end by itself.
+const GRACE: Duration = Duration::from_secs(5);
+
 pub(crate) fn catch_signals() {
+    catch_with(interrupt);
+}
+
+/// As [`catch_signals`], and it also ends a process that is stuck writing to a reader who never reads.
+pub(crate) fn catch_signals_and_end() {
+    catch_with(|| {
+        interrupt();
+        // The handler has a thread of its own.
+        std::thread::sleep(GRACE);
+        std::process::exit(130);
+    });
+}
+
+fn catch_with(handler: fn()) {
     // SAFETY: only dispositions are swapped.
     #[cfg(unix)]
     let under_nohup = unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) } == libc::SIG_IGN;
     // Without a handler the signal ends the process, and the workers with it.
-    let _ = ctrlc::set_handler(interrupt);
+    let _ = ctrlc::set_handler(handler);
     #[cfg(unix)]
     if under_nohup {
         // SAFETY: as above.
@@ -21,7 +38,15 @@ pub(crate) fn catch_signals() {
 /// The others by which a process is told to end, for one that has a terminal to give back.
 pub(crate) fn catch_rare_signals() {
     #[cfg(unix)]
-    for signal in [libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGXCPU] {
+    for signal in [
+        libc::SIGQUIT,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+        libc::SIGALRM,
+        libc::SIGVTALRM,
+        libc::SIGPROF,
+        libc::SIGXCPU,
+    ] {
         extern "C" fn handle(_: libc::c_int) {
             interrupt();
         }

@@ -107,3 +107,57 @@ fn a_signal_that_reaches_the_workers_first_is_an_interruption() {
         sandbox.assert_no_process_is_left();
     }
 }
+
+/// The state that `ps` shows for the process whose id is in the file `pid`. `None` once it has ended.
+fn state_of_watch(sandbox: &Sandbox) -> Option<char> {
+    let stat =
+        std::fs::read_to_string(format!("/proc/{}/stat", sandbox.read("pid").trim())).ok()?;
+    stat.rsplit_once(") ")?.1.chars().next().filter(|state| *state != 'Z')
+}
+
+#[test]
+fn a_full_screen_that_was_stopped_in_any_way_goes_on_or_ends() {
+    let sandbox = Sandbox::new();
+    let Some(terminal) = sandbox.terminal() else { return };
+    sandbox.script("watch", "echo $$ >pid; exec devtool watch cpu --interval 1h");
+    for way in ["C-z", "-TSTP", "-STOP"] {
+        let stop = || {
+            terminal.shows("q quits");
+            if way.starts_with('-') {
+                sandbox.shell(&format!("kill {way} $(cat pid)")).exits(0);
+            } else {
+                terminal.press(way);
+            }
+            eventually("the stop", || state_of_watch(&sandbox) == Some('T'));
+        };
+        terminal.enter("clear; ./watch");
+        stop();
+        if way != "-STOP" {
+            assert_eq!(terminal.modes(), [true, false], "{way}");
+        }
+        // In the background it keeps running, and leaves the terminal to the shell.
+        sandbox.shell("kill -CONT $(cat pid)").exits(0);
+        eventually("the shell's screen", || terminal.modes() == [true, false]);
+        terminal.enter("clear; echo free $((6*7))").shows("free 42");
+        assert_ne!(state_of_watch(&sandbox), Some('T'), "{way}");
+        terminal.enter("fg");
+        stop();
+        // A shell's kill sends both to a stopped job.
+        sandbox.shell("kill $(cat pid); kill -CONT $(cat pid)").exits(0);
+        eventually("the end", || state_of_watch(&sandbox).is_none());
+        eventually("the shell's screen", || terminal.modes() == [true, false]);
+    }
+}
+
+#[test]
+fn a_watch_whose_reader_never_reads_still_ends() {
+    let sandbox = Sandbox::new();
+    let (_reader, mut writer) = std::io::pipe().unwrap();
+    let mut command = sandbox.devtool("watch cpu --json -o log");
+    let mut child = command.stdout(writer.try_clone().unwrap()).spawn().unwrap();
+    std::thread::spawn(move || std::io::copy(&mut std::io::repeat(b' '), &mut writer));
+    eventually("the first sample", || !sandbox.read("log").is_empty());
+    sandbox.shell(&format!("kill {}", child.id())).exits(0);
+    eventually("the end", || child.try_wait().unwrap().is_some());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
