@@ -7,10 +7,14 @@ use indexmap::IndexMap;
 use super::faults::{has_answered, shortfall};
 use super::verdict::Verdict;
 use crate::report::Saved;
+use crate::statistics::grouped;
 
 /// A host with no past of its own is compared with this many runs at most, spread evenly over the
 /// baseline. More would add little, and make the time grow with the square of the fleet.
 const MOST_RUNS_OF_OTHERS: usize = 16;
+
+/// The same holds for a host's own runs of one kind. These are enough to know its noise.
+const MAX_OWN_RUNS: usize = 32;
 
 type Models<'a> = BTreeSet<Option<&'a str>>;
 
@@ -46,7 +50,29 @@ pub(super) fn prefer(runs: &mut Vec<&Saved>, is_wanted: impl Fn(&&Saved) -> bool
 fn thin_out(runs: &mut Vec<&Saved>) {
     prefer(runs, |run| shortfall(&run.report).is_none());
     runs.sort_by_key(|run| (run.host(), &run.report.created));
-    *runs = runs.iter().copied().step_by(runs.len().div_ceil(MOST_RUNS_OF_OTHERS).max(1)).collect();
+    *runs = evenly_spread(runs, MOST_RUNS_OF_OTHERS);
+}
+
+fn evenly_spread<'a>(runs: &[&'a Saved], most: usize) -> Vec<&'a Saved> {
+    runs.iter().copied().step_by(runs.len().div_ceil(most).max(1)).collect()
+}
+
+/// Runs stand in for each other only if they measured the same, so no test or card drops out.
+fn thin_out_own(runs: &mut Vec<&Saved>) {
+    if runs.len() <= MAX_OWN_RUNS {
+        return;
+    }
+    runs.sort_by_key(|run| &run.report.created);
+    let kinds = grouped(std::mem::take(runs), |run| {
+        let results = run.report.results.iter();
+        let measured: BTreeSet<_> = results
+            .map(|one| (&one.route, &one.key, one.method.revision, one.figure().is_some()))
+            .collect();
+        (measured, Vec::from_iter(gpu_uuids(run)), shortfall(&run.report).is_some())
+    });
+    for (_, alike) in kinds {
+        runs.extend(evenly_spread(&alike, MAX_OWN_RUNS));
+    }
 }
 
 impl<'a> EarlierRuns<'a> {
@@ -57,6 +83,7 @@ impl<'a> EarlierRuns<'a> {
             runs.by_models.entry(gpu_models(run)).or_default().push(run);
             gpu_uuids(run).for_each(|uuid| runs.by_gpu.entry(uuid).or_default().push(run));
         }
+        runs.by_host.values_mut().for_each(thin_out_own);
         runs.by_gpu
             .values_mut()
             .chain(runs.by_models.values_mut())
@@ -102,5 +129,28 @@ impl<'a> EarlierRuns<'a> {
             }
         }
         verdicts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::Report;
+
+    #[test]
+    fn a_long_history_is_thinned_evenly_and_keeps_a_rare_test() {
+        let text = include_str!("../../tests/fixtures/h100/cuda-default.json");
+        let whole: Report = serde_json::from_str(text).unwrap();
+        let mut history = Vec::new();
+        for nth in 0..1000 {
+            let mut report = Report { created: format!("{nth:04}"), ..whole.clone() };
+            report.results.truncate(if nth == 501 { 2 } else { 1 });
+            history.push(Saved::new(report));
+        }
+        let now = Saved::new(whole);
+        let runs = EarlierRuns::new(&history).of(&now);
+        let times: Vec<&str> = runs.iter().map(|run| run.report.created.as_str()).collect();
+        assert_eq!(times.len(), MAX_OWN_RUNS + 1);
+        assert_eq!([times[0], times[31], times[32]], ["0000", "0993", "0501"]);
     }
 }
