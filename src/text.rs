@@ -13,8 +13,14 @@ pub(crate) fn read(source: std::io::Result<impl Read>, name: &str, limit: u64) -
         .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|cause| refuse(format!("cannot read it: {cause}")))?;
     if bytes.len() as u64 > limit {
-        return Err(refuse(format!("it is larger than the limit of {}", format_bytes(limit))));
+        return Err(too_large(name, limit));
     }
+    // Plain UTF-8 is not copied, since a fleet's file may take much of the memory.
+    let bytes = match String::from_utf8(bytes) {
+        Ok(text) if !text.starts_with('\u{FEFF}') => return Ok(text),
+        Ok(text) => text.into_bytes(),
+        Err(other) => other.into_bytes(),
+    };
     // A byte-order mark switches this to UTF-16.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
@@ -22,6 +28,10 @@ pub(crate) fn read(source: std::io::Result<impl Read>, name: &str, limit: u64) -
         return Err(refuse(format!("line {line} is not UTF-8 or UTF-16 text")));
     }
     Ok(text.into_owned())
+}
+
+pub(crate) fn too_large(name: &str, limit: u64) -> Error {
+    Error::in_file(name, format!("it is larger than the limit of {}", format_bytes(limit)))
 }
 
 /// The lines of a text, whichever system's line ends it has.

@@ -5,6 +5,8 @@ mod document;
 mod file_id;
 #[cfg(feature = "cli")]
 mod fleet;
+#[cfg(feature = "cli")]
+mod load;
 mod measurement;
 #[cfg(feature = "cli")]
 mod read;

@@ -1,19 +1,16 @@
 //! Reading saved reports: alone, one after another, in an array or in a fleet.
 
-use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::document::{Report, SCHEMA_VERSION};
+use super::load::{json_files, load};
 use crate::error::{Error, Result};
-use crate::text;
-use crate::units::MIB;
-
-/// A report of eight GPUs takes under 1 MiB.
-const LARGEST_FILE_BYTES: u64 = 512 * MIB;
 
 const DEEPEST_NESTING: usize = 4;
 
@@ -26,8 +23,8 @@ pub(crate) struct Saved {
     pub report: Report,
     /// Whether it came from a fleet or a directory, and so stands with the other hosts there.
     pub is_in_fleet: bool,
-    /// Its text, which may hold fields that this version does not know.
-    pub(super) original: Option<Box<RawValue>>,
+    /// Its file's text and its place there, which may hold fields that this version does not know.
+    pub(super) original: Option<(Arc<String>, Range<usize>)>,
 }
 
 impl Saved {
@@ -47,7 +44,8 @@ impl Saved {
     /// The report, with whatever a later version added to it.
     pub fn whole(&self) -> Value {
         let mut known = serde_json::to_value(&self.report).unwrap_or_default();
-        let original = self.original.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let text = self.original.as_ref().map(|(text, place)| &text[place.clone()]);
+        let original = text.and_then(|text| serde_json::from_str(text).ok());
         restore(&mut known, original.unwrap_or_default());
         known
     }
@@ -96,34 +94,13 @@ pub(crate) fn read_documents(paths: &[PathBuf]) -> Result<Documents> {
         let is_in_directory = path.as_os_str() != "-" && path.is_dir();
         for file in if is_in_directory { json_files(path)? } else { vec![path.clone()] } {
             let (name, text) = load(&file)?;
-            Source { name: &name, text: &text, is_in_directory }.read(&mut found)?;
+            Source { name: &name, text: &Arc::new(text), is_in_directory }.read(&mut found)?;
         }
         if found.reports.len() + found.checks.len() == before {
             return Err(Error::in_file(path.display(), "it holds no report"));
         }
     }
     Ok(found)
-}
-
-fn load(file: &Path) -> Result<(String, String)> {
-    if file.as_os_str() == "-" {
-        let name = "standard input".to_owned();
-        return text::read(Ok(std::io::stdin()), &name, LARGEST_FILE_BYTES).map(|t| (name, t));
-    }
-    let name = file.display().to_string();
-    text::read(File::open(file), &name, LARGEST_FILE_BYTES).map(|text| (name, text))
-}
-
-fn json_files(directory: &Path) -> Result<Vec<PathBuf>> {
-    let entries = directory.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    let mut files: Vec<PathBuf> = entries
-        .map_err(|cause| Error::in_file(directory.display(), format!("cannot read it: {cause}")))?;
-    files.retain(|file| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".json") && !name.starts_with('.') && !file.is_dir()
-    });
-    files.sort();
-    Ok(files)
 }
 
 /// What every document has, read first so that a newer one is refused by name.
@@ -139,7 +116,7 @@ struct Envelope<'a> {
 
 struct Source<'a> {
     name: &'a str,
-    text: &'a str,
+    text: &'a Arc<String>,
     is_in_directory: bool,
 }
 
@@ -176,10 +153,11 @@ impl<'a> Source<'a> {
                 "schema_version {version} is newer than this devtool's {SCHEMA_VERSION}; upgrade it"
             )),
             (Some(("report", _)), _) => {
-                let (report, original) = (self.parse(part)?, Some(value.to_owned()));
+                let start = part.as_ptr().addr() - self.text.as_ptr().addr();
+                let original = Some((self.text.clone(), start..start + part.len()));
                 found.reports.push(Saved {
                     file: self.name.to_owned(),
-                    report,
+                    report: self.parse(part)?,
                     is_in_fleet: self.is_in_directory,
                     original,
                 });

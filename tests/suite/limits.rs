@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::reports::{edited, machine};
 use crate::support::{Document, QUICK, Sandbox, needs_program, skip};
 
 const MIB: u64 = 1 << 20;
@@ -240,4 +241,43 @@ fn a_core_that_is_shared_makes_every_rate_busy() {
     let report = sandbox.shell(&line).exits(0).json();
     assert_eq!(report.each("results", "status"), ["ok"; 4]);
     assert!(report.items("results").iter().all(|result| result.warns("busy")), "{report:#}");
+}
+
+#[test]
+fn the_largest_fleet_that_devtool_writes_is_read_again() {
+    // That many is the most that one --host may name.
+    const HOSTS: usize = 100_000;
+    let sandbox = Sandbox::new();
+    let bare = ["/backends", "/monitors", "/devices", "/results"].map(|list| (list, json!([])));
+    let host = edited(&machine("NAME", &[]), &bare).to_string();
+    let hosts: String = (0..HOSTS).map(|nth| host.replace("NAME", &format!("gpu{nth}"))).collect();
+    sandbox.write("hosts.json", hosts);
+    sandbox.shell("devtool report hosts.json --format json >fleet.json").exits(0);
+    // White space stands in for their series, which would take minutes to write.
+    sandbox.shell("yes '                ' | head -c 512M >>fleet.json").exits(0);
+    sandbox.run("report fleet.json").exits(0).prints("100000 hosts: 100000 answered");
+}
+
+#[test]
+fn a_file_beyond_the_limit_is_refused_unread() {
+    let sandbox = Sandbox::new();
+    for (start, bytes, cause) in
+        [("{", 513 * MIB, "the limit of 512 MiB"), (r#"{"kind": "fleet""#, 1 << 43, "the limit of")]
+    {
+        let file = std::fs::File::options().write(true).open(sandbox.write("big.json", start));
+        file.unwrap().set_len(bytes).unwrap();
+        sandbox.run("report big.json").refuses(cause);
+    }
+}
+
+#[test]
+fn a_pipe_is_read_only_if_it_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.save("r/a.json", &machine("a", &[1.0]));
+    sandbox.shell("mkfifo r/x.json").exits(0);
+    for line in ["check r --healthy", "check r/a.json --baseline r", "report r", "fit 1GiB --on r"]
+    {
+        sandbox.run(line).refuses("x.json: it is not a regular file");
+    }
+    sandbox.shell("cat r/a.json >r/x.json & devtool report r/x.json").exits(0).prints("cuda:0");
 }

@@ -1,0 +1,69 @@
+//! The text of files that should hold devtool's documents.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+use crate::text;
+use crate::units::MIB;
+
+/// This limits a file that does not start as devtool's documents do.
+const MAX_OTHER_BYTES: u64 = 512 * MIB;
+
+/// Every document has its `kind` within this, also in UTF-16 and in an array.
+const START_BYTES: u64 = 128;
+
+/// A file's name for the user, and its text. `-` is standard input.
+pub(super) fn load(path: &Path) -> Result<(String, String)> {
+    if path.as_os_str() == "-" {
+        let name = "standard input".to_owned();
+        return read(io::stdin(), 0, &name).map(|text| (name, text));
+    }
+    let name = path.display().to_string();
+    let file = File::open(path).map_err(|cause| unreadable(&name, &cause))?;
+    let length = file.metadata().map_or(0, |about| about.len());
+    read(file, length, &name).map(|text| (name, text))
+}
+
+/// `length` is 0 where it is unknown.
+fn read(mut source: impl Read, length: u64, name: &str) -> Result<String> {
+    let mut start = Vec::new();
+    let peeked = source.by_ref().take(START_BYTES).read_to_end(&mut start);
+    peeked.map_err(|cause| unreadable(name, &cause))?;
+    let is_ours = encoding_rs::UTF_8.decode(&start).0.contains("\"kind\"");
+    // devtool holds a document in memory to write it, so this limit refuses none that it wrote.
+    let limit = if is_ours { memory_bytes().max(MAX_OTHER_BYTES) } else { MAX_OTHER_BYTES };
+    if length > limit {
+        return Err(text::too_large(name, limit));
+    }
+    text::read(Ok(start.chain(source)), name, limit)
+}
+
+fn memory_bytes() -> u64 {
+    let Ok(mut system) = sysinfo::System::new() else { return 0 };
+    system.refresh_memory();
+    system.total_memory().saturating_add(system.total_swap())
+}
+
+/// A directory's `.json` files, in order.
+pub(super) fn json_files(directory: &Path) -> Result<Vec<PathBuf>> {
+    let entries = directory.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> =
+        entries.map_err(|cause| unreadable(&directory.display().to_string(), &cause))?;
+    files.retain(|file| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        name.ends_with(".json") && !name.starts_with('.') && !file.is_dir()
+    });
+    files.sort();
+    // Opening a pipe would wait for a writer, and passing over it could hide a host.
+    if let Some(odd) = files.iter().find(|file| file.exists() && !file.is_file()) {
+        let cause = "it is not a regular file; remove it, or name the files to read";
+        return Err(Error::in_file(odd.display(), cause));
+    }
+    Ok(files)
+}
+
+fn unreadable(name: &str, cause: &io::Error) -> Error {
+    Error::in_file(name, format!("cannot read it: {cause}"))
+}
