@@ -1,12 +1,12 @@
 //! What a run would take, for `--dry-run`.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
 use super::engine::Case;
 use super::engine::sizing::{self, Room};
+use super::options::BenchOptions;
 use crate::report::{SCHEMA_VERSION, Warning};
+use crate::statistics::grouped;
 
 /// What a run would do: the document of `bench --dry-run`.
 #[derive(Serialize)]
@@ -16,7 +16,7 @@ pub(crate) struct Plan {
     kind: &'static str,
     schema_version: u32,
     pub cases: Vec<Estimate>,
-    /// The most that any one case holds in buffers, on the device and the host together.
+    /// The most that is held in buffers at one time, on the devices and the host together.
     pub peak_bytes: u64,
     pub seconds: f64,
     warnings: Vec<Warning>,
@@ -24,9 +24,15 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(cases: Vec<Estimate>, warnings: Vec<Warning>) -> Self {
-        let peak_bytes =
-            cases.iter().map(|case| case.device_bytes + case.host_bytes).max().unwrap_or(0);
-        let seconds = cases.iter().fold(0.0, |total, case| total + case.seconds);
+        let mut peak_bytes = 0;
+        let mut seconds = 0.0;
+        // Cases of one step run at once: their buffers add, and the slowest sets the time.
+        let steps = grouped(cases.iter().enumerate(), |(nth, case)| case.step.as_ref().ok_or(*nth));
+        for (_, step) in steps {
+            let bytes = step.iter().map(|(_, case)| case.device_bytes + case.host_bytes);
+            peak_bytes = bytes.fold(0, u64::saturating_add).max(peak_bytes);
+            seconds += step.iter().map(|(_, case)| case.seconds).fold(0.0, f64::max);
+        }
         Self { kind: "plan", schema_version: SCHEMA_VERSION, cases, peak_bytes, seconds, warnings }
     }
 }
@@ -49,12 +55,14 @@ pub(crate) struct Estimate {
     pub seconds: f64,
     /// Why it will give no figure, where that is already known.
     pub reason: Option<String>,
+    /// Cases that start together have the same. `None` for one that runs alone.
+    #[serde(skip)]
+    step: Option<String>,
 }
 
 impl Estimate {
-    /// `time` is the user's time for each result.
-    pub fn of(case: &Case, time: Option<Duration>) -> Self {
-        let (test, device, rules) = (case.test, &case.target().info, case.rules(time));
+    pub fn of(case: &Case, options: &BenchOptions) -> Self {
+        let (test, device, rules) = (case.test, &case.target().info, case.rules(options.time));
         let size = case.check_suits().and_then(|()| {
             sizing::choose(test, case.size(), device, &Room::of(device).within(case.host_bytes))
         });
@@ -69,6 +77,7 @@ impl Estimate {
             host_bytes: test.buffers.host * bytes,
             seconds: if size.is_ok() { rules.budget + rules.warm_up } else { 0.0 },
             reason: size.err().map(|error| error.reason()),
+            step: options.together.then(|| case.step.clone()),
         }
     }
 }

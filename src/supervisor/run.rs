@@ -78,7 +78,7 @@ impl Order {
             Task::Plan(options) => {
                 let runs = plan(&machine, &targets, options)?;
                 let cases = runs.iter().flat_map(|run| &run.cases);
-                response.estimates = cases.map(|case| Estimate::of(case, options.time)).collect();
+                response.estimates = cases.map(|case| Estimate::of(case, options)).collect();
             }
             Task::Bench(options) => {
                 self.bench(plan(&machine, &targets, options)?, options, &mut response, notify);

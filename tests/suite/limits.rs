@@ -281,3 +281,18 @@ fn a_pipe_is_read_only_if_it_is_named() {
     }
     sandbox.shell("cat r/a.json >r/x.json & devtool report r/x.json").exits(0).prints("cuda:0");
 }
+
+#[test]
+fn a_plan_for_cards_together_takes_the_time_of_one_and_the_memory_of_all() {
+    let sandbox = Sandbox::new().with_cuda().set("SIM_CARDS", "4");
+    let plan = |devices: &str| {
+        let plan =
+            sandbox.json(&format!("bench {devices} --test bandwidth --size 1MiB --dry-run"), 0);
+        [plan["seconds"].as_f64().unwrap(), plan["peak_bytes"].as_f64().unwrap()]
+    };
+    let [seconds, bytes] = plan("cuda:0");
+    assert!(seconds > 0.0 && bytes > 0.0);
+    assert_eq!(plan("gpus --together"), [seconds, 4.0 * bytes]);
+    let in_turn = plan("gpus");
+    assert!((in_turn[0] / seconds - 4.0).abs() < 1e-9 && in_turn[1] == bytes);
+}
