@@ -123,7 +123,11 @@ impl Arguments {
                 && is_missing
         };
         let Some(text) = self.model.to_str().filter(is_figure) else {
-            return Model::open(&self.model);
+            let model = Model::open(&self.model);
+            if is_missing {
+                return model.map_err(|cause| cause.because("for the hub, write hf:ORG/NAME"));
+            }
+            return model;
         };
         match (parse_count(text), parse_size(text)) {
             (Ok(count), _) if self.dtype.is_some() => Ok(Model::of_parameters(count)),

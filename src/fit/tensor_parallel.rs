@@ -65,7 +65,7 @@ pub(super) fn why_none(shape: &Shape) -> String {
     let counts = (1..=MAX_NAMED_COUNT).filter(|cards| divides(shape, *cards));
     let counts: Vec<String> = counts.map(|cards| cards.to_string()).collect();
     format!(
-        "no allowed count of like GPUs has the free memory; it splits over {}",
-        counts.join(" or ")
+        "no allowed count of like GPUs has the free memory; it splits over: {}",
+        counts.join(", ")
     )
 }

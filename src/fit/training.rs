@@ -104,7 +104,8 @@ impl Trainer {
         // Beside the logits: their softmax, and the gradients of both, in f32.
         let (logits, loss) = (number * vocabulary, 12.0 * vocabulary);
         let layer_gradients = 2.0 * mlp * if self.lora_rank.is_some() { 4.0 } else { number };
-        let last_norm = (4.0 + 2.0 * number) * width;
+        let f32_copy = if self.dimensions.is_vision { 0.0 } else { 4.0 };
+        let last_norm = (f32_copy + 2.0 * number) * width;
         logits
             + match self.checkpoints {
                 true => layers * width * number + last_norm + loss.max(layer + layer_gradients),
@@ -121,11 +122,12 @@ impl Trainer {
         let Dimensions { width, mlp, queries, keys, norms_heads, .. } = self.dimensions;
         let normalised = 2.0 * width + if norms_heads { queries + keys } else { 0.0 };
         // A norm keeps its input in f32; attention, its inputs and output; the gate, three products.
-        let mut always =
-            4.0 * normalised + self.number_bytes() * (2.0 * (queries + keys) + 3.0 * mlp);
+        let attention = 2.0 * (queries + keys);
+        let mut always = 4.0 * normalised + self.number_bytes() * (attention + 3.0 * mlp);
         let mut for_norms = normalised;
         if self.dimensions.is_vision {
-            always = self.number_bytes() * (normalised + 2.0 * (queries + keys) + mlp);
+            // A plain norm keeps only its input, in the model's own type, and there is no gate.
+            always = self.number_bytes() * (normalised + attention + mlp);
             for_norms = 0.0;
         }
         always

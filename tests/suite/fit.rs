@@ -394,7 +394,7 @@ fn tensor_parallel_cards_are_alike_and_each_holds_an_equal_share() {
     let node = serde_json::from_str(&sandbox.read("node.json")).unwrap();
     sandbox.save("node.json", &edited(&node, &[("/devices/1/name", json!("NVIDIA A100"))]));
     let line = format!("{PARALLEL} --batch 4");
-    sandbox.run(&line).exits(1).stays_plain().prints("it splits over 1 or 2 or 4 or 8 or 16");
+    sandbox.run(&line).exits(1).stays_plain().prints("it splits over: 1, 2, 4, 8, 16");
     sandbox
         .run("fit 1GiB --tensor-parallel --min-devices 3 --max-devices 3 --on node.json")
         .exits(1);
