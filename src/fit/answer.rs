@@ -49,10 +49,10 @@ pub struct Fit {
     pub is_undecided: bool,
     /// The ids of the chosen devices; none if it does not fit.
     pub devices: Vec<String>,
-    /// With tensor parallelism, the count of those devices. The sizes above are their sums.
+    /// Tensor parallelism splits every layer over this many devices. The sizes above are their sums.
     #[serde(default)]
     pub tensor_parallel_size: Option<u64>,
-    /// With tensor parallelism, how many sequences of `context` those devices hold at once.
+    /// They hold this many sequences of `context` at once. Only tensor parallelism gives it.
     #[serde(default)]
     pub max_sequences: Option<u64>,
     /// Why no GPU was chosen.

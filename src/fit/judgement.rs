@@ -11,7 +11,7 @@ use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::Result;
 use crate::report::{Report, SCHEMA_VERSION, Warning};
 
-/// With its row in a table of quantisations.
+/// Fits one quantisation, and returns the answer with its summary row.
 pub(super) fn judge(
     model: &Description,
     options: &FitOptions,

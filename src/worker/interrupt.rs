@@ -12,7 +12,7 @@ pub(crate) fn catch_signals() {
     catch_with(interrupt);
 }
 
-/// As [`catch_signals`], and it also ends a process that is stuck writing to a reader who never reads.
+/// Catches the same signals, and ends a process that is stuck writing to a reader who never reads.
 pub(crate) fn catch_signals_and_end() {
     catch_with(|| {
         interrupt();
