@@ -162,6 +162,7 @@ Register-ArgumentCompleter -Native -CommandName 'devtool' -ScriptBlock {
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
             [CompletionResult]::new('--train', '--train', [CompletionResultType]::ParameterName, 'Add gradients, optimiser state and activations')
             [CompletionResult]::new('--checkpointing', '--checkpointing', [CompletionResultType]::ParameterName, 'Train with activation checkpointing')
+            [CompletionResult]::new('--tensor-parallel', '--tensor-parallel', [CompletionResultType]::ParameterName, 'Split every layer evenly over like GPUs, as vLLM does, and count the sequences that fit')
             [CompletionResult]::new('--ids', '--ids', [CompletionResultType]::ParameterName, 'Print only the chosen devices, one to a line')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print JSON instead of a table')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Show what drivers print, and every row of a long table')

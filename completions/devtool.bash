@@ -371,7 +371,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__fit)
-            opts="-o -v -h --dtype --context --batch --kv-dtype --overhead --train --lora --checkpointing --min-devices --max-devices --on --ids --timeout --json --output --verbose --help"
+            opts="-o -v -h --dtype --context --batch --kv-dtype --overhead --train --lora --checkpointing --min-devices --max-devices --tensor-parallel --on --ids --timeout --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -357,6 +357,7 @@ complete -c devtool -n "__fish_devtool_using_subcommand fit" -l timeout -d 'Give
 complete -c devtool -n "__fish_devtool_using_subcommand fit" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand fit" -l train -d 'Add gradients, optimiser state and activations'
 complete -c devtool -n "__fish_devtool_using_subcommand fit" -l checkpointing -d 'Train with activation checkpointing'
+complete -c devtool -n "__fish_devtool_using_subcommand fit" -l tensor-parallel -d 'Split every layer evenly over like GPUs, as vLLM does, and count the sequences that fit'
 complete -c devtool -n "__fish_devtool_using_subcommand fit" -l ids -d 'Print only the chosen devices, one to a line'
 complete -c devtool -n "__fish_devtool_using_subcommand fit" -l json -d 'Print JSON instead of a table'
 complete -c devtool -n "__fish_devtool_using_subcommand fit" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
