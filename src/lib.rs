@@ -15,7 +15,7 @@
 //! ```
 //!
 //! [`discover`] lists the devices, [`device()`] opens one, and [`bench()`] measures it.
-//! [`fit()`] tells which devices can hold a model.
+//! [`Device::health`] and [`judge()`] say whether a machine is good. [`fit()`] tells which devices can hold a model.
 //!
 //! The Cargo features `cuda`, `rocm`, `oneapi`, `opencl` and `wgpu` each add a backend, and `cli`
 //! the command line. All are on by default; with none, `cpu` and `disk` still work.
@@ -59,11 +59,8 @@ mod dispatch;
 
 mod bench;
 
-#[cfg(feature = "cli")]
-mod health;
+mod judge;
 
-#[cfg(feature = "cli")]
-mod check;
 #[cfg(feature = "cli")]
 mod doctor;
 mod fit;
@@ -86,18 +83,21 @@ pub use bench::{BenchOptions, bench};
 #[doc(hidden)]
 pub use cli::main as __main;
 pub use device::{
-    Cache, CoreClass, CpuInfo, DeviceInfo, DeviceKind, DiskInfo, Health, Link, MemoryInfo,
-    MemoryKind, NetworkPort, Peaks, PeerPath, Process, RawHandle, Readings, Topology, Xid,
+    Board, Cache, CoreClass, CpuInfo, DeviceInfo, DeviceKind, DiskInfo, Health, Link, LogLine,
+    MemoryInfo, MemoryKind, NetworkPort, Node, PcieHop, Peaks, PeerPath, Process, RawHandle,
+    RdmaPort, Readings, Sensor, Topology, Xid,
 };
 pub use dispatch::{device, discover, primary_device, set_primary_device};
 pub use error::{Error, ErrorKind, Result};
 pub use fit::{
     Candidate, Fit, FitOptions, FitStatus, Model, Offload, Placement, Quantisation, fit,
 };
+pub use judge::judge;
 pub use memory::{Buffer, Device};
 pub use report::{
-    BackendReport, BackendStatus, Conditions, Finding, Host, HostStatus, Measurement, Method,
-    Param, Point, Report, Severity, Stats, Status, Tool, Warning,
+    BackendReport, BackendStatus, Conditions, Finding, Host, HostStatus, Judgement, Measurement,
+    Method, NotChecked, Param, Point, Report, Severity, Stats, Status, Tool, Verdict,
+    VerdictStatus, Warning,
 };
 
 #[cfg(doctest)]

@@ -1,6 +1,7 @@
 //! The tests, each written once over the device traits, with one sampler and one tuner.
 
 mod catalogue;
+mod diagnosis;
 mod engine;
 mod estimate;
 mod families;
@@ -14,13 +15,13 @@ pub(crate) use catalogue::{
     Ceiling, ceiling_of, check_test_name, loads, names_a_load, place_in_tables, test_named,
     test_names, tests, unit_label, units_of,
 };
+pub(crate) use diagnosis::plan_diagnosis;
 pub(crate) use engine::{CacheUse, Case, Floor, Group, Progress, Session, Signal, Test, summarise};
 pub(crate) use estimate::{Estimate, Plan};
 pub(crate) use families::bandwidth::READING_TESTS;
 pub use options::BenchOptions;
 pub(crate) use plan::{join, plan, plan_loads, share_host_memory};
-#[allow(unused_imports, reason = "the judge does not ask yet")]
-pub(crate) use proven::is_unproven;
+pub(crate) use proven::{excuse_unproven, withdraw_excuses};
 
 use crate::dispatch::Target;
 use crate::error::Result;
@@ -40,5 +41,8 @@ pub fn bench(device: &Device, options: &BenchOptions) -> Result<Vec<Measurement>
     let target = Target { info: device.info().clone(), route: device.route().clone() };
     let mut session = Session::new(device.clone(), options.time, true, &|| {});
     session.refresh_idle_readings();
-    Ok(plan(&target, &[], &[], options).iter().map(|case| session.measure(case)).collect())
+    let mut results: Vec<Measurement> =
+        plan(&target, &[], &[], options).iter().map(|case| session.measure(case)).collect();
+    results.iter_mut().for_each(excuse_unproven);
+    Ok(results)
 }

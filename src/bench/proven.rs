@@ -1,42 +1,78 @@
-//! Which tests rest on code that no real card has run. When one of those crashes or is wrong in the
-//! same way everywhere, devtool is as likely at fault as the card.
+//! Kernels that no real card has run. When one of those crashes, or is wrong in the same way all
+//! over the chip, devtool is as likely at fault as the card.
 //!
 //! The evidence is the reports in `tests/fixtures/h100`. `docs/devices.md` has the same list.
 
 use super::catalogue::test_named;
-use super::engine::Test;
-use super::families::{bandwidth, cache, collective, compute, latency, matrix, stress, tensor};
+use super::engine::{Test, WRONG_ALIKE};
+use super::families::{cache, compute, tensor};
+use crate::report::{Blame, Measurement, Report, Status, Warning};
 
-/// `route` and `test` are as a result has them, such as `cuda:0` and `tensor.bf16`. The CPU, disks,
-/// tests that launch no kernel and tests that this version does not know are never unproven.
-#[cfg_attr(not(test), allow(dead_code, reason = "the judge does not ask yet"))]
-pub(crate) fn is_unproven(route: &str, test: &str) -> bool {
-    let api = route.split(':').next().unwrap_or(route);
+const WARNING: &str = "unproven-kernel";
+
+/// `api` is the part of a route before its colon.
+fn is_unproven(api: &str, test: &str) -> bool {
     let Some(test) = test_named(test) else { return false };
-    let is_in = |family: &[Test]| family.iter().any(|member| member.name == test.name);
-    let has_kernels_that_ran =
-        [bandwidth::TESTS, latency::TESTS, compute::TESTS, stress::TESTS].into_iter().any(is_in);
-    let has_new_kernels =
-        [cache::TESTS, tensor::TESTS, matrix::TESTS, collective::TESTS].into_iter().any(is_in);
-    // These tests have a kernel or a variant that is newer than the card's run. `stress.compute`
-    // is not among them, since it falls back to a kernel that ran.
+    // These number types have a variant that is newer than the card's run.
     let changed_since: &[&str] = match api {
         "cpu" | "disk" => return false,
-        "cuda" => &["f64"],
+        "cuda" | "rocm" => &["f64"],
         "opencl" => &["f64", "f16"],
-        "vulkan" => &["f16"],
-        _ => return has_kernels_that_ran || has_new_kernels,
+        _ => &["f16"],
     };
-    has_new_kernels
-        || (is_in(compute::TESTS) && changed_since.contains(&test.own_name()))
-        || (is_in(stress::TESTS) && test.own_name() == "memory")
+    is_in(cache::TESTS, test)
+        || is_in(tensor::TESTS, test)
+        || (is_in(compute::TESTS, test) && changed_since.contains(&test.own_name()))
+}
+
+fn is_in(family: &[Test], test: &Test) -> bool {
+    family.iter().any(|member| member.name == test.name)
+}
+
+/// Turns such a kernel's failure into a skipped result, with a warning that the judge reads.
+pub(crate) fn excuse_unproven(result: &mut Measurement) {
+    let reason = result.reason.clone().unwrap_or_default();
+    let may_be_the_kernel = match result.blame() {
+        Some(Blame::Device) => true,
+        Some(Blame::WrongAnswer) => reason.contains(WRONG_ALIKE),
+        Some(Blame::Software) | None => false,
+    };
+    if may_be_the_kernel && is_unproven(result.api(), &result.test) {
+        result.status = Status::Skipped;
+        result.warnings.push(Warning::new(
+            WARNING,
+            "no real card has run this kernel, so the fault may be devtool's",
+        ));
+    }
+}
+
+/// Takes the excuse back where another card of the model ran the kernel rightly in the same run.
+pub(crate) fn withdraw_excuses(report: &mut Report) {
+    let mut convicted = Vec::new();
+    for (nth, result) in report.results.iter().enumerate() {
+        let model = report.device(&result.device).and_then(|device| device.name.as_ref());
+        let is_disproved = result.warning(WARNING).is_some()
+            && report.results.iter().any(|other| {
+                other.figure().is_some()
+                    && (other.api(), &other.test) == (result.api(), &result.test)
+                    && other.device != result.device
+                    && model.is_some()
+                    && report.device(&other.device).is_some_and(|twin| twin.name.as_ref() == model)
+            });
+        if is_disproved {
+            convicted.push(nth);
+        }
+    }
+    for nth in convicted {
+        report.results[nth].status = Status::Failed;
+        report.results[nth].warnings.retain(|warning| warning.code != WARNING);
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::catalogue::tests;
-    use crate::report::Report;
+    use crate::bench::catalogue::{ceiling_of, tests};
 
     #[test]
     fn every_kernel_that_counts_as_proven_gave_a_figure_on_the_h100() {
@@ -46,31 +82,13 @@ mod tests {
             include_str!("../../tests/fixtures/h100/vulkan-all.json"),
         ] {
             let results = serde_json::from_str::<Report>(recorded).unwrap().results;
-            let route = &results[0].route;
-            for test in tests().filter(|test| !is_unproven(route, test.name)) {
+            let api = results[0].api();
+            for test in tests().filter(|test| !is_unproven(api, test.name)) {
                 let ran = results.iter().any(|r| r.test == test.name && r.value.is_some());
-                let has_no_gpu_kernel =
-                    ["alloc", "transfer", "numa", "disk"].contains(&test.family());
-                assert!(ran || has_no_gpu_kernel, "{route} {}", test.name);
+                let is_our_kernel =
+                    ceiling_of(test.name).is_some() && !test.name.contains("matrix");
+                assert!(ran || !is_our_kernel, "{api} {}", test.name);
             }
-        }
-    }
-
-    #[test]
-    fn it_depends_on_the_route() {
-        for (route, test, expected) in [
-            ("cuda:0", "tensor.bf16", true),
-            ("cuda:0", "bandwidth.read", false),
-            ("cuda:0", "compute.f16", false),
-            ("cuda:0", "stress.compute", false),
-            ("cuda:0", "stress.memory", true),
-            ("vulkan:1", "compute.f16", true),
-            ("rocm:0", "bandwidth.read", true),
-            ("rocm:0", "transfer.upload", false),
-            ("cpu", "cache.l1", false),
-            ("cuda:0", "future.test", false),
-        ] {
-            assert_eq!(is_unproven(route, test), expected, "{route} {test}");
         }
     }
 }

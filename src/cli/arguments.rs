@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand, ValueHint};
 
 use super::output::OutputArguments;
 use super::run_arguments::RunArguments;
-use super::{bench, check, fit, generate, report, stress, watch};
+use super::{bench, check, diag, fit, generate, report, stress, watch};
 use crate::device::Name;
 
 /// Find a machine's compute devices, show what they can do, and measure them
@@ -24,6 +24,7 @@ Exit status:
 Examples:
   devtool
   devtool info cpu
+  devtool diag
   devtool bench"
 )]
 pub(super) struct Cli {
@@ -54,6 +55,8 @@ pub(super) enum Command {
         #[command(flatten)]
         run_arguments: RunArguments,
     },
+    /// Say whether a machine, or a cluster, is good
+    Diag(diag::Arguments),
     /// Measure allocation, bandwidth, transfers, latency and compute
     Bench(bench::Arguments),
     /// Load every device at once, check every result, and test the memory

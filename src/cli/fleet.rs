@@ -1,17 +1,18 @@
 //! `--host`: one order for many machines, and a fleet in return.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
+use super::finished::{Finished, ReportFile};
 use super::inputs::Inputs;
-use super::output::{Output, refresh, save};
+use super::output::Output;
 use super::progress::Progress;
 use super::run_arguments::RunArguments;
 use crate::error::Result;
-use crate::render;
-use crate::report::{Destination, Fleet, Report, Saved};
+use crate::judge::Questions;
+use crate::report::{Report, Saved};
 use crate::supervisor::{self, Exit, Notice, Order, Response, Task};
 use crate::worker::{self, HostEvent};
 
@@ -20,19 +21,25 @@ const FLEET_REFRESH_EVERY: Duration = Duration::from_secs(5);
 pub(super) fn run(
     order: &Order,
     run_arguments: &RunArguments,
-    inputs: Inputs,
+    inputs: &Inputs,
+    questions: Option<&Questions>,
     output: &Output,
-) -> Result<Exit> {
-    let (hosts, ssh) = (worker::each_host_once(&run_arguments.hosts), run_arguments.ssh()?);
-    let inputs = inputs.with(run_arguments.host_files());
-    let (mut files, mut whole) = (HashMap::<&str, Destination>::new(), None);
+) -> Result<Finished> {
+    let hosts = worker::each_host_once(&run_arguments.hosts);
+    let ssh = run_arguments.ssh()?;
+    let mut files: HashMap<&str, ReportFile> = HashMap::new();
+    let mut whole = None;
     match output.pattern.as_ref().filter(|pattern| pattern.is_per_host()) {
         Some(pattern) => {
             for host in &hosts {
-                files.insert(host, pattern.destination(Some(host), &inputs)?);
+                let file = pattern.destination(Some(host), inputs)?;
+                files.insert(host, ReportFile::new(file, &order.task, output));
             }
         }
-        None => whole = output.destination(&inputs)?,
+        None => {
+            whole =
+                output.destination(inputs)?.map(|file| ReportFile::new(file, &order.task, output))
+        }
     }
     worker::catch_signals();
     let progress = Progress::new(output.verbose);
@@ -40,17 +47,15 @@ pub(super) fn run(
         progress.expect(hosts.len());
     }
     let mut saved = Ok(());
-    let is_stress = matches!(order.task, Task::Stress(_));
-    let mut so_far = SoFar {
-        file: whole.as_ref().filter(|_| is_stress),
-        reports: IndexMap::new(),
-        saved_at: None,
-    };
+    let mut finished = HashSet::new();
+    let is_long = matches!(order.task, Task::Stress(_) | Task::Diag(_));
+    let file = if is_long { whole.as_ref() } else { None };
+    let mut so_far = SoFar { file, reports: IndexMap::new(), saved_at: None };
     let parallel = run_arguments.parallel();
     let responses =
         supervisor::ask_all(&ssh, &hosts, order, parallel, &mut |host, event| match event {
             HostEvent::Notice(Notice::SoFar(report)) => {
-                refresh(files.get(host), &report);
+                files.get(host).into_iter().for_each(|file| file.refresh(&report));
                 so_far.update(host, *report);
             }
             HostEvent::Notice(notice) if hosts.len() == 1 => progress.show(notice),
@@ -61,41 +66,46 @@ pub(super) fn run(
                     progress.say("error", &format!("{host}: {reason}"));
                 }
                 so_far.update(host, report.clone());
-                saved = saved.clone().and(save(files.remove(host), report));
+                finished.insert(host.to_owned());
+                if let Some(file) = files.get(host) {
+                    // The last save of a file that is judged again comes when all hosts are done.
+                    match questions {
+                        Some(_) => file.refresh(report),
+                        None => saved = saved.clone().and(file.save_one(report)),
+                    }
+                }
             }
         })?;
     drop(progress);
-    // A host whose turn never came must not go missing, nor lose the report of an earlier run.
-    for (host, response) in hosts.iter().zip(&responses) {
-        let file = files.remove(host.as_str()).filter(|file| !file.exists());
-        saved = saved.and(save(file, &response.report));
-    }
     let exit = responses.iter().map(|response| response.exit).fold(Exit::Done, Exit::max);
-    let reports: Vec<Saved> =
-        responses.into_iter().map(|response| Saved::new(response.report)).collect();
-    let complete = reports.iter().all(|saved| saved.report.complete);
-    let fleet = Fleet::new(reports.iter().map(|saved| &saved.report).collect(), complete);
-    output
-        .deliver(&fleet, || render::fleet(&reports, output.style.width), whole.as_ref())
-        .and(saved)?;
-    Ok(if worker::interrupted() { Exit::Interrupted } else { exit })
+    let reports = responses.into_iter().map(|response| Saved::new(response.report)).collect();
+    let mut run = Finished::new(reports, true, exit, questions);
+    for (host, own) in hosts.iter().zip(&run.reports) {
+        let Some(file) = files.get(host.as_str()) else { continue };
+        // A host whose turn never came must not go missing, nor lose the report of an earlier run.
+        let is_due =
+            if finished.contains(host) { questions.is_some() } else { !file.file.exists() };
+        if is_due {
+            saved = saved.and(file.save_one(&own.report));
+        }
+    }
+    run.saved = saved.and(whole.map_or(Ok(()), |file| file.save(&run)));
+    Ok(run)
 }
 
 /// A fleet's file during a long run.
 struct SoFar<'a> {
-    file: Option<&'a Destination>,
+    file: Option<&'a ReportFile>,
     reports: IndexMap<String, Report>,
     saved_at: Option<Instant>,
 }
 
 impl SoFar<'_> {
     fn update(&mut self, host: &str, report: Report) {
-        if self.file.is_none() {
-            return;
-        }
+        let Some(file) = self.file else { return };
         self.reports.insert(host.to_owned(), report);
         if self.saved_at.is_none_or(|at| at.elapsed() >= FLEET_REFRESH_EVERY) {
-            refresh(self.file, &Fleet::new(self.reports.values().collect(), false));
+            file.refresh_fleet(self.reports.values().collect());
             self.saved_at = Some(Instant::now());
         }
     }

@@ -6,10 +6,9 @@ use clap_complete::Shell;
 use super::inputs::Inputs;
 use super::output::{Output, print};
 use crate::bench::Plan;
-use crate::check::Check;
 use crate::error::{Error, Result, suggestion};
 use crate::fit::Fit;
-use crate::report::{Fleet, Report, Sample, to_json};
+use crate::report::{Fleet, Judgement, Report, Sample, to_json};
 use crate::supervisor::Exit;
 
 /// The date of the manual. It is fixed, so that the committed pages can be checked.
@@ -63,7 +62,7 @@ fn schema(kind: &str) -> Result<String> {
     let schemas = [
         ("report", schemars::schema_for!(Report)),
         ("fleet", schemars::schema_for!(Fleet<Report>)),
-        ("check", schemars::schema_for!(Check)),
+        ("check", schemars::schema_for!(Judgement)),
         ("fit", schemars::schema_for!(Fit)),
         ("plan", schemars::schema_for!(Plan)),
         ("sample", schemars::schema_for!(Sample)),

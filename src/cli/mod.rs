@@ -3,6 +3,8 @@
 mod arguments;
 mod bench;
 mod check;
+mod diag;
+mod finished;
 mod fit;
 mod fleet;
 mod generate;
@@ -12,6 +14,7 @@ mod machine;
 mod output;
 mod pattern;
 mod progress;
+mod questions;
 mod report;
 mod run_arguments;
 mod screen;
@@ -76,6 +79,7 @@ fn run(cli: Cli) -> Result<Exit> {
         Command::Doctor { torch, run_arguments } => {
             machine::run(Task::Doctor(torch), &[], &run_arguments, &output)
         }
+        Command::Diag(arguments) => diag::run(&arguments, &output),
         Command::Report(arguments) => report::run(&arguments, &output),
         Command::Check(arguments) => check::run(&arguments, &output),
         Command::Fit(arguments) => fit::run(&arguments, &output),

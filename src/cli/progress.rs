@@ -1,6 +1,6 @@
 //! What the user sees on standard error while a command runs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -17,6 +17,8 @@ pub(super) struct Progress {
     /// Drawn only on a terminal, and only once there is something to count.
     bar: ProgressBar,
     verbose: bool,
+    /// Whether the bar has turned from counting results to timing a load.
+    is_loading: Cell<bool>,
     /// How far into its run each host was at its last lines in the log.
     logged: RefCell<HashMap<String, Duration>>,
 }
@@ -34,7 +36,7 @@ fn whole_seconds(time: Duration) -> humantime::FormattedDuration {
 impl Progress {
     pub fn new(verbose: bool) -> Self {
         let bar = ProgressBar::hidden().with_style(style("[{bar:20}] {pos}/{len} {wide_msg}"));
-        Self { bar, verbose, logged: RefCell::default() }
+        Self { bar, verbose, is_loading: Cell::new(false), logged: RefCell::default() }
     }
 
     pub fn show(&self, notice: Notice) {
@@ -52,7 +54,7 @@ impl Progress {
     }
 
     fn show_loading(&self, loading: &Loading) {
-        if self.bar.length().is_none() {
+        if !self.is_loading.replace(true) {
             self.bar.set_style(style("{msg}[{bar:20}] {prefix}"));
             self.expect(loading.total.as_millis() as usize);
         }

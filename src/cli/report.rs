@@ -7,14 +7,13 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::inputs::Inputs;
 use super::output::{Output, print};
-use crate::check::Check;
 use crate::error::{Error, Result};
-use crate::render::{self, Page, Style};
-use crate::report::{Documents, Fleet, HostStatus, Saved, read_documents, redact, to_json};
+use crate::judge;
+use crate::render::{self, Style};
+use crate::report::{
+    Documents, Fleet, HostStatus, Judgement, Saved, read_documents, redact, to_json,
+};
 use crate::supervisor::Exit;
-
-/// The room in a browser, in characters.
-const PAGE_WIDTH: usize = 125;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -68,44 +67,65 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
         }
         redact(&mut documents.reports)?;
     }
+    let mut wanted = vec![(chosen.unwrap_or(Format::Table), output.style, None)];
     if let Some(file) = file {
         let implied = path.as_deref().and_then(Path::extension).and_then(|e| e.to_str());
         let format =
             chosen.or(implied.and_then(|extension| Format::from_str(extension, true).ok()));
-        let plain = Style { colour: false, ..output.style };
-        file.write(&text(&documents, format.unwrap_or(Format::Table), plain)?)?;
+        wanted.insert(
+            0,
+            (format.unwrap_or(Format::Table), Style { colour: false, ..output.style }, Some(file)),
+        );
     }
-    print(&text(&documents, chosen.unwrap_or(Format::Table), output.style)?)?;
+    // The formats that give the reports back whole come before a view has them judged anew.
+    wanted.sort_by_key(|(format, ..)| ![Format::Json, Format::Csv].contains(format));
+    for (format, style, file) in wanted {
+        let text = text(&mut documents, format, style, output.verbose)?;
+        match file {
+            Some(file) => file.write(&text)?,
+            None => drop(print(&text)?),
+        }
+    }
     Ok(Exit::Done)
 }
 
-fn text(documents: &Documents, format: Format, style: Style) -> Result<String> {
-    let reports = &documents.reports[..];
+fn text(
+    documents: &mut Documents,
+    format: Format,
+    style: Style,
+    is_verbose: bool,
+) -> Result<String> {
+    if [Format::Json, Format::Csv].contains(&format) {
+        return data(documents, format);
+    }
+    let checks = checks(documents)?;
+    let own = judge::for_a_view(&mut documents.reports);
+    let view = render::View { reports: &documents.reports, checks: &checks, own: &own, is_verbose };
     Ok(match format {
-        Format::Table => whole_page(documents, style.width, false)?.to_terminal(style),
-        Format::Markdown => whole_page(documents, PAGE_WIDTH, true)?.to_markdown(),
-        Format::Html => {
-            let evidence = whole_page(documents, PAGE_WIDTH, true)?;
-            render::ticket(&checks(documents)?, reports, evidence).to_html()
-        }
-        Format::Prometheus => render::saved_metrics(reports, &checks(documents)?),
-        Format::Json if reports.is_empty() && documents.checks.len() == 1 => {
-            to_json(&documents.checks[0].1, true)?
-        }
-        Format::Csv | Format::Json if !documents.checks.is_empty() => {
-            return Err(Error::invalid(
-                "a check is shown as a table, Markdown, HTML or metrics, or by itself as JSON",
-            ));
-        }
-        Format::Csv => render::csv(reports)?,
-        Format::Json => match reports {
-            [only] => to_json(&only.whole(), true)?,
-            _ => {
-                let complete = reports.iter().all(|saved| saved.report.complete);
-                to_json(&Fleet::new(reports.iter().map(Member).collect(), complete), true)?
-            }
-        },
+        Format::Markdown => view.shared_page().to_markdown(),
+        Format::Html => view.to_html(),
+        Format::Prometheus => render::saved_metrics(&view),
+        Format::Table | Format::Json | Format::Csv => view.page(style.width).to_terminal(style),
     })
+}
+
+fn data(documents: &Documents, format: Format) -> Result<String> {
+    match (&documents.reports[..], &documents.checks[..], format) {
+        ([], [(_, check)], Format::Json) => to_json(check, true),
+        (_, [_, ..], _) => Err(Error::invalid(
+            "a check is shown as a table, Markdown, HTML or metrics, or by itself as JSON",
+        )),
+        (reports, _, Format::Csv) => render::csv(reports),
+        ([only], ..) => to_json(&only.whole(), true),
+        (reports, ..) => {
+            let complete = reports.iter().all(|saved| saved.report.complete);
+            to_json(
+                &Fleet::new(reports.iter().map(Member).collect(), complete)
+                    .with_verdicts_of(reports),
+                true,
+            )
+        }
+    }
 }
 
 /// A report in a fleet, where every host has a target and a status. Its tree takes many times
@@ -123,38 +143,10 @@ impl Serialize for Member<'_> {
     }
 }
 
-fn checks(documents: &Documents) -> Result<Vec<Check>> {
-    let all = documents.checks.iter();
-    all.map(|(file, check)| Check::deserialize(check).map_err(|cause| Error::in_file(file, cause)))
-        .collect()
-}
-
-/// The verdicts, and then the reports.
-fn whole_page(documents: &Documents, width: usize, is_shared: bool) -> Result<Page> {
-    let mut whole = Page::default();
-    checks(documents)?.iter().for_each(|check| whole.append(render::check(check, false)));
-    if !documents.reports.is_empty() {
-        whole.append(page(&documents.reports, width, is_shared));
+fn checks(documents: &Documents) -> Result<Vec<Judgement>> {
+    let mut checks = Vec::new();
+    for (file, check) in &documents.checks {
+        checks.push(Judgement::deserialize(check).map_err(|cause| Error::in_file(file, cause))?);
     }
-    Ok(whole)
-}
-
-/// A page that will be read elsewhere says where it is from.
-fn page(reports: &[Saved], width: usize, is_shared: bool) -> Page {
-    let is_one_run =
-        |saved: &Saved| saved.file == reports[0].file && saved.report.host.status.is_some();
-    match reports {
-        _ if reports.iter().all(is_one_run) => render::fleet(reports, width),
-        [Saved { report, .. }] => {
-            let lacks_something = !report.warnings.is_empty();
-            let mut page = if is_shared || lacks_something {
-                render::provenance(report)
-            } else {
-                Page::default()
-            };
-            page.append(render::report(report, width));
-            page
-        }
-        _ => render::comparison(reports, width),
-    }
+    Ok(checks)
 }

@@ -55,14 +55,8 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
     let inputs = Inputs::default().with_disks(devices, timeout).with(run_arguments.host_files());
     let mut outputs = Outputs::new(arguments, output, &inputs, &hosts)?;
     let with_commands = outputs.dashboard.is_some();
-    let with_health = with_commands || outputs.metrics.is_some();
     let order = Order {
-        task: Task::Watch(WatchOptions {
-            interval: *interval,
-            count: *count,
-            with_health,
-            with_commands,
-        }),
+        task: Task::Watch(WatchOptions { interval: *interval, count: *count, with_commands }),
         names: devices.iter().map(Name::to_string).collect(),
         timeout,
     };

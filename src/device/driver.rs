@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::info::DeviceInfo;
+use super::info::{Board, DeviceInfo};
 use super::job::{Job, MatrixJob};
 use super::kernel::{Kernel, Variant};
 use super::memory::{Block, Memory, check_range};
 use super::name::{Api, Route};
+use super::node::Node;
 use super::number::Number;
 use super::pool::Pool;
 use super::readings::Readings;
@@ -297,4 +298,11 @@ pub(crate) struct Observation {
     pub wiring: Wiring,
     /// The host memory that the card may map, as AMD's GTT. `readings` has only its own.
     pub mappable: Option<Pool>,
+    pub vendor: Option<String>,
+    pub name: Option<String>,
+    pub board: Board,
+    /// Whether the CPU reaches the card over NVLink, so that its PCIe link says nothing.
+    pub is_on_c2c: bool,
+    /// An observation that has this is about the machine, and about no device.
+    pub node: Option<Node>,
 }

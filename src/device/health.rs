@@ -30,7 +30,8 @@ pub struct Health {
     pub other_corrected: Option<u64>,
     /// Errors outside the memory that could not be corrected.
     pub other_uncorrected: Option<u64>,
-    /// What the driver asks for: `none`, `reset`, `reboot`, `drain-peers` or `drain-and-reset`.
+    /// What the driver asks for: `none`, `reset`, `reboot`, `drain-peers`, `drain-and-reset`,
+    /// `recover-imex-domain`, `bus-reset` or `system-reboot`.
     pub recovery_action: Option<String>,
     /// NVIDIA's error reports in the kernel's log, since the driver was loaded.
     pub xids: Option<Vec<Xid>>,
@@ -50,6 +51,55 @@ pub struct Health {
     pub slowdown_temperature_celsius: Option<f64>,
     /// The power limit that the card comes with.
     pub default_power_limit_watts: Option<f64>,
+    /// Of the remapped rows, those that were replaced for repeated corrected errors.
+    pub rows_remapped_for_corrected: Option<u64>,
+    /// Of the remapped rows, those that were replaced for an uncorrected error.
+    pub rows_remapped_for_uncorrected: Option<u64>,
+    /// Whether the chip's own memories have had more uncorrected errors than NVIDIA allows.
+    pub sram_threshold_exceeded: Option<bool>,
+    /// Whether the memory has a fault that no spare part can replace.
+    pub unrepairable_memory: Option<bool>,
+    /// Whether a memory channel or a group of multiprocessors waits for a reset to be replaced.
+    pub repair_pending: Option<bool>,
+    /// Whether the infoROM, which holds the card's record of bad memory, is corrupt.
+    pub inforom_corrupt: Option<bool>,
+    /// Errors that were not corrected, in data that nothing has read yet, as AMD's driver counts.
+    pub deferred_errors: Option<u64>,
+    /// PCIe errors that the kernel counts as corrected. Only growth means anything.
+    pub pcie_corrected: Option<u64>,
+    /// PCIe errors after which the kernel had to reset the link.
+    pub pcie_fatal: Option<u64>,
+    /// Whether the NVLink links that are up lead to a switch.
+    pub on_nvswitch: Option<bool>,
+    /// The card's place in an NVLink fabric: `joined`, `degraded`, `joining`, `not-started`,
+    /// or `failed` with the cause.
+    pub fabric: Option<String>,
+    /// The temperature sensors that have a limit of their own.
+    pub sensors: Option<Vec<Sensor>>,
+}
+
+impl Health {
+    pub(crate) const FABRIC_JOINED: &str = "joined";
+    pub(crate) const FABRIC_DEGRADED: &str = "degraded";
+    pub(crate) const FABRIC_JOINING: &str = "joining";
+}
+
+/// A temperature, and the limit that the card sets for that sensor.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Sensor {
+    /// The driver's name for it, such as `junction`.
+    pub name: String,
+    /// The temperature.
+    pub celsius: f64,
+    /// The temperature from which the card protects itself.
+    pub limit_celsius: f64,
+}
+
+impl Sensor {
+    pub(crate) const MEMORY: &str = "memory";
 }
 
 /// The reports of one kind that NVIDIA's driver wrote to the kernel's log.
@@ -65,6 +115,22 @@ pub struct Xid {
     /// `hardware` where the catalogue calls for a reset or a repair, `application` where a
     /// program's own fault causes it, and else `other`.
     pub cause: String,
+    /// Whether the driver has since logged that the card needs no recovery, as after a reset.
+    pub recovered: bool,
+    /// The first report and the latest ones, up to five in all.
+    pub lines: Vec<LogLine>,
+}
+
+/// A line of the kernel's log.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// When it was written, in RFC 3339 and UTC.
+    pub time: Option<String>,
+    /// What it says.
+    pub text: String,
 }
 
 impl Xid {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::health::Health;
 use super::number::Number;
 use super::readings::Readings;
 use super::topology::{PeerPath, Topology};
@@ -93,6 +94,41 @@ pub struct DeviceInfo {
     pub readings: Option<Readings>,
     /// For a GPU that was measured, the readings when the run had ended.
     pub readings_after: Option<Readings>,
+    /// The first readings under a long load that showed trouble, with every query that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readings_during: Option<Readings>,
+    /// What a GPU's vendor asks for in a ticket, and how the card is shared out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub board: Option<Board>,
+}
+
+/// A card's identity and modes, as its monitor tells them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Board {
+    /// The serial number.
+    pub serial: Option<String>,
+    /// The part number.
+    pub part_number: Option<String>,
+    /// The version of the video BIOS.
+    pub vbios: Option<String>,
+    /// The firmware's name for the slot.
+    pub slot: Option<String>,
+    /// The card's place on an SXM board.
+    pub module_id: Option<u32>,
+    /// How a virtual machine has the card: `none`, `passthrough` or `vgpu`.
+    pub virtualization: Option<String>,
+    /// Whether the card is split into MIG slices.
+    pub mig: Option<bool>,
+    /// Whether confidential computing is on.
+    pub confidential: Option<bool>,
+}
+
+impl Board {
+    pub(crate) const PASSTHROUGH: &str = "passthrough";
+    pub(crate) const VGPU: &str = "vgpu";
 }
 
 /// A device's memory.
@@ -254,6 +290,30 @@ impl DeviceInfo {
         Some(sizes.fold(0, u64::saturating_add))
     }
 
+    /// The readings from before, during and after a run, in that order.
+    pub(crate) fn all_readings(&self) -> impl DoubleEndedIterator<Item = &Readings> + Clone {
+        self.readings.iter().chain(&self.readings_during).chain(&self.readings_after)
+    }
+
+    /// The health that was read before any run.
+    pub(crate) fn health(&self) -> Option<&Health> {
+        self.readings.as_ref()?.health.as_ref()
+    }
+
+    /// Whether it is a MIG slice, or a card that is split into them.
+    pub(crate) fn is_in_mig_mode(&self) -> bool {
+        self.uuid.as_ref().is_some_and(|uuid| uuid.starts_with("MIG-"))
+            || self.board.as_ref().is_some_and(|board| board.mig == Some(true))
+    }
+
+    /// Whether the model's name has these words, whole and in any case: `A10` is no `A100`.
+    pub(crate) fn is_model(&self, wanted: &str) -> bool {
+        let own = words_of(self.name.as_deref().unwrap_or_default());
+        // People write "RTX4090" for "RTX 4090".
+        let joined: Vec<String> = own.windows(2).map(|pair| pair.concat()).collect();
+        words_of(wanted).iter().all(|word| own.contains(word) || joined.contains(word))
+    }
+
     /// A hardware GPU that is not masked.
     pub(crate) fn is_usable_gpu(&self) -> bool {
         self.kind == DeviceKind::Gpu && !self.masked
@@ -284,4 +344,9 @@ impl DeviceInfo {
     pub(crate) fn shares_host_memory(&self) -> bool {
         self.memory.shared == Some(true)
     }
+}
+
+fn words_of(name: &str) -> Vec<String> {
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(str::to_lowercase).collect()
 }

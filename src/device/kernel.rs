@@ -179,6 +179,13 @@ pub(crate) struct Variant {
     pub id: usize,
 }
 
+impl Variant {
+    /// A looping kernel's output is one answer of this length, again and again.
+    pub fn words_in_a_copy(&self) -> usize {
+        (self.product.rows * self.product.columns).max(64).min(self.lanes) as usize
+    }
+}
+
 /// What `Arithmetic` leaves for `lane`. Chain `c` starts at `lane % 64 + c`, and the answer is
 /// the wrapping sum of the chains, each converted to an integer.
 pub(crate) fn arithmetic_answer(number: Number, lane: u64, chains: u32, steps: u32) -> u32 {

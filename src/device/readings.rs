@@ -1,5 +1,7 @@
 //! Live readings. They need no open device, and each is optional by itself.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::health::Health;
@@ -44,6 +46,43 @@ pub struct Readings {
     pub health: Option<Health>,
     /// Why the device gave no readings, if it has stopped answering.
     pub error: Option<String>,
+    /// The best link that the card could make in any machine.
+    pub card_link: Option<Link>,
+    /// Each PCIe link from the card up to the CPU. It is empty where the bus shows no slot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pcie_hops: Option<Vec<PcieHop>>,
+    /// The readings whose query failed, each with the error. Any other reading that is unknown
+    /// is not offered by this card, system or user.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed: BTreeMap<String, String>,
+}
+
+/// One PCIe link on the way from a card to the CPU.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PcieHop {
+    /// The PCI address of the end that is nearer to the card.
+    pub address: String,
+    /// The link now.
+    pub link: Option<Link>,
+    /// The best link that both of its ends can make.
+    pub max_link: Option<Link>,
+}
+
+impl Readings {
+    /// The slowest link on the way to the CPU, when each is at its best.
+    pub(crate) fn narrowest_link(&self) -> Option<Link> {
+        let hops = self.pcie_hops.iter().flatten().filter_map(|hop| hop.max_link);
+        let mut narrowest = self.max_link?;
+        for link in hops {
+            if link.bytes_per_s() < narrowest.bytes_per_s() {
+                narrowest = link;
+            }
+        }
+        Some(narrowest)
+    }
 }
 
 /// A PCIe link.
@@ -71,6 +110,10 @@ pub struct Process {
     pub used_bytes: Option<u64>,
 }
 
+/// The reasons for which a card is slowed.
+pub(crate) const THROTTLE_REASONS: [&str; 5] =
+    ["power", "thermal", "hardware", "clock-setting", "quota"];
+
 /// Every reason in any of these lists, sorted. `None` if no list is known.
 pub(crate) fn all_throttle_reasons<'a>(
     lists: impl Iterator<Item = &'a Option<Vec<String>>>,
@@ -86,6 +129,14 @@ impl Link {
     pub(crate) fn new(generation: u32, width: u32) -> Option<Link> {
         ((1..=7).contains(&generation) && (1..=32).contains(&width))
             .then_some(Link { generation, width })
+    }
+
+    /// The best link between two ends that can each make one of these.
+    pub(crate) fn shared_with(self, other: Link) -> Link {
+        Link {
+            generation: self.generation.min(other.generation),
+            width: self.width.min(other.width),
+        }
     }
 
     /// The rate one way, after line coding.

@@ -6,11 +6,13 @@ use super::backends::report_of;
 use super::identity::{fill_unknowns, is_slice};
 use super::pools::memory_use;
 use crate::backend::{MONITORS, MonitorSource};
-use crate::device::{Api, DeviceInfo, DeviceKind, Link, Monitor, Name, Observation, Readings};
+use crate::device::{
+    Api, Board, DeviceInfo, DeviceKind, Link, Monitor, Name, Node, Observation, Readings,
+};
 use crate::error::contain;
 use crate::host::HostMemory;
 use crate::memory::Device;
-use crate::report::{BackendReport, BackendStatus};
+use crate::report::{BackendReport, BackendStatus, Report};
 
 /// One monitor's answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,7 +34,12 @@ impl MonitorReply {
     fn of_cards(name: &str, observations: Vec<Observation>) -> Self {
         let mut unnamed =
             observations.iter().filter(|seen| seen.uuid.is_none() && seen.pci.is_none());
-        let reason = unnamed.find_map(|seen| seen.readings.error.clone());
+        let reason = unnamed.find_map(|seen| {
+            let failure = seen.readings.failed.values().next();
+            let failure =
+                failure.map(|error| format!("it cannot tell which card it reads: {error}"));
+            seen.readings.error.clone().or(failure)
+        });
         let status = if reason.is_some() { BackendStatus::Failed } else { BackendStatus::Ok };
         let version = observations.iter().find_map(|seen| seen.driver_version.clone());
         Self {
@@ -96,19 +103,71 @@ pub(crate) fn watch(name: &str) -> impl FnMut(bool) -> MonitorReply + Send + use
 
 /// What all monitors together say of a device.
 pub(super) fn observe(device: &DeviceInfo, replies: &[MonitorReply]) -> Option<Observation> {
-    replies.iter().filter_map(|reply| reply.of(device).cloned()).reduce(|mut seen, other| {
-        fill_unknowns!(seen, other: driver_version, numa_node, mappable);
-        fill_unknowns!(seen.wiring, other.wiring: place, cpus, ports, fabric);
-        fill_unknowns!(seen.readings, other.readings: used_bytes, available_bytes, load,
-            temperature_celsius, power_watts, power_limit_watts, clock_hz, memory_clock_hz,
-            throttle_reasons, link, max_link, ecc_corrected, ecc_uncorrected, processes,
-            hardware_slowdown, health, error);
-        if let (Some(health), Some(other)) = (&mut seen.readings.health, other.readings.health) {
-            // Only sysfs reads the kernel's log, and that is all it adds to NVML's.
-            health.xids = health.xids.take().or(other.xids);
+    let mut seen = replies.iter().filter_map(|reply| reply.of(device).cloned()).reduce(join)?;
+    // No PCIe link lies between such a card and the CPU's memory, whatever its PCI entry claims.
+    if seen.is_on_c2c || device.shares_host_memory() {
+        let readings = &mut seen.readings;
+        readings.link = None;
+        readings.max_link = None;
+        readings.card_link = None;
+        readings.pcie_hops = None;
+    }
+    Some(seen)
+}
+
+/// The first monitor's values win, but for what a link can do, which the bus knows best.
+fn join(mut seen: Observation, other: Observation) -> Observation {
+    fill_unknowns!(seen, other: driver_version, numa_node, mappable, vendor, name);
+    fill_unknowns!(seen.wiring, other.wiring: place, cpus, ports, fabric);
+    fill_unknowns!(seen.board, other.board: serial, part_number, vbios, slot);
+    fill_unknowns!(seen.readings, other.readings: used_bytes, available_bytes, load,
+        temperature_celsius, power_watts, power_limit_watts, clock_hz, memory_clock_hz,
+        throttle_reasons, link, max_link, ecc_corrected, ecc_uncorrected, processes,
+        hardware_slowdown, health, error, pcie_hops);
+    let readings = &mut seen.readings;
+    if let Some((own, on_bus)) = readings.max_link.zip(other.readings.max_link) {
+        readings.max_link = Some(own.shared_with(on_bus));
+    }
+    readings.card_link = other.readings.card_link.or(readings.card_link);
+    readings.failed.extend(other.readings.failed);
+    if let Some((health, other)) = readings.health.as_mut().zip(other.readings.health) {
+        fill_unknowns!(*health, other: xids, pcie_corrected, pcie_fatal);
+    }
+    seen
+}
+
+/// What the monitors said of the machine itself. It is `None` if they know nothing of it.
+pub(crate) fn node_in(replies: &[MonitorReply]) -> Option<Node> {
+    // The CPU's monitor comes first, and tells only a part of what the bus's does.
+    let observations = replies.iter().flat_map(|reply| &reply.observations);
+    let node = observations.filter_map(|seen| seen.node.as_ref()).next_back()?;
+    (*node != Node::default()).then(|| node.clone())
+}
+
+/// The whole cards that a monitor knows, and that are none of these devices.
+pub(super) fn unlisted_cards(devices: &[DeviceInfo], replies: &[MonitorReply]) -> Vec<DeviceInfo> {
+    let mut cards: Vec<DeviceInfo> = Vec::new();
+    for seen in replies.iter().flat_map(|reply| &reply.observations) {
+        let Some(address) = seen.pci.as_ref() else { continue };
+        let is_this_card = |device: &DeviceInfo| {
+            device.pci == seen.pci || (seen.uuid.is_some() && device.uuid == seen.uuid)
+        };
+        if is_slice(&seen.uuid) || devices.iter().chain(&cards).any(is_this_card) {
+            continue;
         }
-        seen
-    })
+        let mut card = DeviceInfo {
+            id: format!("pci:{address}"),
+            kind: DeviceKind::Gpu,
+            vendor: seen.vendor.clone(),
+            name: seen.name.clone(),
+            uuid: seen.uuid.clone(),
+            pci: seen.pci.clone(),
+            ..DeviceInfo::default()
+        };
+        card.add_readings(replies, None);
+        cards.push(card);
+    }
+    cards
 }
 
 impl DeviceInfo {
@@ -130,10 +189,6 @@ impl DeviceInfo {
             (readings.used_bytes, readings.available_bytes) =
                 (memory.used_bytes, memory.available_bytes);
         }
-        if self.shares_host_memory() {
-            // No bus lies between it and its memory, whatever its PCI entry claims.
-            (readings.link, readings.max_link) = (None, None);
-        }
         readings
     }
 
@@ -151,9 +206,10 @@ impl DeviceInfo {
             }
             (release, api) => api.or(release),
         };
-        self.readings = Some(self.readings_of(seen, || host_free));
-        self.peak.link_bytes_per_s =
-            self.readings.as_ref().and_then(|r| r.max_link).and_then(Link::bytes_per_s);
+        self.board = (seen.board != Board::default()).then(|| seen.board.clone());
+        let readings = self.readings_of(seen, || host_free);
+        self.peak.link_bytes_per_s = readings.narrowest_link().and_then(Link::bytes_per_s);
+        self.readings = Some(readings);
     }
 }
 
@@ -173,10 +229,26 @@ impl Live {
         Self { device: device.clone(), monitors: monitors.collect() }
     }
 
+    fn replies(&mut self, with_health: bool) -> Vec<MonitorReply> {
+        self.monitors.iter_mut().map(|read| read(with_health)).collect()
+    }
+
     pub fn read(&mut self, with_health: bool) -> Option<Readings> {
-        let replies: Vec<MonitorReply> =
-            self.monitors.iter_mut().map(|read| read(with_health)).collect();
+        let replies = self.replies(with_health);
         self.device.readings_in(&replies)
+    }
+}
+
+/// A report of one device, with its readings and its machine's as they are now.
+pub(crate) fn read_now(device: &DeviceInfo) -> Report {
+    let replies = Live::of(device).replies(true);
+    let readings = device.readings_in(&replies);
+    Report {
+        monitors: replies.iter().map(|reply| reply.monitor.clone()).collect(),
+        node: node_in(&replies),
+        devices: vec![DeviceInfo { readings, topology: None, ..device.clone() }],
+        chosen: vec![device.id.clone()],
+        ..Report::new()
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::backends::BackendReply;
 use super::identity;
-use super::live::MonitorReply;
+use super::live::{MonitorReply, node_in, unlisted_cards};
 use super::mask::{ActiveMask, active_masks};
 use super::paths::add_topology;
 use crate::backend::pci::BusCard;
@@ -32,6 +32,8 @@ impl Environment {
 pub(crate) struct Machine {
     /// The CPU, the hardware GPUs in the order of `gpu:N`, then the rest.
     pub report: Report,
+    /// The cards that only a monitor knows. They may be another job's, or another backend's.
+    pub unlisted: Vec<DeviceInfo>,
     /// For each device of the report, its routes, the best first.
     pub(super) routes: Vec<Vec<Route>>,
     pub(super) dead_ends: Vec<(Route, String)>,
@@ -64,14 +66,18 @@ impl Machine {
             info.add_readings(monitors, environment.host_available_bytes);
         }
         add_topology(&mut devices, monitors);
+        let unlisted = unlisted_cards(&devices, monitors);
+        let own_masks = environment.masks.iter().filter(|mask| !mask.is_borrowed);
         let report = Report {
+            node: node_in(monitors),
+            masks: own_masks.map(|mask| mask.variable.to_owned()).collect(),
             backends: replies.iter().map(|reply| reply.backend.clone()).collect(),
             monitors: monitors.iter().map(|reply| reply.monitor.clone()).collect(),
             devices,
             ..Report::new()
         };
         let dead_ends = replies.iter().flat_map(|reply| reply.dead_ends.clone()).collect();
-        Self { report, routes, dead_ends }
+        Self { report, unlisted, routes, dead_ends }
     }
 }
 

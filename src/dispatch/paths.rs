@@ -1,7 +1,9 @@
 //! The way between each pair of GPUs, from what the monitors said of each.
 
 use super::live::{MonitorReply, observe};
-use crate::device::{DeviceInfo, DeviceKind, FabricLinks, PeerPath, Topology, Wiring};
+use crate::device::{
+    DeviceInfo, DeviceKind, FabricLinks, PcieDistance, PeerPath, Topology, Wiring,
+};
 
 type Card<'a> = (&'a DeviceInfo, Wiring);
 
@@ -46,11 +48,13 @@ fn path((from, own): &Card<'_>, (to, other): &Card<'_>) -> PeerPath {
         (path.links, path.bytes_per_s) = (links.count, links.bytes_per_s);
     } else if !may_have_fabric || (own.fabric.is_some() && other.fabric.is_some()) {
         path.link = Some(PeerPath::PCIE.to_owned());
-        path.bytes_per_s = from
-            .peak
-            .link_bytes_per_s
-            .zip(to.peak.link_bytes_per_s)
-            .map(|(own, other)| own.min(other));
+        let shares_a_switch = path.pcie_path.as_deref() == Some(PcieDistance::Switch.name());
+        let [own, other] = [from, to].map(|card| {
+            // Packets between two ports of one switch do not cross its link to the CPU.
+            let own_link = card.readings.as_ref().and_then(|readings| readings.max_link);
+            if shares_a_switch { own_link?.bytes_per_s() } else { card.peak.link_bytes_per_s }
+        });
+        path.bytes_per_s = own.zip(other).map(|(own, other)| own.min(other));
     }
     path
 }

@@ -25,7 +25,10 @@ pub(super) fn closed_device_files(is_short_of_gpus: bool) -> Vec<Finding> {
         let name = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()).ok()?;
         // SAFETY: `name` is a C string. Opening the file instead would wake the card.
         let is_open = unsafe { libc::access(name.as_ptr(), libc::R_OK | libc::W_OK) } == 0;
-        let about = path.metadata().ok().filter(|_| !is_open)?;
+        if is_open || is_denied_by_cgroup(&path) {
+            return None;
+        }
+        let about = path.metadata().ok()?;
         let groups = sysroot::read(sysroot::path("etc/group")).unwrap_or_default();
         let gid = about.gid().to_string();
         let group = groups
@@ -50,6 +53,23 @@ pub(super) fn closed_device_files(is_short_of_gpus: bool) -> Vec<Finding> {
         .into_iter()
         .flat_map(|directory| sysroot::entries(sysroot::path(directory)));
     files.filter(is_gpu_file).filter_map(finding).collect()
+}
+
+/// A file's mode refuses with `EACCES`, and a cgroup that was not given the card with `EPERM`.
+#[cfg(target_os = "linux")]
+pub(super) fn is_denied_by_cgroup(file: &std::path::Path) -> bool {
+    let Ok(name) = std::ffi::CString::new(file.as_os_str().as_encoded_bytes()) else {
+        return false;
+    };
+    // SAFETY: `name` is a C string.
+    let is_refused = unsafe { libc::access(name.as_ptr(), libc::R_OK | libc::W_OK) } != 0;
+    is_refused && std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+/// Other systems have no cgroups.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn is_denied_by_cgroup(_file: &std::path::Path) -> bool {
+    false
 }
 
 /// Other systems have no such files.

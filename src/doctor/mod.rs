@@ -1,27 +1,26 @@
-//! Why a device is missing or slow, and what to do about it.
+//! Evidence that only the machine itself can give: cards that are missing, files that are closed,
+//! limits, and what PyTorch sees. It is saved as findings, for the judge.
 
 mod access;
 mod missing;
 mod torch;
 
-pub(crate) use missing::missing_cards;
+pub(crate) use missing::take_stock;
 pub(crate) use torch::{PROBE as TORCH_PROBE, ProbeLine, compare as compare_with_torch};
 
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::dispatch::Environment;
-use crate::health;
 use crate::report::{Finding, Report};
 use crate::units::format_bytes;
 
-/// Having no GPU is not a fault; having one that cannot be used is.
-pub(crate) fn examine(report: &Report, environment: &Environment) -> Vec<Finding> {
-    let mut findings = health::broken_drivers(report);
-    findings.extend(missing_cards(report, environment));
-    let is_short_of_gpus = findings.iter().any(Finding::is_fault)
+/// Adds what explains a missing or slow device. Having no GPU is not a fault.
+pub(crate) fn examine(report: &mut Report, environment: &Environment) {
+    let is_short_of_gpus = report.findings.iter().any(Finding::is_fault)
+        || report.failed_backends().chain(report.failed_monitors()).next().is_some()
         || !report.devices.iter().any(|device| device.kind == DeviceKind::Gpu);
+    let findings = &mut report.findings;
     findings.extend(access::closed_device_files(is_short_of_gpus));
     for device in &report.devices {
-        findings.extend(health::findings(device, report));
         if device.masked {
             findings.push(Finding::note(
                 "masked",
@@ -38,7 +37,6 @@ pub(crate) fn examine(report: &Report, environment: &Environment) -> Vec<Finding
         )
     }));
     findings.extend(report.devices.iter().flat_map(limits));
-    findings
 }
 
 fn limits(device: &DeviceInfo) -> Vec<Finding> {

@@ -85,7 +85,7 @@ pub(super) fn results(report: &Report, width: usize) -> Page {
     matrix::draw_all(&mut page, &in_matrices, &mut footnotes);
     totals(&mut page, &report.results);
     footnotes.write(&mut page);
-    report.findings.iter().for_each(|found| doctor::finding(&mut page, found));
+    doctor::findings(&mut page, report);
     if !report.complete {
         page.note("The run was cut short; these are the results that had finished.");
     }

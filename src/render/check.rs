@@ -1,15 +1,13 @@
 //! The verdicts: a table for each rule, with the reasons as footnotes.
 
 use super::footnotes::Footnotes;
-use super::page::{Column, Page, Table};
-use super::words::{count, percent, series_name, signed_percent};
+use super::page::{Block, Column, Page, Table};
+use super::problems;
+use super::words::{percent, series_name, signed_percent};
 use crate::bench::{place_in_tables, unit_label};
-use crate::check::{Check, Verdict, VerdictStatus};
+use crate::report::{Judgement, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 use crate::units::{format_bytes, format_decimal};
-
-/// Beyond this, the passes would bury the rest.
-const MOST_ROWS_WITH_PASSES: usize = 100;
 
 fn test_of(verdict: &Verdict) -> &str {
     verdict.key.as_deref().and_then(|key| key.split(',').next()).unwrap_or_default()
@@ -52,19 +50,21 @@ pub(super) fn word(ruling: VerdictStatus) -> &'static str {
     }
 }
 
-pub(crate) fn check(check: &Check, shows_all: bool) -> Page {
-    let (mut page, mut footnotes) = (Page::default(), Footnotes::default());
-    let shows_all = shows_all || check.verdicts.len() <= MOST_ROWS_WITH_PASSES;
+/// The passes would bury the rest, so only `shows_all` lists them.
+pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
+    let mut page = Page(vec![Block::Verdict(check.status, tally(check))]);
+    let mut footnotes = Footnotes::default();
     let has_files = check.verdicts.windows(2).any(|pair| pair[0].file != pair[1].file);
     let has_hosts = check.verdicts.windows(2).any(|pair| pair[0].host != pair[1].host);
-    let shown =
-        check.verdicts.iter().filter(|verdict| shows_all || verdict.status != VerdictStatus::Pass);
+    let shown = check.verdicts.iter().filter(|verdict| {
+        verdict.status != VerdictStatus::Pass || (shows_all && verdict.code.is_none())
+    });
     let sections = grouped(shown, |verdict| {
         let source =
             if has_hosts { Some(&verdict.host) } else { has_files.then_some(&verdict.file) };
-        (source, verdict.route.as_ref().or(verdict.device.as_ref()), &verdict.rule)
+        (source, verdict.route.as_ref().or(verdict.device.as_ref()), &verdict.uuid, &verdict.rule)
     });
-    for ((source, place, rule), verdicts) in sections {
+    for ((source, place, _, rule), verdicts) in sections {
         let who: Vec<&str> = source.into_iter().chain(place).map(String::as_str).collect();
         let rule = if rule == "complete" { "incomplete run" } else { rule };
         page.heading(format!("{}  {rule}", who.join(" ")).trim_start());
@@ -90,27 +90,23 @@ pub(crate) fn check(check: &Check, shows_all: bool) -> Page {
         }
     }
     footnotes.write(&mut page);
-    if !shows_all {
-        // What was left out of a pass must show even where the passes do not.
-        let is_remark =
-            |verdict: &&Verdict| verdict.status == VerdictStatus::Pass && verdict.key.is_none();
-        let remarks = check.verdicts.iter().filter(is_remark).filter_map(|v| v.reason.as_ref());
-        for (remark, same) in grouped(remarks, |remark| *remark) {
-            page.note(format!("{}: {remark}", count(same.len(), "time")));
-        }
+    problems::show_notes(&mut page, &check.verdicts);
+    let hosts = grouped(&check.verdicts, |verdict| &verdict.host).len();
+    problems::show_gaps(&mut page, &check.not_checked, hosts);
+    if page.0.len() > 1 {
+        // The end of a long log is where people look.
+        page.0.push(Block::Verdict(check.status, tally(check)));
     }
-    page.heading(tally(
-        &check.verdicts,
-        check.status,
-        if shows_all { "" } else { " (check -v shows them)" },
-    ));
     page
 }
 
-pub(super) fn tally(verdicts: &[Verdict], status: VerdictStatus, on_passes: &str) -> String {
-    let [passed, failed, open] =
-        [VerdictStatus::Pass, VerdictStatus::Fail, VerdictStatus::Inconclusive]
-            .map(|ruling| verdicts.iter().filter(|verdict| verdict.status == ruling).count());
+pub(super) fn tally(judgement: &Judgement) -> String {
+    tally_of(&judgement.verdicts, judgement.status)
+}
+
+pub(super) fn tally_of(verdicts: &[Verdict], status: VerdictStatus) -> String {
+    let [passed, open, failed] = VerdictStatus::ALL
+        .map(|ruling| verdicts.iter().filter(|verdict| verdict.status == ruling).count());
     let outcome = word(status).to_uppercase();
-    format!("{outcome}: {passed} passed{on_passes}, {failed} failed, {open} inconclusive")
+    format!("{outcome}: {passed} passed, {failed} failed, {open} inconclusive")
 }

@@ -6,7 +6,7 @@ use super::page::{Column, Page, Table};
 use super::report::{shortfalls, view};
 use super::words::{count, or_unknown, outcome, series_name, signed_percent};
 use crate::bench::place_in_tables;
-use crate::check::{Change, comparable_results, counterpart, method_difference, tolerance_of};
+use crate::judge::{Change, comparable_results, counterpart, method_difference, tolerance_of};
 use crate::report::{Measurement, Report, Saved};
 use crate::statistics::grouped;
 
@@ -25,12 +25,12 @@ const MARKS: [(char, &str); 3] = [
     ('?', "measured in another way"),
 ];
 
-pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
+pub(super) fn comparison(reports: &[Saved], width: usize) -> Page {
     let is_doctors = |saved: &Saved| view(&saved.report) == "doctor";
     if reports.iter().all(is_doctors)
         && grouped(reports, |saved| saved.host()).len() == reports.len()
     {
-        return fleet::fleet(reports, width);
+        return fleet::fleet(reports, None, width);
     }
     if reports.len() > MOST_SIDE_BY_SIDE {
         return fleet::summary(reports);

@@ -1,9 +1,10 @@
 //! The drivers that were found, and what is wrong.
 
-use super::page::{Column, Page, Table};
+use super::page::{Block, Column, Page, Table};
+use super::problems;
 use super::ranges::folded;
 use super::words::{backend_status, count};
-use crate::report::{Finding, Report, Saved};
+use crate::report::{Finding, Report, Saved, VerdictStatus};
 use crate::statistics::grouped;
 
 const COLUMNS: [Column; 3] =
@@ -23,6 +24,9 @@ fn drivers(report: &Report) -> impl Iterator<Item = Vec<String>> {
 
 fn conclusion(report: &Report) -> String {
     match report.findings.iter().filter(|finding| finding.is_fault()).count() {
+        0 if report.status == Some(VerdictStatus::Inconclusive) => {
+            "Inconclusive: evidence is missing or spoilt".to_owned()
+        }
         0 => "No fault found".to_owned(),
         faults => format!("{} found", count(faults, "fault")),
     }
@@ -31,7 +35,8 @@ fn conclusion(report: &Report) -> String {
 pub(super) fn doctor(report: &Report) -> Page {
     let mut page = Page::default();
     page.table(Table { rows: drivers(report).collect(), ..Table::new(COLUMNS) });
-    report.findings.iter().for_each(|found| finding(&mut page, found));
+    findings(&mut page, report);
+    problems::show_gaps(&mut page, report.not_checked.as_deref().unwrap_or_default(), 1);
     page.heading(conclusion(report));
     page
 }
@@ -52,12 +57,19 @@ pub(super) fn on_hosts(reports: &[&Saved]) -> Page {
         }
     }
     page.table(table);
-    let findings = reports
-        .iter()
-        .flat_map(|saved| saved.report.findings.iter().map(|found| (saved.host(), found)));
-    for (_, same) in grouped(findings, |(_, f)| (f.is_fault(), &f.subject, &f.message, &f.remedy)) {
-        let subject = format!("{} {}", hosts(&same), same[0].1.subject);
-        finding(&mut page, &Finding { subject, ..same[0].1.clone() });
+    let findings = reports.iter().flat_map(|saved| {
+        saved
+            .report
+            .findings
+            .iter()
+            .map(|found| (saved.host(), (found, status_of(found, &saved.report))))
+    });
+    for ((status, ..), same) in
+        grouped(findings, |(_, (f, status))| (*status, &f.subject, &f.message, &f.remedy))
+    {
+        let (_, (first, _)) = same[0];
+        let subject = format!("{} {}", hosts(&same), first.subject);
+        finding(&mut page, &Finding { subject, ..first.clone() }, status);
     }
     let conclusions = reports.iter().map(|saved| (saved.host(), conclusion(&saved.report)));
     for (text, same) in grouped(conclusions, |(_, text)| text.clone()) {
@@ -66,10 +78,29 @@ pub(super) fn on_hosts(reports: &[&Saved]) -> Page {
     page
 }
 
-pub(super) fn finding(page: &mut Page, finding: &Finding) {
-    let label = if finding.is_fault() { "FAULT  " } else { "note   " };
-    page.labelled(label, format!("{}: {}", finding.subject, finding.message));
-    if let Some(remedy) = &finding.remedy {
-        page.labelled("  try  ", remedy);
+/// A finding is a fault or a note. The verdict that it came from tells whether a note is a doubt.
+pub(super) fn status_of(finding: &Finding, report: &Report) -> VerdictStatus {
+    let is_doubt = report.verdicts.iter().flatten().any(|verdict| {
+        verdict.status == VerdictStatus::Inconclusive
+            && verdict.code.as_ref() == Some(&finding.code)
+            && verdict.subject.as_ref().or(verdict.device.as_ref()) == Some(&finding.subject)
+    });
+    if finding.is_fault() {
+        VerdictStatus::Fail
+    } else if is_doubt {
+        VerdictStatus::Inconclusive
+    } else {
+        VerdictStatus::Pass
     }
+}
+
+pub(super) fn findings(page: &mut Page, report: &Report) {
+    for found in &report.findings {
+        finding(page, found, status_of(found, report));
+    }
+}
+
+pub(super) fn finding(page: &mut Page, finding: &Finding, status: VerdictStatus) {
+    let text = format!("{}: {}", finding.subject, finding.message);
+    page.0.push(Block::Problem(status, text, finding.remedy.clone()));
 }

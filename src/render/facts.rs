@@ -20,7 +20,7 @@ pub(super) enum For {
 pub(super) type Fact = (&'static str, For, fn(&DeviceInfo) -> Option<String>);
 
 pub(super) fn all() -> impl Iterator<Item = &'static Fact> {
-    ABILITIES.iter().chain(STATE).chain(HEALTH).chain(OTHERS)
+    ABILITIES.iter().chain(BOARD).chain(STATE).chain(HEALTH).chain(OTHERS)
 }
 
 const ABILITIES: &[Fact] = &[
@@ -79,11 +79,23 @@ const ABILITIES: &[Fact] = &[
     ("Peak f64 matrix", For::Known, |d| rate(d.peak.matrix_f64_ops_per_s, "FLOP/s")),
 ];
 
+pub(super) const BOARD: &[Fact] = &[
+    ("Serial number", For::Known, |d| d.board.as_ref()?.serial.clone()),
+    ("Part number", For::Known, |d| d.board.as_ref()?.part_number.clone()),
+    ("VBIOS", For::Known, |d| d.board.as_ref()?.vbios.clone()),
+    ("Slot", For::Known, |d| d.board.as_ref()?.slot.clone()),
+    ("Module", For::Known, |d| d.board.as_ref()?.module_id.map(|id| id.to_string())),
+];
+
 const STATE: &[Fact] = &[
     ("Link at best", For::Known, |d| {
-        Some(format!("{}, {}", live(d)?.max_link?, rate(d.peak.link_bytes_per_s, "B/s")?))
+        Some(format!("{}, {}", live(d)?.narrowest_link()?, rate(d.peak.link_bytes_per_s, "B/s")?))
     }),
     ("Link now", For::Known, |d| live(d)?.link.map(|link| link.to_string())),
+    ("Links above it", For::Known, |d| {
+        let above = live(d)?.pcie_hops.as_ref()?.iter().skip(1);
+        joined(above.filter_map(|hop| Some(format!("{} of {}", hop.link?, hop.max_link?))))
+    }),
     ("Clock now", For::Known, |d| live(d)?.clock_hz.map(hertz)),
     ("Load", For::Known, |d| live(d)?.load.map(percent)),
     ("Temperature", For::Known, |d| live(d)?.temperature_celsius.map(celsius)),
@@ -110,6 +122,10 @@ pub(super) const HEALTH: &[Fact] = &[
     ("Remapped rows", For::Known, |d| {
         health(d).and_then(|h| repairs(h.remapped_rows, h.remap_pending, h.remap_failed))
     }),
+    ("Rows by cause", For::Known, |d| {
+        let health = health(d).filter(|health| health.remapped_rows > Some(0))?;
+        errors(health.rows_remapped_for_corrected, health.rows_remapped_for_uncorrected)
+    }),
     ("Retired pages", For::Known, |d| {
         health(d).and_then(|h| repairs(h.retired_pages, h.retirement_pending, h.retirement_failed))
     }),
@@ -124,6 +140,8 @@ pub(super) const HEALTH: &[Fact] = &[
         Some(format!("{} up, {} down", health(d)?.nvlinks_up?, health(d)?.nvlinks_down?))
     }),
     ("NVLink errors", For::Known, |d| health(d)?.nvlink_errors.map(|count| count.to_string())),
+    ("NVLink fabric", For::Known, |d| health(d)?.fabric.clone()),
+    ("Failed readings", For::Known, |d| joined(live(d)?.failed.keys())),
     ("Not answering", For::Known, |d| live(d)?.error.clone()),
 ];
 

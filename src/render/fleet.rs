@@ -6,14 +6,14 @@ use super::page::{Block, Column, Page, Table};
 use super::ranges::folded;
 use super::report::{report, shortfalls, view};
 use super::words::{count, in_unit, outcome, series_name, signed_percent};
-use super::{bench, doctor, list, stress};
+use super::{bench, doctor, list, problems, stress};
 use crate::bench::place_in_tables;
-use crate::check::{ComparableResults, comparable_results, improvement, tolerance_of};
-use crate::report::{Finding, Report, Saved, Status};
+use crate::judge::{ComparableResults, comparable_results, improvement, tolerance_of};
+use crate::report::{Finding, Judgement, Report, Saved, Status};
 use crate::statistics::{grouped, median};
 
-/// What `--host` shows.
-pub(crate) fn fleet(reports: &[Saved], width: usize) -> Page {
+/// What `--host` shows. With a judgement, it also lists what was not checked.
+pub(crate) fn fleet(reports: &[Saved], judgement: Option<&Judgement>, width: usize) -> Page {
     let mut page = Page::default();
     let answered = reports.iter().filter(|saved| !saved.report.devices.is_empty());
     match answered.clone().next().map(|saved| view(&saved.report)) {
@@ -26,6 +26,9 @@ pub(crate) fn fleet(reports: &[Saved], width: usize) -> Page {
         }),
     }
     spread_charts(&mut page, &comparable_results(reports));
+    if let Some(judgement) = judgement {
+        problems::show_gaps(&mut page, &judgement.not_checked, reports.len());
+    }
     conclude(&mut page, reports, "host");
     page
 }
@@ -85,7 +88,11 @@ fn results(page: &mut Page, reports: &[Saved]) {
     for saved in reports {
         for found in &saved.report.findings {
             let subject = format!("{} {}", saved.host(), found.subject);
-            doctor::finding(page, &Finding { subject, ..found.clone() });
+            doctor::finding(
+                page,
+                &Finding { subject, ..found.clone() },
+                doctor::status_of(found, &saved.report),
+            );
         }
     }
     let stressed = reports.iter().filter(|saved| saved.report.is_stress());

@@ -1,8 +1,8 @@
 //! A page as one HTML file, with no script and nothing to fetch.
 
 use super::escape::escape_html;
-use super::page::{Block, Column, Page, Table};
-use crate::check::VerdictStatus;
+use super::grid::MARKS;
+use super::page::{Block, Column, Page, Table, problem_label};
 
 const HEAD: &str = concat!(
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n",
@@ -16,10 +16,12 @@ const HEAD: &str = concat!(
 fn table(table: &Table) -> String {
     let row = |tag: &str, cells: &[String], shades: Option<&Vec<Option<f64>>>| {
         let cell = |(at, (text, column)): (usize, (&String, &Column))| {
-            let class = match column {
-                Column::Text(_) => "",
-                Column::Name(_) => " class=\"name\"",
-                Column::Figure(_) => " class=\"figure\"",
+            let mark = MARKS.iter().find(|(_, mark)| table.is_grid && at > 0 && mark == text);
+            let class = match (column, mark) {
+                (_, Some((status, _))) => format!(" class=\"mark-{}\"", status.name()),
+                (Column::Text(_), _) => String::new(),
+                (Column::Name(_), _) => " class=\"name\"".to_owned(),
+                (Column::Figure(_), _) => " class=\"figure\"".to_owned(),
             };
             let shade = shades.and_then(|shades| *shades.get(at)?);
             let style = shade.map(|share| format!(" style=\"--shade:{:.0}%\"", share * 55.0));
@@ -31,7 +33,8 @@ fn table(table: &Table) -> String {
     let body =
         table.rows.iter().enumerate().map(|(at, cells)| row("td", cells, table.shades.get(at)));
     let (head, body) = (row("th", &table.header, None), body.collect::<String>());
-    format!("<div class=\"scroll\"><table>\n{head}{body}</table></div>")
+    let class = if table.is_grid { "scroll hosts" } else { "scroll" };
+    format!("<div class=\"{class}\"><table>\n{head}{body}</table></div>")
 }
 
 impl Page {
@@ -39,12 +42,19 @@ impl Page {
         let blocks = self.0.iter().filter_map(|block| match block {
             Block::Heading(text) => Some(format!("<h2>{}</h2>", escape_html(text))),
             Block::Verdict(status, text) => {
-                let class = match status {
-                    VerdictStatus::Pass => "pass",
-                    VerdictStatus::Inconclusive => "inconclusive",
-                    VerdictStatus::Fail => "fail",
-                };
-                Some(format!("<h2 class=\"verdict {class}\">{}</h2>", escape_html(text)))
+                Some(format!("<h2 class=\"verdict {}\">{}</h2>", status.name(), escape_html(text)))
+            }
+            Block::Problem(status, text, remedy) => {
+                let remedy = remedy
+                    .as_ref()
+                    .map(|remedy| format!("<br><i>Try: {}</i>", escape_html(remedy)));
+                Some(format!(
+                    "<p class=\"problem mark-{}\"><b>{}</b> {}{}</p>",
+                    status.name(),
+                    problem_label(*status),
+                    escape_html(text),
+                    remedy.unwrap_or_default()
+                ))
             }
             Block::Note(label, text) => {
                 Some(format!("<p>{}{}</p>", escape_html(label), escape_html(text)))

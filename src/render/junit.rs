@@ -1,9 +1,11 @@
 //! Verdicts as JUnit XML: a suite for each host. An inconclusive one is an error, since a skipped
 //! test would show as green.
 
+use std::collections::HashMap;
+
 use super::check::{explanation, figures};
 use super::escape::escape_html;
-use crate::check::{Check, Verdict, VerdictStatus};
+use crate::report::{Judgement, NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
 fn totals(verdicts: &[&Verdict]) -> String {
@@ -37,13 +39,25 @@ fn case(verdict: &Verdict) -> String {
     )
 }
 
-pub(crate) fn junit(check: &Check) -> String {
+fn not_checked(gaps: &[&NotChecked]) -> String {
+    let mut text = String::new();
+    for gap in gaps {
+        let line =
+            format!("not checked: {} {}: {}", gap.subject, gap.devices.join(" "), gap.reason);
+        text += &(escape_html(&line) + "\n");
+    }
+    format!("    <system-out>{text}</system-out>\n")
+}
+
+pub(crate) fn junit(check: &Judgement) -> String {
     let all: Vec<&Verdict> = check.verdicts.iter().collect();
     let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n".to_owned();
     xml += &format!("<testsuites name=\"devtool check\" {}>\n", totals(&all));
+    let gaps: HashMap<_, _> = grouped(&check.not_checked, |gap| &gap.host).into_iter().collect();
     for (host, verdicts) in grouped(all, |verdict| &verdict.host) {
         xml += &format!("  <testsuite name=\"{}\" {}>\n", escape_html(host), totals(&verdicts));
         xml.extend(verdicts.into_iter().map(case));
+        xml.extend(gaps.get(host).map(|gaps| not_checked(gaps)));
         xml += "  </testsuite>\n";
     }
     xml + "</testsuites>\n"

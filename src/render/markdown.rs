@@ -1,7 +1,7 @@
 //! A page as GitHub-flavoured Markdown.
 
 use super::escape::clean;
-use super::page::{Block, Column, Page, Table};
+use super::page::{Block, Column, Page, Table, problem_label};
 
 /// Text that makes no markup, link or mention, and starts no list.
 fn escape(text: &str) -> String {
@@ -42,6 +42,11 @@ impl Page {
         let blocks = self.0.iter().filter_map(|block| match block {
             Block::Heading(text) | Block::Verdict(_, text) => Some(format!("### {}", escape(text))),
             Block::Note(label, text) => Some(escape(&format!("{label}{text}"))),
+            Block::Problem(status, text, remedy) => {
+                let remedy = remedy.as_ref().map(|remedy| format!(" (try: {remedy})"));
+                let text = escape(&format!("{text}{}", remedy.unwrap_or_default()));
+                Some(format!("**{}** {text}", problem_label(*status)))
+            }
             Block::Table(rows) => Some(table(rows)),
             Block::Drawing(lines) => {
                 Some(format!("```text\n{}```", lines.iter().map(drawn).collect::<String>()))

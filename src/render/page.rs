@@ -4,7 +4,7 @@
 //! a terminal as a control sequence, or a browser as markup.
 
 use super::chart::Chart;
-use crate::check::VerdictStatus;
+use crate::report::VerdictStatus;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Column {
@@ -25,6 +25,8 @@ pub(super) struct Table {
     pub shades: Vec<Vec<Option<f64>>>,
     /// How many columns after the first are also needed to tell the rows apart.
     pub more_keys: usize,
+    /// Whether its cells are statuses, which a browser shows in colour.
+    pub is_grid: bool,
 }
 
 impl Table {
@@ -70,6 +72,8 @@ pub(super) enum Block {
     Heading(String),
     /// The answer that a page opens with.
     Verdict(VerdictStatus, String),
+    /// Something that is wrong, with its remedy. One that passes is only a note.
+    Problem(VerdictStatus, String, Option<String>),
     Table(Table),
     /// A paragraph after a label, such as a footnote's number.
     Note(String, String),
@@ -77,6 +81,15 @@ pub(super) enum Block {
     Drawing(Vec<String>),
     /// A chart for formats that can.
     Chart(Chart),
+}
+
+/// The word before a problem.
+pub(super) fn problem_label(status: VerdictStatus) -> &'static str {
+    match status {
+        VerdictStatus::Pass => "note",
+        VerdictStatus::Inconclusive => "UNSURE",
+        VerdictStatus::Fail => "FAULT",
+    }
 }
 
 #[derive(Default)]

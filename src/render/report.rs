@@ -2,6 +2,7 @@
 
 use super::page::Page;
 use super::{bench, doctor, info, list, stress, topology};
+use crate::bench::names_a_load;
 use crate::report::Report;
 
 /// The command whose table suits a report.
@@ -25,6 +26,16 @@ pub(super) fn view(report: &Report) -> &str {
 pub(crate) fn report(report: &Report, width: usize) -> Page {
     match view(report) {
         _ if report.is_stress() => stress::stress(report, width),
+        _ if report.command.as_deref() == Some("diag") => {
+            // Its verdicts stand above these figures, and tell of every finding.
+            let mut page = Page::default();
+            let (loads, others) =
+                report.results.iter().cloned().partition(|result| names_a_load(&result.test));
+            let bare = Report { findings: Vec::new(), results: Vec::new(), ..report.clone() };
+            page.append(bench::results(&Report { results: others, ..bare.clone() }, width));
+            page.append(stress::figures(&Report { results: loads, ..bare }, width));
+            page
+        }
         "bench" => bench::results(report, width),
         "topology" => topology::topology(report),
         "doctor" => doctor::doctor(report),
@@ -34,7 +45,7 @@ pub(crate) fn report(report: &Report, width: usize) -> Page {
 }
 
 /// Where and when a report was made, and what its run lacked.
-pub(crate) fn provenance(report: &Report) -> Page {
+pub(super) fn provenance(report: &Report) -> Page {
     let mut page = Page::default();
     let host = report.host.label().unwrap_or("An unnamed host");
     page.note(format!("{host}, {}, devtool {}", report.created, report.tool.version));

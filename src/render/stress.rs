@@ -1,12 +1,13 @@
 //! A `stress` run: each device's figures, its series over time, and its verdict.
 
 use super::chart::Chart;
-use super::doctor;
+use super::check::tally_of;
 use super::footnotes::Footnotes;
 use super::page::{Block, Column, Page, Table};
 use super::words::{bar_cells, outcome, sparkline, unit_of};
-use crate::check::{VerdictStatus, judge_stress};
-use crate::report::{Measurement, Point, Report, Status};
+use super::{doctor, problems};
+use crate::device::DeviceInfo;
+use crate::report::{Measurement, Point, Report, Status, VerdictStatus};
 use crate::statistics::grouped;
 use crate::units::{format_bytes, format_decimal};
 
@@ -44,8 +45,10 @@ fn table(before: &[Column], after: &'static str) -> Table {
 const FIRST_COLUMNS: [Column; 3] =
     [Column::Name("Device"), Column::Name("Test"), Column::Figure("Rate")];
 
-pub(super) fn stress(report: &Report, width: usize) -> Page {
-    let (mut page, mut footnotes) = (Page::default(), Footnotes::default());
+/// Each load's figures, and its charts.
+pub(super) fn figures(report: &Report, width: usize) -> Page {
+    let mut page = Page::default();
+    let mut footnotes = Footnotes::default();
     let mut table = table(&FIRST_COLUMNS, "");
     for result in &report.results {
         let mut row = vec![result.route.clone(), result.test.clone(), outcome(result)];
@@ -55,9 +58,29 @@ pub(super) fn stress(report: &Report, width: usize) -> Page {
     page.table(table.without_empty_columns());
     footnotes.write(&mut page);
     over_time(&mut page, report, bar_cells(width, 38));
-    report.findings.iter().for_each(|found| doctor::finding(&mut page, found));
-    page.table(verdicts(report).without_empty_columns());
     page
+}
+
+pub(super) fn stress(report: &Report, width: usize) -> Page {
+    let mut page = figures(report, width);
+    doctor::findings(&mut page, report);
+    problems::show_gaps(&mut page, report.not_checked.as_deref().unwrap_or_default(), 1);
+    page.table(verdicts(report).without_empty_columns());
+    if let Some((status, all)) = report.status.zip(report.verdicts.as_ref()) {
+        page.0.push(Block::Verdict(status, tally_of(all, status)));
+    }
+    page
+}
+
+fn verdict_on(device: &DeviceInfo, report: &Report) -> String {
+    match report.worst_verdict_on(device) {
+        Some(worst) if worst.status == VerdictStatus::Pass => "PASS".to_owned(),
+        Some(worst) if worst.status == VerdictStatus::Fail => "FAIL".to_owned(),
+        worst => {
+            let reason = worst.and_then(|verdict| verdict.reason.as_deref());
+            format!("INCONCLUSIVE: {}", reason.unwrap_or("it has no verdict"))
+        }
+    }
 }
 
 pub(super) fn verdicts(report: &Report) -> Table {
@@ -73,13 +96,7 @@ pub(super) fn verdicts(report: &Report) -> Table {
             .iter()
             .filter(|result| result.device == device.id && result.status == Status::Ok);
         let tested = own.filter_map(|result| result.tested_bytes).max().filter(|_| report.complete);
-        let verdict = match judge_stress(report, device) {
-            (VerdictStatus::Pass, _) => "PASS".to_owned(),
-            (VerdictStatus::Fail, _) => "FAIL".to_owned(),
-            (VerdictStatus::Inconclusive, doubt) => {
-                format!("INCONCLUSIVE: {}", doubt.unwrap_or_default())
-            }
-        };
+        let verdict = verdict_on(device, report);
         let (name, tested) =
             (device.name.clone().unwrap_or_default(), tested.map(format_bytes).unwrap_or_default());
         verdicts.rows.push(vec![device.id.clone(), name, tested, verdict]);

@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, Width, presets};
 use textwrap::core::display_width;
 
 use super::escape::clean;
-use super::page::{Block, Column, Page, Table};
+use super::page::{Block, Column, Page, Table, problem_label};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Style {
@@ -109,7 +109,11 @@ impl Page {
         for block in self.0.iter().filter(|block| !matches!(block, Block::Chart(_))) {
             if !matches!(
                 (previous, block),
-                (None | Some(&Block::Heading(_)), _) | (Some(Block::Note(..)), Block::Note(..))
+                (None | Some(&Block::Heading(_)), _)
+                    | (
+                        Some(Block::Note(..) | Block::Problem(..)),
+                        Block::Note(..) | Block::Problem(..)
+                    )
             ) {
                 lines.push(String::new());
             }
@@ -118,6 +122,10 @@ impl Page {
                     lines.extend(wrap("", text).iter().map(bold))
                 }
                 Block::Note(label, text) => lines.extend(wrap(label, text)),
+                Block::Problem(status, text, remedy) => {
+                    lines.extend(wrap(&format!("{:7}", problem_label(*status)), text));
+                    lines.extend(remedy.iter().flat_map(|remedy| wrap("  try  ", remedy)));
+                }
                 Block::Drawing(drawn) => lines.extend(drawn.iter().map(|line| clean(line))),
                 Block::Chart(_) => {}
                 Block::Table(table) => {

@@ -93,7 +93,7 @@ pub(super) fn topology(report: &Report) -> Page {
         ]);
     }
     page.table(table.without_empty_columns());
-    report.findings.iter().for_each(|found| doctor::finding(&mut page, found));
+    doctor::findings(&mut page, report);
     page.append(list::failures(report));
     page
 }

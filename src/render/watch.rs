@@ -1,7 +1,7 @@
 //! One sample of live readings, as lines for a log.
 
 use super::escape::clean;
-use crate::report::{BackendStatus, Sample, SampledDevice};
+use crate::report::{BackendStatus, Sample, SampledDevice, VerdictStatus};
 
 /// A line for each device, with the readings that are known as `name=value`.
 pub(crate) fn sample_lines(sample: &Sample) -> String {
@@ -24,6 +24,7 @@ pub(crate) fn sample_lines(sample: &Sample) -> String {
                     .filter(|r| !r.is_empty())
                     .map(|reasons| reasons.join(",")),
             ),
+            ("status", trouble(device.status).map(str::to_owned)),
             ("error", readings.error.as_ref().map(|error| format!("{error:?}"))),
         ];
         let known: String = fields
@@ -37,5 +38,18 @@ pub(crate) fn sample_lines(sample: &Sample) -> String {
         failed.map(|monitor| (&*monitor.name, monitor.reason.as_deref().unwrap_or_default()));
     let lost = sample.host.iter().filter_map(|host| Some(("ssh", host.reason.as_deref()?)));
     let failure = |(name, reason)| clean(&format!("{start} {name} error={reason:?}")) + "\n";
-    sample.devices.iter().map(line).chain(failed.chain(lost).map(failure)).collect()
+    let mut lines: String =
+        sample.devices.iter().map(line).chain(failed.chain(lost).map(failure)).collect();
+    // A missing card or a dead port is the machine's trouble, and no listed device's.
+    if sample.status > sample.devices.iter().filter_map(|device| device.status).max()
+        && sample.monitors.iter().all(|monitor| monitor.status != BackendStatus::Failed)
+        && let Some(status) = trouble(sample.status)
+    {
+        lines += &(clean(&format!("{start} host status={status}")) + "\n");
+    }
+    lines
+}
+
+fn trouble(status: Option<VerdictStatus>) -> Option<&'static str> {
+    status.filter(|status| *status != VerdictStatus::Pass).map(VerdictStatus::name)
 }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::measurement::{Measurement, Status, Warning};
-use crate::device::{Api, DeviceInfo};
+use super::measurement::{Measurement, Warning};
+use super::verdict::{NotChecked, Verdict, VerdictStatus};
+use crate::device::{Api, DeviceInfo, Node};
 
 /// Rises only when a reader of the earlier version would misread a document.
 pub(crate) const SCHEMA_VERSION: u32 = 1;
@@ -42,9 +43,33 @@ pub struct Report {
     /// What concerns the whole run, such as a named device that is not there.
     #[serde(default)]
     pub warnings: Vec<Warning>,
-    /// What `doctor` found. From `bench` and `stress`: the faults, and the errors during the run.
+    /// The faults and notes that the run found.
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// The machine around the cards, at the time of discovery.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Node>,
+    /// The same when the run had ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node_after: Option<Node>,
+    /// This job's cards that a monitor or the kernel's log knows, and that no driver lists.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<DeviceInfo>,
+    /// The variables, such as `CUDA_VISIBLE_DEVICES`, that may have hidden cards from this run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masks: Vec<String>,
+    /// The tests by which the run set out to judge its devices, where those are not the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub planned_tests: Option<Vec<String>>,
+    /// From `doctor`, `stress` and `diag`: the worst of the verdicts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<VerdictStatus>,
+    /// From the same commands: their verdicts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdicts: Option<Vec<Verdict>>,
+    /// From the same commands: what they had no evidence for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_checked: Option<Vec<NotChecked>>,
 }
 
 /// The program that wrote a document.
@@ -243,6 +268,14 @@ impl Report {
             results: Vec::new(),
             warnings: Vec::new(),
             findings: Vec::new(),
+            node: None,
+            node_after: None,
+            unlisted: Vec::new(),
+            masks: Vec::new(),
+            planned_tests: None,
+            status: None,
+            verdicts: None,
+            not_checked: None,
         }
     }
 
@@ -258,12 +291,32 @@ impl Report {
         (count > 0 || !self.backends.iter().all(finds_none)).then_some(count)
     }
 
-    pub(crate) fn is_stress(&self) -> bool {
-        self.command.as_deref() == Some("stress")
+    /// The worst of the saved verdicts on one device. `None` if there is none.
+    pub(crate) fn status_of(&self, device: &DeviceInfo) -> Option<VerdictStatus> {
+        let verdicts = self.verdicts.iter().flatten();
+        // A note is a pass with a code, and no evidence that the device is good.
+        let own = verdicts.filter(|verdict| {
+            verdict.device.as_ref() == Some(&device.id)
+                && (verdict.status != VerdictStatus::Pass || verdict.code.is_none())
+        });
+        own.map(|verdict| verdict.status).max()
     }
 
-    pub(crate) fn has_failed_result(&self) -> bool {
-        self.results.iter().any(|result| result.status == Status::Failed)
+    /// The same for a device that was measured, on which trouble with the whole run bears too.
+    pub(crate) fn worst_verdict_on(&self, device: &DeviceInfo) -> Option<&Verdict> {
+        let own = self.verdicts.iter().flatten().filter(|verdict| match &verdict.device {
+            Some(id) => *id == device.id,
+            None => verdict.status != VerdictStatus::Pass && verdict.is_on_the_whole_run(),
+        });
+        own.rev().max_by_key(|verdict| verdict.status)
+    }
+
+    pub(crate) fn is_of_a_judging_command(&self) -> bool {
+        matches!(self.command.as_deref(), Some("doctor" | "stress" | "diag"))
+    }
+
+    pub(crate) fn is_stress(&self) -> bool {
+        self.command.as_deref() == Some("stress")
     }
 
     /// A broken driver must not pass for a machine without a GPU.

@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::series::Point;
+use crate::device::Link;
+use crate::error::WRONG_ANSWER;
 
 /// Whether a test gave a figure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,6 +96,12 @@ pub struct Conditions {
     pub temperature_celsius: Option<f64>,
     /// Every reason for which the device was slowed at any of those moments.
     pub throttle_reasons: Option<Vec<String>>,
+    /// Whether the hardware itself slowed it at any of those moments.
+    pub hardware_slowdown: Option<bool>,
+    /// The highest core temperature.
+    pub highest_celsius: Option<f64>,
+    /// The PCIe link, for a test that loads it or that runs for long.
+    pub link: Option<Link>,
 }
 
 /// The value of a parameter.
@@ -158,6 +166,7 @@ pub(crate) const WARNING_CODES: &[&str] = &[
     "driver-copy-only",
     "host-fallback",
     "debug-build",
+    "unproven-kernel",
 ];
 
 /// Something to know beside a figure or a report.
@@ -193,6 +202,29 @@ pub struct Stats {
     pub misses: u64,
     /// The mean time of those.
     pub mean_driver_alloc_seconds: Option<f64>,
+}
+
+/// How a worker's reason says that the system killed it.
+pub(crate) const KILLED: &str = "was killed by SIGKILL";
+
+/// How a reason says that no worker could be started.
+pub(crate) const NO_WORKER: &str = "cannot start a worker process";
+
+/// Whether a reason tells of something that befell devtool's own process, and not the device.
+pub(crate) fn is_our_own_failure(reason: &str) -> bool {
+    let signs = [KILLED, NO_WORKER, "the driver's bindings gave up", "beyond the memory's peak"];
+    signs.iter().any(|sign| reason.contains(sign))
+}
+
+/// What a failed result is evidence of.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Blame {
+    /// The device computed or stored something wrongly.
+    WrongAnswer,
+    /// The device or its driver broke off, crashed or hung.
+    Device,
+    /// A library, a compiler or devtool itself failed, which says nothing of the device.
+    Software,
 }
 
 impl Status {
@@ -244,6 +276,33 @@ impl Measurement {
         // Reports without conditions have them only in the warning.
         let listed = self.warning("throttled").and_then(|w| w.message.strip_prefix("throttled: "));
         listed.map_or(Vec::new(), |reasons| reasons.split(", ").collect())
+    }
+
+    /// Whom a failed result accuses. Every release keeps that only in the reason, which starts
+    /// with the name of the call that failed.
+    pub(crate) fn blame(&self) -> Option<Blame> {
+        const LIBRARY_CALLS: [&str; 9] = [
+            "nccl",
+            "cublas",
+            "hipblas",
+            "rocblas",
+            "nvrtc",
+            "hiprtc",
+            "cuModule",
+            "hipModuleLoad",
+            "clBuildProgram",
+        ];
+        if self.status != Status::Failed {
+            return None;
+        }
+        let reason = self.reason.as_deref().unwrap_or_default();
+        if is_our_own_failure(reason) || LIBRARY_CALLS.iter().any(|call| reason.starts_with(call)) {
+            Some(Blame::Software)
+        } else if reason.starts_with(WRONG_ANSWER) {
+            Some(Blame::WrongAnswer)
+        } else {
+            Some(Blame::Device)
+        }
     }
 
     pub(crate) fn share_of_peak(&self) -> Option<f64> {

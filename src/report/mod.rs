@@ -16,18 +16,23 @@ mod redact;
 mod sample;
 #[cfg(feature = "cli")]
 mod save;
+mod saved;
 mod series;
 #[cfg(feature = "cli")]
 mod temporary;
+mod verdict;
 
 pub use document::*;
 pub use measurement::*;
+pub(crate) use saved::Saved;
 pub use series::Point;
+pub(crate) use series::{rate_at_share, stretches};
+pub use verdict::{Judgement, NotChecked, Verdict, VerdictStatus};
 #[cfg(feature = "cli")]
 pub(crate) use {
     file_id::FileId,
     fleet::Fleet,
-    read::{Documents, Saved, read_documents, read_reports},
+    read::{Documents, read_documents, read_reports},
     redact::redact,
     sample::{ProcessCommand, Sample, SampledDevice, Snapshot},
     save::{Destination, to_json},

@@ -1,73 +1,21 @@
 //! Reading saved reports: alone, one after another, in an array or in a fleet.
 
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::document::{Report, SCHEMA_VERSION};
+use super::document::SCHEMA_VERSION;
 use super::load::{json_files, load};
+use super::saved::Saved;
 use crate::error::{Error, Result};
 
 const DEEPEST_NESTING: usize = 4;
 
 /// What else devtool writes, which may lie in a directory beside reports.
 const OTHER_KINDS: [&str; 4] = ["check", "fit", "plan", "sample"];
-
-/// A report, and where it came from.
-pub(crate) struct Saved {
-    pub file: String,
-    pub report: Report,
-    /// Whether it came from a fleet or a directory, and so stands with the other hosts there.
-    pub is_in_fleet: bool,
-    /// Its file's text and its place there, which may hold fields that this version does not know.
-    pub(super) original: Option<(Arc<String>, Range<usize>)>,
-}
-
-impl Saved {
-    /// A report that came from no file.
-    pub fn new(report: Report) -> Self {
-        Self { file: String::new(), report, is_in_fleet: false, original: None }
-    }
-
-    pub fn path(&self) -> &Path {
-        Path::new(&self.file)
-    }
-
-    pub fn host(&self) -> &str {
-        self.report.host.label().unwrap_or(&self.file)
-    }
-
-    /// The report, with whatever a later version added to it.
-    pub fn whole(&self) -> Value {
-        let mut known = serde_json::to_value(&self.report).unwrap_or_default();
-        let text = self.original.as_ref().map(|(text, place)| &text[place.clone()]);
-        let original = text.and_then(|text| serde_json::from_str(text).ok());
-        restore(&mut known, original.unwrap_or_default());
-        known
-    }
-}
-
-fn restore(known: &mut Value, original: Value) {
-    match (known, original) {
-        (Value::Object(known), Value::Object(original)) => {
-            for (name, value) in original {
-                match known.get_mut(&name) {
-                    Some(field) => restore(field, value),
-                    None => drop(known.insert(name, value)),
-                }
-            }
-        }
-        (Value::Array(known), Value::Array(original)) => {
-            known.iter_mut().zip(original).for_each(|(known, original)| restore(known, original));
-        }
-        (Value::String(known), Value::String(original)) if known == "unknown" => *known = original,
-        _ => {}
-    }
-}
 
 /// What some files hold.
 #[derive(Default)]

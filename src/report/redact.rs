@@ -6,8 +6,8 @@ use regex_lite::{Captures, Regex};
 
 use super::document::Report;
 use super::measurement::Param;
-use super::read::Saved;
-use crate::device::DeviceKind;
+use super::saved::Saved;
+use crate::device::{DeviceKind, Xid};
 use crate::error::{Error, Result};
 
 /// What gives itself away inside a message. A path may not follow a word, as in `GB/s`.
@@ -48,6 +48,7 @@ enum Secret {
     Uuid,
     Path,
     File,
+    Serial,
 }
 
 /// Numbered as they appear. A hash would let anyone test a guess.
@@ -63,6 +64,7 @@ impl StandIns {
             Secret::Host => format!("host-{number}"),
             Secret::Path => format!("path-{number}"),
             Secret::File => format!("report-{number}"),
+            Secret::Serial => format!("serial-{number}"),
             Secret::Uuid => {
                 let prefix = ["GPU-", "MIG-"].into_iter().find(|start| secret.starts_with(start));
                 format!("{}00000000-0000-0000-0000-{number:012}", prefix.unwrap_or_default())
@@ -111,22 +113,47 @@ impl Redactor<'_> {
         }
         if let Some(reason) = &mut report.host.reason {
             let causes = KNOWN_CAUSES.into_iter().filter(|cause| reason.contains(cause));
-            *reason = causes.chain(["the rest is redacted"]).collect::<Vec<_>>().join("; ");
+            let kept = causes.chain(["the rest is redacted"]).collect::<Vec<_>>().join("; ");
+            // A verdict on a host that failed quotes the reason.
+            for quote in report.verdicts.iter_mut().flatten().flat_map(|v| &mut v.reason) {
+                if !reason.is_empty() {
+                    *quote = quote.replace(&**reason, &kept);
+                }
+            }
+            *reason = kept;
+        }
+        for node in report.node.iter_mut().chain(&mut report.node_after) {
+            node.server_serial.iter_mut().for_each(|serial| self.swap(Secret::Serial, serial));
         }
         let mut routes: Vec<&mut String> = report.chosen.iter_mut().collect();
+        for verdict in report.verdicts.iter_mut().flatten() {
+            self.swap(Secret::Host, &mut verdict.host);
+            verdict.file.clear();
+            verdict.uuid.iter_mut().for_each(|uuid| self.swap(Secret::Uuid, uuid));
+            routes.extend(verdict.device.iter_mut().chain(&mut verdict.route));
+        }
+        for gap in report.not_checked.iter_mut().flatten() {
+            self.swap(Secret::Host, &mut gap.host);
+            routes.extend(&mut gap.devices);
+        }
         routes.extend(report.results.iter_mut().flat_map(|r| [&mut r.device, &mut r.route]));
         let backends = report.backends.iter_mut().chain(&mut report.monitors);
         let libraries = backends.filter_map(|backend| backend.library.as_mut());
         let mut paths: Vec<&mut String> = libraries.filter(|l| l.contains(['/', '\\'])).collect();
-        for device in &mut report.devices {
+        for device in report.devices.iter_mut().chain(&mut report.unlisted) {
             routes.extend(device.aliases.iter_mut().chain([&mut device.id]));
             device.uuid.iter_mut().for_each(|uuid| self.swap(Secret::Uuid, uuid));
+            let serials = device.board.iter_mut().flat_map(|board| &mut board.serial);
+            serials.for_each(|serial| self.swap(Secret::Serial, serial));
             paths.extend(device.name.as_mut().filter(|_| device.kind == DeviceKind::Disk));
             let places = device.disk.iter_mut().flat_map(|d| [&mut d.device, &mut d.mount_point]);
             paths.extend(places.flatten());
             let readings = device.readings.iter_mut().chain(&mut device.readings_after);
-            let processes = readings.filter_map(|r| r.processes.as_mut());
-            processes.flatten().for_each(|process| process.name = None);
+            for readings in readings.chain(&mut device.readings_during) {
+                readings.processes.iter_mut().flatten().for_each(|process| process.name = None);
+                let xids = readings.health.iter_mut().flat_map(|health| &mut health.xids);
+                xids.flatten().for_each(remove_program_names);
+            }
         }
         paths.into_iter().for_each(|path| self.swap(Secret::Path, path));
         for route in routes.into_iter().filter(|route| route.starts_with("disk:")) {
@@ -153,6 +180,14 @@ impl Redactor<'_> {
     }
 }
 
+/// The driver names the program that was running, as in `pid=77, name=trainer, Ch 4`.
+fn remove_program_names(xid: &mut Xid) {
+    for line in &mut xid.lines {
+        let parts: Vec<&str> = line.text.split(", ").filter(|p| !p.starts_with("name=")).collect();
+        line.text = parts.join(", ");
+    }
+}
+
 /// Replaces `old`, in any letter case, wherever it is not part of a longer word.
 fn replace_word(text: &str, old: &str, new: &str) -> String {
     if !old.contains(char::is_alphanumeric) {
@@ -173,9 +208,19 @@ fn replace_word(text: &str, old: &str, new: &str) -> String {
 fn messages(report: &mut Report) -> impl Iterator<Item = &mut String> {
     let mut all: Vec<&mut String> = Vec::new();
     all.extend(&mut report.host.kernel);
-    let readings =
-        report.devices.iter_mut().flat_map(|d| d.readings.iter_mut().chain(&mut d.readings_after));
-    all.extend(readings.flat_map(|readings| &mut readings.error));
+    for device in report.devices.iter_mut().chain(&mut report.unlisted) {
+        let readings = device.readings.iter_mut().chain(&mut device.readings_after);
+        for readings in readings.chain(&mut device.readings_during) {
+            all.extend(readings.error.iter_mut().chain(readings.failed.values_mut()));
+            let xids = readings.health.iter_mut().flat_map(|health| &mut health.xids).flatten();
+            all.extend(xids.flat_map(|xid| &mut xid.lines).map(|line| &mut line.text));
+        }
+    }
+    for verdict in report.verdicts.iter_mut().flatten() {
+        all.extend(verdict.reason.iter_mut().chain(&mut verdict.remedy).chain([&mut verdict.rule]));
+        all.extend(verdict.warnings.iter_mut().map(|w| &mut w.message).chain(&mut verdict.subject));
+    }
+    all.extend(report.not_checked.iter_mut().flatten().map(|gap| &mut gap.reason));
     all.extend(report.backends.iter_mut().chain(&mut report.monitors).flat_map(|b| &mut b.reason));
     all.extend(report.warnings.iter_mut().map(|warning| &mut warning.message));
     for finding in &mut report.findings {

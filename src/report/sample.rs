@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::document::{BackendReport, Host, Report, SCHEMA_VERSION, clock};
+use super::verdict::VerdictStatus;
 use crate::device::{DeviceInfo, Readings};
 
 /// One machine at one moment.
@@ -43,6 +44,8 @@ pub(crate) struct Sample {
     pub host: Option<Host>,
     pub monitors: Vec<BackendReport>,
     pub devices: Vec<SampledDevice>,
+    /// The judge's worst verdict on the machine.
+    pub status: Option<VerdictStatus>,
 }
 
 #[derive(Serialize, schemars::JsonSchema)]
@@ -52,6 +55,8 @@ pub(crate) struct SampledDevice {
     pub uuid: Option<String>,
     pub total_bytes: Option<u64>,
     pub readings: Readings,
+    /// The judge's worst verdict on the device. It is null if nothing is known of its health.
+    pub status: Option<VerdictStatus>,
 }
 
 impl Sample {
@@ -61,7 +66,12 @@ impl Sample {
             name: device.name.clone(),
             uuid: device.uuid.clone(),
             total_bytes: device.memory.total_bytes,
-            readings: Readings { health: None, ..device.readings.clone().unwrap_or_default() },
+            readings: Readings {
+                health: None,
+                pcie_hops: None,
+                ..device.readings.clone().unwrap_or_default()
+            },
+            status: report.status_of(device),
         };
         Self {
             kind: "sample",
@@ -70,6 +80,7 @@ impl Sample {
             host: report.host.status.map(|_| report.host.clone()),
             monitors: report.monitors.clone(),
             devices: report.devices.iter().map(sampled).collect(),
+            status: report.status,
         }
     }
 }

@@ -25,6 +25,46 @@ pub struct Point {
     pub memory_temperature_celsius: Option<f64>,
     /// Every reason for which the device was slowed.
     pub throttle_reasons: Option<Vec<String>>,
+    /// Whether the hardware itself did that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hardware_slowdown: Option<bool>,
+}
+
+/// A rate, and for how long it held.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch {
+    pub rate: f64,
+    pub seconds: f64,
+}
+
+/// The rates of a series. A device that stalls gives no rate until its round ends, so each rate
+/// stands for all the time since the one before.
+pub(crate) fn stretches(series: &[Point]) -> Vec<Stretch> {
+    let mut stretches = Vec::new();
+    // The series of a later test does not start at zero, and a first point spans one second.
+    let mut since = series.first().map_or(0.0, |first| (first.seconds - 1.0).max(0.0));
+    for point in series {
+        if let Some(rate) = point.rate {
+            // Times are rounded, so the last two points may have the same.
+            stretches.push(Stretch { rate, seconds: (point.seconds - since).max(0.05) });
+            since = point.seconds;
+        }
+    }
+    stretches
+}
+
+/// The rate that the device stayed at or under for this share of the time.
+pub(crate) fn rate_at_share(stretches: &[Stretch], share: f64) -> Option<f64> {
+    let mut slowest_first = stretches.to_vec();
+    slowest_first.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+    let mut left = share * stretches.iter().map(|stretch| stretch.seconds).sum::<f64>();
+    for stretch in slowest_first {
+        left -= stretch.seconds;
+        if left <= 0.0 {
+            return Some(stretch.rate);
+        }
+    }
+    None
 }
 
 impl Point {
@@ -49,6 +89,7 @@ impl Point {
             throttle_reasons: all_throttle_reasons(
                 points.iter().map(|point| &point.throttle_reasons),
             ),
+            hardware_slowdown: points.iter().filter_map(|point| point.hardware_slowdown).max(),
         }
     }
 }

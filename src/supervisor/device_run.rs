@@ -2,10 +2,11 @@
 
 use super::order::Notice;
 use super::workers::Failure;
-use crate::bench::{Case, Signal};
+use crate::bench::{Case, Signal, excuse_unproven, share_host_memory};
 use crate::dispatch::Target;
-use crate::error::WRONG_ANSWER;
-use crate::report::{Measurement, Report, Status};
+use crate::error::{Error, Result, WRONG_ANSWER};
+use crate::report::{Measurement, Report, Status, is_our_own_failure};
+use crate::statistics::grouped;
 use crate::worker::protocol::Event;
 
 /// A device that hangs this often in a row would only cost the full timeout for each further test.
@@ -99,7 +100,9 @@ impl DeviceRun {
                     return WorkerState::Closing;
                 }
                 (self.hangs_in_a_row, self.phase) = (0, Phase::Preparing);
-                self.record(Measurement::clone(result), notify);
+                let mut result = Measurement::clone(result);
+                excuse_unproven(&mut result);
+                self.record(result, notify);
                 if has_failed || self.cases_left().is_empty() {
                     return WorkerState::Closing;
                 }
@@ -111,13 +114,17 @@ impl DeviceRun {
 
     pub fn on_failure(&mut self, failure: &Failure, notify: Notify<'_>) -> WorkerState {
         let reason = format!("the worker {}", failure.reason);
-        if self.will_try_again(&reason) {
+        if !is_our_own_failure(&reason) && self.will_try_again(&reason) {
             return WorkerState::Gone;
         }
         if self.phase != Phase::Opening {
             self.watches = false;
             self.hangs_in_a_row += u32::from(failure.is_hang);
-            self.give_up_case(Status::Failed, &reason, notify);
+            if let Some(case) = self.cases_left().first() {
+                let mut result = case.without_figure(Status::Failed, Some(reason.clone()));
+                excuse_unproven(&mut result);
+                self.record(result, notify);
+            }
             if self.hangs_in_a_row >= MOST_HANGS {
                 self.give_up(Status::Failed, &reason, notify);
             }
@@ -134,9 +141,10 @@ impl DeviceRun {
         case.map(|case| case.failed_try = Some(reason.to_owned())).is_some()
     }
 
-    /// Gives every case that is left this reason. After any result, the device counts as lost.
+    /// Gives every case that is left this reason. After any result, the device counts as lost,
+    /// unless it was devtool's own process that failed.
     pub fn give_up(&mut self, status: Status, reason: &str, notify: Notify<'_>) {
-        self.is_lost = !self.results.is_empty();
+        self.is_lost = !self.results.is_empty() && !is_our_own_failure(reason);
         let (status, reason) = match self.is_lost {
             true => (Status::Failed, format!("the device was lost: {reason}")),
             false => (status, reason.to_owned()),
@@ -156,4 +164,17 @@ impl DeviceRun {
         notify(Notice::Measured(result.clone().into()));
         self.results.push(result);
     }
+}
+
+pub(super) fn prepare_to_run_at_once(runs: &mut [DeviceRun]) -> Result<()> {
+    for (_, same) in grouped(runs.iter().map(|run| &run.target), |target| &target.info.id) {
+        if let [one, other, ..] = same[..] {
+            return Err(Error::invalid(format!(
+                "{} and {} are one device; name only one of them",
+                one.route, other.route
+            )));
+        }
+    }
+    share_host_memory(runs.iter_mut().flat_map(|run| &mut run.cases));
+    Ok(())
 }

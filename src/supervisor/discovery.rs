@@ -38,6 +38,7 @@ pub(crate) fn discover(
                 slow_at = None;
                 continue;
             }
+            Update::Closed(..) => continue,
             Update::Interrupted => break,
         };
         replies.insert(id, reply);
@@ -86,7 +87,7 @@ fn borrow_facts(replies: &mut [BackendReply], timeout: Duration) {
                 dispatch::borrow_facts(replies, &reply.found);
                 id
             }
-            Update::Message(id, _) | Update::Failed(id, _) => id,
+            Update::Message(id, _) | Update::Failed(id, _) | Update::Closed(id, _) => id,
             Update::Due | Update::Interrupted => break,
         };
         workers.remove(id).iter_mut().for_each(|process| process.kill());

@@ -100,6 +100,13 @@ impl<'a> Measuring<'a> {
                 (id, state)
             }
             Some(Update::Failed(id, failure)) => (id, self.runs[id].on_failure(&failure, notify)),
+            Some(Update::Closed(id, printed)) => {
+                for line in printed {
+                    notify(Notice::Printed(self.runs[id].target.route.to_string(), line));
+                }
+                self.start_worker(id, notify);
+                return true;
+            }
             Some(Update::Due) => return true,
             Some(Update::Interrupted) | None => return false,
         };
@@ -108,15 +115,13 @@ impl<'a> Measuring<'a> {
             if self.runs[id].phase == Phase::Ready {
                 self.workers.pause(id);
             }
-        } else if let Some(mut process) = self.workers.remove(id) {
-            if state == WorkerState::Closing {
-                process.wait_for_exit(CLOSING.min(self.settings.timeout));
-            }
-            for line in process.take_stderr() {
-                notify(Notice::Printed(self.runs[id].target.route.to_string(), line));
-            }
-            drop(process);
-            self.start_worker(id, notify);
+        } else {
+            self.runs[id].phase = Phase::Opening;
+            let is_closing = state == WorkerState::Closing;
+            self.workers.close(
+                id,
+                if is_closing { CLOSING.min(self.settings.timeout) } else { Duration::ZERO },
+            );
         }
         true
     }
@@ -154,7 +159,7 @@ impl<'a> Measuring<'a> {
 
     /// Ends a device's load at once. Its current case gets this status, and the rest are skipped.
     pub fn unload(&mut self, id: usize, mut status: Status, reason: &str, notify: Notify<'_>) {
-        self.workers.remove(id);
+        self.workers.close(id, Duration::ZERO);
         let run = &mut self.runs[id];
         run.phase = Phase::Opening;
         while !run.cases_left().is_empty() {

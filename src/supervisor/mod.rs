@@ -1,7 +1,9 @@
 //! What a command does: plan, run one or many workers, and conclude. It loads no driver.
 
+mod afterwards;
 mod commands;
 mod device_run;
+mod diagnosing;
 mod discovery;
 mod measuring;
 mod monitors;
@@ -14,5 +16,7 @@ mod stressing;
 mod workers;
 
 pub(crate) use discovery::discover;
-pub(crate) use order::{Exit, Loading, Notice, Order, Response, StressOptions, Task, WatchOptions};
+pub(crate) use order::{
+    DiagOptions, Exit, Level, Loading, Notice, Order, Response, StressOptions, Task, WatchOptions,
+};
 pub(crate) use remote::{ask_all, serve_remote, watch_all};

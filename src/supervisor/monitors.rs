@@ -61,7 +61,7 @@ impl MonitorWorkers {
                     let reason = format!("the driver {}", failure.reason);
                     (id, MonitorReply::failed(self.monitors[id].name, reason))
                 }
-                Update::Message(..) | Update::Due => continue,
+                Update::Message(..) | Update::Closed(..) | Update::Due => continue,
                 Update::Interrupted => break,
             };
             match is_working(&reply) {

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{BenchOptions, Estimate};
-use crate::check::VerdictStatus;
 use crate::device::{Api, Name};
 use crate::error::{Error, Result};
-use crate::report::{Measurement, Report, Snapshot};
+use crate::judge::Depth;
+use crate::report::{Measurement, Report, Snapshot, VerdictStatus};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -24,6 +24,31 @@ pub(crate) enum Task {
     Watch(WatchOptions),
     /// With the interpreter whose PyTorch to ask.
     Doctor(Option<String>),
+    Diag(DiagOptions),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) enum Level {
+    Quick,
+    Standard,
+    Burn,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct DiagOptions {
+    pub level: Level,
+    /// This is the user's time for the load.
+    pub time: Option<Duration>,
+}
+
+impl DiagOptions {
+    /// Each of the two loads needs eight seconds to show that its rate holds.
+    pub(super) fn load_time(&self) -> Duration {
+        let usual = if self.level == Level::Burn { 30 * 60 } else { 16 };
+        self.time.unwrap_or(Duration::from_secs(usual))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,8 +66,6 @@ pub(crate) struct StressOptions {
 pub(crate) struct WatchOptions {
     pub interval: Duration,
     pub count: Option<u64>,
-    /// Whether to keep reading health.
-    pub with_health: bool,
     /// Whether to look up each process's user and command line.
     pub with_commands: bool,
 }
@@ -73,6 +96,21 @@ impl Task {
             Task::Stress(_) => "stress",
             Task::Watch(_) => "watch",
             Task::Doctor(_) => "doctor",
+            Task::Diag(_) => "diag",
+        }
+    }
+
+    /// What the task asks of the judge, if its exit is a verdict.
+    pub fn depth(&self) -> Option<Depth> {
+        match self {
+            Task::Doctor(_) => Some(Depth::EveryDriver),
+            Task::Stress(_) | Task::Diag(_) => Some(Depth::Measured),
+            Task::List
+            | Task::Info
+            | Task::Topology
+            | Task::Bench(_)
+            | Task::Plan(_)
+            | Task::Watch(_) => None,
         }
     }
 }

@@ -1,15 +1,20 @@
 //! One load on one device, as a series that stays small however long it runs.
 
 use crate::bench::Progress;
-use crate::device::Readings;
-use crate::report::{Conditions, Measurement, Point, Status};
-use crate::statistics::{median, spread};
+use crate::device::{DeviceInfo, Link, Readings};
+use crate::report::{Conditions, Measurement, Point, Status, Warning, rate_at_share, stretches};
+use crate::statistics::spread;
 
 /// At this many, later points are merged in pairs.
 const MOST_POINTS: usize = Point::EARLY + 400;
 
+/// A load whose threads waited for their cores for this share of the time did not have them alone.
+const BUSY_FROM_WAITED: f64 = 0.1;
+
 #[derive(Default)]
 pub(super) struct Recording {
+    /// The readings from before any of our work.
+    idle: Readings,
     /// The result as the worker gave it at the start.
     pub first: Option<Measurement>,
     points: Vec<Point>,
@@ -21,16 +26,36 @@ pub(super) struct Recording {
     progress: Progress,
     readings: Vec<Point>,
     latest: Option<Point>,
+    /// All the progress so far.
+    total: Progress,
+    /// The narrowest link, from the second reading on, since a link takes a moment to wake.
+    link: Option<Link>,
+    has_readings: bool,
+    /// How many readings showed a process beside ours that had not been there before.
+    readings_with_a_newcomer: u32,
 }
 
 impl Recording {
+    pub fn of(device: &DeviceInfo) -> Self {
+        Self { idle: device.readings.clone().unwrap_or_default(), ..Self::default() }
+    }
+
     pub fn add_progress(&mut self, progress: Progress) {
         self.progress.work += progress.work;
         self.progress.seconds += progress.seconds;
+        self.total.seconds += progress.seconds;
+        self.total.waited_seconds += progress.waited_seconds;
     }
 
     pub fn add_readings(&mut self, readings: &Readings) {
+        if std::mem::replace(&mut self.has_readings, true) {
+            self.link = self.link.into_iter().chain(readings.link).min_by_key(|link| link.width);
+        }
+        if let Some((before, now)) = self.idle.processes.as_ref().zip(readings.processes.as_ref()) {
+            self.readings_with_a_newcomer += u32::from(now.len() > before.len() + 1);
+        }
         self.readings.push(Point {
+            hardware_slowdown: readings.hardware_slowdown,
             clock_hz: readings.clock_hz,
             power_watts: readings.power_watts,
             temperature_celsius: readings.temperature_celsius,
@@ -81,15 +106,49 @@ impl Recording {
                 ..first.clone()
             },
             _ => Measurement {
-                value: Some(median(&rates)),
+                value: rate_at_share(&stretches(&series), 0.5),
                 spread: Some(spread(&rates)),
                 samples: rates,
                 ..last.unwrap_or(first).clone()
             },
         };
-        result.conditions = conditions(&series);
+        result.conditions = conditions(&series).map(|all| Conditions { link: self.link, ..all });
+        for warning in self.warnings(result.conditions.as_ref()) {
+            if result.warning(&warning.code).is_none() {
+                result.warnings.push(warning);
+            }
+        }
         result.series = series;
         Some(result)
+    }
+
+    /// The worker reads no monitor during a load, so these warnings are made here.
+    fn warnings(&self, conditions: Option<&Conditions>) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        let waited = self.total.waited_seconds / self.total.seconds;
+        if waited >= BUSY_FROM_WAITED {
+            let message =
+                format!("a thread was kept from its core for {:.0}% of the time", waited * 100.0);
+            warnings.push(Warning::new("busy", message));
+        } else if self.readings_with_a_newcomer > 1 {
+            warnings.push(Warning::new(
+                "busy",
+                "another process began to use the device during the run",
+            ));
+        }
+        let reasons =
+            conditions.and_then(|all| all.throttle_reasons.as_deref()).unwrap_or_default();
+        if reasons.iter().any(|reason| reason != "power") {
+            warnings.push(Warning::new("throttled", format!("throttled: {}", reasons.join(", "))));
+        }
+        // A load sends little over the link, so some cards lower its speed. None narrows it.
+        if let Some((link, best)) = self.link.zip(self.idle.max_link)
+            && link.width < best.width
+        {
+            let message = format!("the link ran at {link} under load, and can do {best}");
+            warnings.push(Warning::new("narrow-link", message));
+        }
+        warnings
     }
 
     /// As [`result`](Self::result), with only the last second.
@@ -105,6 +164,7 @@ fn conditions(series: &[Point]) -> Option<Conditions> {
         power_watts: point.power_watts,
         temperature_celsius: point.temperature_celsius,
         throttle_reasons: point.throttle_reasons.clone(),
+        hardware_slowdown: point.hardware_slowdown,
         ..Readings::default()
     };
     crate::bench::summarise(&Vec::from_iter(series.iter().map(readings)))
@@ -113,7 +173,7 @@ fn conditions(series: &[Point]) -> Option<Conditions> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::health;
+    use crate::judge;
     use crate::report::{Report, to_json};
 
     /// A day of the recorded H100, whose rate and readings at each second are these.
@@ -124,7 +184,7 @@ mod tests {
         let mut recording = Recording { first: report.results.pop(), ..Recording::default() };
         for nth in 1..=24 * 3600 {
             let (work, celsius, reason) = second(nth);
-            recording.add_progress(Progress { work, seconds: 1.0, has_enough: true });
+            recording.add_progress(Progress { work, seconds: 1.0, ..Progress::default() });
             recording.add_readings(&Readings {
                 temperature_celsius: Some(celsius),
                 power_watts: Some(699.1),
@@ -141,7 +201,8 @@ mod tests {
     }
 
     fn codes(report: &Report) -> Vec<String> {
-        health::findings(&report.devices[0], report).into_iter().map(|found| found.code).collect()
+        let findings = judge::with_findings(report.clone()).findings;
+        findings.into_iter().map(|found| found.code).collect()
     }
 
     #[test]

@@ -7,8 +7,9 @@ use super::discovery::discover;
 use super::monitors::MonitorWorkers;
 use super::order::{Notice, WatchOptions};
 use crate::device::{DeviceInfo, DeviceKind, Name, Readings};
-use crate::health;
-use crate::report::{Finding, Report, Snapshot};
+use crate::dispatch::node_in;
+use crate::judge::{Depth, concluded};
+use crate::report::{Report, Snapshot};
 use crate::worker::{interrupted, sleep_until};
 
 /// The first sample waits this long, since a CPU's load is the difference of two readings.
@@ -30,7 +31,8 @@ pub(super) fn watch(
     notify: &mut dyn FnMut(Notice),
 ) {
     report.devices.retain(|device| report.chosen.contains(&device.id));
-    if report.devices.is_empty() {
+    // A machine whose cards have all dropped out is worth watching most of all.
+    if report.devices.is_empty() && report.unlisted.is_empty() {
         return;
     }
     let mut sampler = Sampler { report, monitors: MonitorWorkers::new(names, timeout), timeout };
@@ -45,7 +47,7 @@ pub(super) fn watch(
         if is_slow_turn {
             slow_read_at = Instant::now();
         }
-        sampler.read(is_slow_turn && options.with_health);
+        sampler.read(is_slow_turn);
         let commands =
             options.with_commands.then(|| commands.of(&sampler.report.devices, is_slow_turn));
         if interrupted() {
@@ -53,7 +55,10 @@ pub(super) fn watch(
         }
         // After a stall it goes on from now, and does not rush to catch up.
         due = (due + options.interval).max(Instant::now());
-        let snapshot = Snapshot::now(sampler.report.clone(), commands.unwrap_or_default());
+        let snapshot = Snapshot::now(
+            concluded(sampler.report.clone(), Depth::Readings),
+            commands.unwrap_or_default(),
+        );
         notify(Notice::Sampled(snapshot.into()));
     }
 }
@@ -67,23 +72,34 @@ struct Sampler {
 
 impl Sampler {
     fn read(&mut self, with_health: bool) {
-        let (replies, report) = (self.monitors.read(with_health), &mut self.report);
+        let replies = self.monitors.read(with_health);
+        let report = &mut self.report;
         let failed_before = report.failed_monitors().count();
         report.monitors = replies.iter().map(|reply| reply.monitor.clone()).collect();
         let keeps_health = !with_health && report.failed_monitors().count() <= failed_before;
-        for device in &mut report.devices {
+        for device in report.devices.iter_mut().chain(&mut report.unlisted) {
             let mut readings = match device.kind {
                 DeviceKind::Disk => read_disk(device, self.timeout),
                 _ => device.readings_in(&replies).unwrap_or_default(),
             };
-            let earlier = device.readings.take().and_then(|earlier| earlier.health);
-            if keeps_health && readings.error.is_none() {
-                readings.health = readings.health.or(earlier);
+            let earlier = device.readings.take().unwrap_or_default();
+            // Only the kernel's log knows of a card that has left the bus.
+            if readings == Readings::default() && earlier.error.is_some() {
+                readings = earlier;
+            } else if keeps_health && readings.error.is_none() && readings.health.is_none() {
+                readings.health = earlier.health;
+                readings.pcie_hops = earlier.pcie_hops;
+                // A slow query that failed stays so until it is made again.
+                readings.failed.extend(earlier.failed);
             }
             device.readings = Some(readings);
         }
-        let findings = report.devices.iter().flat_map(|device| health::findings(device, report));
-        report.findings = findings.filter(Finding::is_fault).collect();
+        // A port's counters are judged by their growth since the slow reading before.
+        if with_health
+            && let Some(before) = std::mem::replace(&mut report.node_after, node_in(&replies))
+        {
+            report.node = Some(before);
+        }
     }
 }
 

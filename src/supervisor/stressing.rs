@@ -3,15 +3,17 @@
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use super::device_run::{DeviceRun, Notify, Phase};
+use super::afterwards::keep_failures;
+use super::device_run::{DeviceRun, Notify, Phase, prepare_to_run_at_once};
 use super::measuring::{Measuring, Settings};
 use super::monitors::MonitorWorkers;
 use super::order::{Loading, Notice, StressOptions};
 use super::recording::Recording;
-use crate::bench::Signal;
-use crate::device::{DeviceInfo, DeviceKind, Name};
-use crate::dispatch::MonitorReply;
-use crate::health;
+use crate::bench::{Signal, plan_loads};
+use crate::device::{DeviceInfo, DeviceKind, Name, Readings};
+use crate::dispatch::{MonitorReply, Target};
+use crate::error::Result;
+use crate::judge::{Depth, MAX_UNWATCHED_SECONDS, concluded, shows_trouble};
 use crate::report::{Report, Status};
 use crate::worker::Moment;
 
@@ -39,6 +41,17 @@ struct Stressing<'a> {
     last_watched: Vec<Moment>,
     /// When the first load began.
     began: Option<Moment>,
+    /// How many results the report had before this run.
+    earlier_results: usize,
+}
+
+pub(super) fn plan_stress(targets: &[Target], options: &StressOptions) -> Result<Vec<DeviceRun>> {
+    let mut runs = Vec::new();
+    for target in targets {
+        runs.push(DeviceRun::new(target.clone(), plan_loads(target, &options.loads), false));
+    }
+    prepare_to_run_at_once(&mut runs)?;
+    Ok(runs)
 }
 
 /// Adds the results to `report`, also after an interruption.
@@ -56,13 +69,23 @@ pub(super) fn stress(
         }
     }
     let each_load = options.time / runs.iter().map(|run| run.cases.len() as u32).fold(1, u32::max);
-    let recordings =
-        runs.iter().map(|run| run.cases.iter().map(|_| Recording::default()).collect()).collect();
+    let mut recordings = Vec::new();
+    for run in runs.iter() {
+        recordings.push(run.cases.iter().map(|_| Recording::of(&run.target.info)).collect());
+    }
+    let earlier_results = report.results.len();
     let last_watched = vec![Moment::now(); runs.len()];
     let settings = Settings { time: None, timeout, in_step: true };
     let measuring = Measuring::start(runs, settings, &mut |_| {});
-    let mut stressing =
-        Stressing { measuring, options, report, recordings, last_watched, began: None };
+    let mut stressing = Stressing {
+        measuring,
+        options,
+        report,
+        recordings,
+        last_watched,
+        began: None,
+        earlier_results,
+    };
     stressing.run(each_load, &read_monitors(names, timeout), notify);
     stressing.update_report();
 }
@@ -167,25 +190,28 @@ impl Stressing<'_> {
     }
 
     fn take_readings(&mut self, replies: &[MonitorReply], with_health: bool) {
+        keep_failures(replies, self.report);
         for id in 0..self.recordings.len() {
-            let (run, case) = (&self.measuring.runs[id], self.current(id));
+            let run = &self.measuring.runs[id];
             let info = &run.target.info;
             let Some(readings) = info.readings_in(replies) else { continue };
             if [Phase::Loaded, Phase::HasEnough].contains(&run.phase) {
-                self.recordings[id][case].add_readings(&readings);
+                self.recordings[id][run.results.len()].add_readings(&readings);
             }
-            let own_limit =
-                || info.readings.as_ref()?.health.as_ref()?.slowdown_temperature_celsius;
-            let limit = self.options.max_celsius.map(f64::from).or_else(own_limit);
-            let celsius =
-                readings.temperature_celsius.inspect(|_| self.last_watched[id] = Moment::now());
-            let is_gpu =
-                |device: &&mut DeviceInfo| device.id == info.id && device.kind == DeviceKind::Gpu;
-            if let Some(gpu) = self.report.devices.iter_mut().find(is_gpu).filter(|_| with_health) {
-                gpu.readings_after = Some(readings);
+            let own_limit = info.health().and_then(|health| health.slowdown_temperature_celsius);
+            let limit = self.options.max_celsius.map(f64::from).or(own_limit);
+            let celsius = readings.temperature_celsius;
+            if celsius.is_some() {
+                self.last_watched[id] = Moment::now();
             }
-            if let Some((celsius, limit)) =
-                celsius.zip(limit).filter(|(celsius, limit)| celsius > limit)
+            if let Some(gpu) = gpu_in(self.report, &info.id) {
+                keep_trouble(gpu, &readings);
+                if with_health {
+                    gpu.readings_after = Some(readings);
+                }
+            }
+            if let Some((celsius, limit)) = celsius.zip(limit)
+                && celsius > limit
             {
                 let reason =
                     format!("it was unloaded at {celsius:.0} °C, past the limit of {limit:.0} °C");
@@ -196,9 +222,23 @@ impl Stressing<'_> {
 
     fn unload_unwatched(&mut self) {
         for id in 0..self.recordings.len() {
-            if self.options.max_celsius.is_some()
-                && self.last_watched[id].elapsed() > MOST_UNWATCHED
+            let unwatched = self.last_watched[id].elapsed();
+            let run = &self.measuring.runs[id];
+            let is_due = run.phase == Phase::Loaded || run.phase == Phase::HasEnough;
+            // The first reading may take as long as a cold monitor needs to start.
+            let seconds = unwatched.min(self.elapsed()).as_secs_f64();
+            if is_due
+                && seconds > MAX_UNWATCHED_SECONDS
+                && temperature(&run.target.info).is_some()
+                && let Some(gpu) = gpu_in(self.report, &run.target.info.id)
             {
+                let failed = &mut gpu.readings_during.get_or_insert_default().failed;
+                failed.insert(
+                    "temperature".into(),
+                    format!("none came for {seconds:.0} s of the load"),
+                );
+            }
+            if self.options.max_celsius.is_some() && unwatched > MOST_UNWATCHED {
                 self.unload(id, Status::Skipped, UNWATCHED);
             }
         }
@@ -221,7 +261,7 @@ impl Stressing<'_> {
     }
 
     fn update_report(&mut self) {
-        self.report.results.clear();
+        self.report.results.truncate(self.earlier_results);
         for (run, recordings) in self.measuring.runs.iter().zip(&self.recordings) {
             let results = recordings.iter().enumerate();
             self.report
@@ -232,10 +272,25 @@ impl Stressing<'_> {
     }
 
     fn so_far(&self) -> Report {
-        Report {
-            complete: false,
-            findings: health::findings_of_run(self.report),
-            ..self.report.clone()
-        }
+        concluded(Report { complete: false, ..self.report.clone() }, Depth::Measured)
+    }
+}
+
+fn gpu_in<'a>(report: &'a mut Report, id: &str) -> Option<&'a mut DeviceInfo> {
+    report.devices.iter_mut().find(|device| device.id == id && device.kind == DeviceKind::Gpu)
+}
+
+/// Keeps what later readings might no longer show: the first fault, and every query that failed.
+fn keep_trouble(gpu: &mut DeviceInfo, now: &Readings) {
+    let Some(before) = &gpu.readings else { return };
+    let has_trouble = gpu.readings_during.as_ref().is_some_and(|kept| shows_trouble(before, kept));
+    let is_first_trouble = !has_trouble && shows_trouble(before, now);
+    if !is_first_trouble && now.failed.is_empty() {
+        return;
+    }
+    let kept = gpu.readings_during.get_or_insert_default();
+    kept.failed.extend(now.failed.clone());
+    if is_first_trouble {
+        *kept = Readings { failed: std::mem::take(&mut kept.failed), ..now.clone() };
     }
 }

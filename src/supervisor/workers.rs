@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use crate::worker::Moment;
 use crate::worker::protocol::{Cue, Event, Request};
-use crate::worker::{NoMessage, Process, interrupt};
+use crate::worker::{NoMessage, Process, interrupt, interrupted};
 
 /// What happened next. Workers go by the number that their caller gave them.
 pub(super) enum Update {
     Message(usize, Event),
     /// The worker has died or hung. The caller removes it.
     Failed(usize, Failure),
+    /// A worker that was told to close has ended, or has been given up. It printed these lines.
+    Closed(usize, Vec<String>),
     /// The caller's own time has come.
     Due,
     Interrupted,
@@ -27,6 +29,8 @@ struct Worker {
     process: Process,
     /// For its next message. `None` while none is expected.
     deadline: Option<Moment>,
+    /// Whether only its end is expected. It is killed at the deadline.
+    is_closing: bool,
 }
 
 pub(super) struct Workers {
@@ -42,7 +46,12 @@ impl Workers {
 
     pub fn start(&mut self, id: usize, request: &Request) -> Result<(), String> {
         let deadline = Some(Moment::now() + self.timeout);
-        self.running.push(Worker { id, process: Process::worker(request)?, deadline });
+        self.running.push(Worker {
+            id,
+            process: Process::worker(request)?,
+            deadline,
+            is_closing: false,
+        });
         Ok(())
     }
 
@@ -60,9 +69,18 @@ impl Workers {
 
     /// Sends a worker a cue, and expects a message.
     pub fn cue(&mut self, id: usize, cue: Cue) {
-        for worker in self.running.iter_mut().filter(|worker| worker.id == id) {
+        for worker in self.running.iter_mut().filter(|w| w.id == id && !w.is_closing) {
             worker.process.send(&cue);
             worker.deadline = Some(Moment::now() + self.timeout);
+        }
+    }
+
+    /// Gives a worker so long to end by itself. Nothing waits for that, since a driver can hang
+    /// while it closes, and the other workers must be served meanwhile.
+    pub fn close(&mut self, id: usize, patience: Duration) {
+        for worker in self.running.iter_mut().filter(|worker| worker.id == id) {
+            worker.is_closing = true;
+            worker.deadline = Some(Moment::now() + patience);
         }
     }
 
@@ -78,14 +96,27 @@ impl Workers {
             for _ in 0..self.running.len() {
                 // In turn, so that a busy worker starves no other.
                 self.running.rotate_left(1);
-                if let Some(update) = self.running[0].poll(self.timeout) {
-                    return Some(update);
+                let worker = &mut self.running[0];
+                if !worker.is_closing {
+                    if let Some(update) = worker.poll(self.timeout) {
+                        return Some(update);
+                    }
+                } else if worker.process.has_ended_or_is_given_up(worker.deadline?) {
+                    let mut worker = self.running.remove(0);
+                    return Some(Update::Closed(worker.id, worker.process.take_stderr()));
+                } else if interrupted() {
+                    return Some(Update::Interrupted);
                 }
             }
             if due.is_some_and(|due| Moment::now() >= due) {
                 return Some(Update::Due);
             }
-            Process::wait_for_any();
+            if self.running.iter().any(|worker| worker.is_closing) {
+                // A process's end wakes nobody once its pipes have closed.
+                std::thread::park_timeout(Duration::from_millis(1));
+            } else {
+                Process::wait_for_any();
+            }
         }
         None
     }

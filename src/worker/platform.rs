@@ -93,7 +93,7 @@ mod system {
         ];
         match (status.signal(), status.code()) {
             (Some(libc::SIGKILL), _) => {
-                "was killed by SIGKILL, perhaps for want of memory".to_owned()
+                format!("{}, perhaps for want of memory", crate::report::KILLED)
             }
             (Some(signal), _) => match names.iter().find(|(number, _)| *number == signal) {
                 Some((_, name)) => format!("crashed with {name}"),

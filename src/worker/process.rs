@@ -16,6 +16,7 @@ use super::clock::Moment;
 use super::interrupt::interrupted;
 use super::platform;
 use super::protocol::{self, Request, WORKER_ARGUMENT};
+use crate::report::NO_WORKER;
 use crate::sync::lock;
 
 /// How soon an interruption is noticed.
@@ -47,6 +48,8 @@ pub(crate) struct Process {
     status: Option<ExitStatus>,
     /// When it was first seen to have exited.
     exited: Option<Moment>,
+    /// Whether it outlived its killing, so that nothing should wait for it again.
+    is_given_up: bool,
 }
 
 /// Wakes the calling thread after each line, and at the end.
@@ -91,6 +94,7 @@ impl Process {
             stderr_reader: None,
             status: None,
             exited: None,
+            is_given_up: false,
         };
         let pipes = process.child.stdout.take().zip(process.child.stderr.take());
         let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
@@ -110,8 +114,7 @@ impl Process {
     /// A copy of this program, with a request on its way.
     pub fn worker(request: &Request) -> Result<Self, String> {
         let started = own_program().and_then(|program| Self::start(program, &[WORKER_ARGUMENT]));
-        let mut process =
-            started.map_err(|cause| format!("cannot start a worker process: {cause}"))?;
+        let mut process = started.map_err(|cause| format!("{NO_WORKER}: {cause}"))?;
         process.send(request);
         Ok(process)
     }
@@ -198,6 +201,15 @@ impl Process {
         self.status
     }
 
+    /// Looks without waiting, and kills the child once the deadline has passed.
+    pub fn has_ended_or_is_given_up(&mut self, deadline: Moment) -> bool {
+        if Moment::now() >= deadline {
+            self.kill();
+        }
+        self.is_given_up = Moment::now() > deadline + KILL_TIMEOUT;
+        self.wait_for_exit(Duration::ZERO).is_some() || self.is_given_up
+    }
+
     /// Whether it has ended by a signal that a user, Slurm or systemd sends to stop a job.
     pub fn was_told_to_end(&mut self) -> bool {
         self.wait_for_exit(KILL_TIMEOUT).is_some_and(platform::is_told_to_end)
@@ -251,6 +263,8 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
-        self.wait_for_exit(KILL_TIMEOUT);
+        if !self.is_given_up {
+            self.wait_for_exit(KILL_TIMEOUT);
+        }
     }
 }

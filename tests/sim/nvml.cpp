@@ -14,7 +14,7 @@
 #else
 typedef int nvmlReturn_t, nvmlTemperatureSensors_t, nvmlClockType_t, nvmlMemoryErrorType_t, nvmlEccCounterType_t;
 typedef int nvmlEnableState_t, nvmlTemperatureThresholds_t, nvmlPageRetirementCause_t, nvmlValueType_t;
-typedef int nvmlIntNvLinkDeviceType_t;
+typedef int nvmlIntNvLinkDeviceType_t, nvmlGpuVirtualizationMode_t;
 typedef void* nvmlDevice_t;
 struct nvmlFieldValue_t {
     unsigned fieldId, scopeId;
@@ -48,13 +48,56 @@ struct nvmlProcessInfo_v2_t {
     unsigned long long usedGpuMemory;
     unsigned gpuInstanceId, computeInstanceId;
 };
+struct nvmlGpuFabricInfo_t {
+    unsigned char clusterUuid[16];
+    nvmlReturn_t status;
+    unsigned cliqueId;
+    unsigned char state;
+};
+struct nvmlGpuFabricInfo_v2_t {
+    unsigned version;
+    unsigned char clusterUuid[16];
+    nvmlReturn_t status;
+    unsigned cliqueId;
+    unsigned char state;
+    unsigned healthMask;
+};
+typedef nvmlGpuFabricInfo_v2_t nvmlGpuFabricInfoV_t;
+struct nvmlEccSramErrorStatus_t {
+    unsigned version;
+    unsigned long long counts[11];
+    unsigned bThresholdExceeded;
+};
+struct nvmlRepairStatus_t {
+    unsigned version, bChannelRepairPending, bTpcRepairPending;
+};
+struct nvmlUnrepairableMemoryStatus_v1_t {
+    unsigned bUnrepairableMemory;
+};
+struct nvmlConfComputeSystemState_t {
+    unsigned environment, ccFeature, devToolsMode;
+};
 #endif
 
 CONSTANT(NVML_ERROR_NOT_SUPPORTED, 3);
 CONSTANT(NVML_ERROR_NO_PERMISSION, 4);
 CONSTANT(NVML_ERROR_NOT_FOUND, 6);
 CONSTANT(NVML_ERROR_INSUFFICIENT_SIZE, 7);
+CONSTANT(NVML_ERROR_ARGUMENT_VERSION_MISMATCH, 25);
+CONSTANT(NVML_ERROR_DEPRECATED, 26);
 CONSTANT(NVML_CLOCK_MEM, 2);
+CONSTANT(NVML_GPU_FABRIC_STATE_NOT_STARTED, 1);
+CONSTANT(NVML_GPU_FABRIC_STATE_IN_PROGRESS, 2);
+CONSTANT(NVML_GPU_FABRIC_STATE_COMPLETED, 3);
+CONSTANT(NVML_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_TRUE, 1);
+CONSTANT(NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW, 0);
+CONSTANT(NVML_GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE, 1);
+CONSTANT(NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY, 4);
+CONSTANT(NVML_GPU_RECOVERY_ACTION_RECOVER_IMEX_DOMAIN, 5);
+CONSTANT(NVML_GPU_RECOVERY_ACTION_BUS_RESET, 6);
+CONSTANT(NVML_GPU_RECOVERY_ACTION_SYSTEM_REBOOT, 7);
+CONSTANT(NVML_GPU_VIRTUALIZATION_MODE_PASSTHROUGH, 1);
+CONSTANT(NVML_GPU_VIRTUALIZATION_MODE_VGPU, 2);
 // The fields and value types that devtool names by number.
 CONSTANT(NVML_FI_DEV_MEMORY_TEMP, 82);
 CONSTANT(NVML_FI_DEV_POWER_INSTANT, 186);
@@ -127,6 +170,16 @@ nvmlReturn_t count_pages(nvmlDevice_t device, int cause, unsigned* count) {
     return (nvmlReturn_t)(*count > room ? NVML_ERROR_INSUFFICIENT_SIZE : 0);
 }
 
+nvmlReturn_t give_text(nvmlDevice_t device, const std::string& key, char* to, unsigned room) {
+    const Answer* given = answer(key, card_of(device));
+    if (int code = given ? given->code : NVML_ERROR_NOT_SUPPORTED) return (nvmlReturn_t)code;
+    if (given->values.at(0).size() >= room) return (nvmlReturn_t)NVML_ERROR_INSUFFICIENT_SIZE;
+    copy_text(to, room, given->values[0]);
+    return nvmlReturn_t();
+}
+
+template <class Struct> bool has_version(const Struct* given, unsigned version) { return given->version == (sizeof *given | version << 24); }
+
 }  // namespace
 
 CALL(nvmlInit_v2, ())
@@ -188,6 +241,14 @@ CALL(nvmlDeviceGetRetiredPages, (nvmlDevice_t device, nvmlPageRetirementCause_t 
      return count_pages(device, cause, count))
 CALL(nvmlDeviceGetRetiredPages_v2, (nvmlDevice_t device, nvmlPageRetirementCause_t cause, unsigned* count, unsigned long long*, unsigned long long*),
      return count_pages(device, cause, count))
+CALL(nvmlDeviceGetName, (nvmlDevice_t device, char* to, unsigned room),
+     if (answer(__func__, card_of(device))) return give_text(device, __func__, to, room);
+     copy_text(to, room, text("SIM_NAME", "Simulated CUDA card")))
+CALL(nvmlDeviceGetSerial, (nvmlDevice_t device, char* to, unsigned room), return give_text(device, __func__, to, room))
+CALL(nvmlDeviceGetBoardPartNumber, (nvmlDevice_t device, char* to, unsigned room), return give_text(device, __func__, to, room))
+CALL(nvmlDeviceGetVbiosVersion, (nvmlDevice_t device, char* to, unsigned room), return give_text(device, __func__, to, room))
+CALL(nvmlDeviceValidateInforom, (nvmlDevice_t device), unsigned ignored; return give(device, __func__, {}, &ignored))
+READING(nvmlDeviceGetVirtualizationMode, nvmlGpuVirtualizationMode_t, )
 CALL(nvmlDeviceGetFieldValues, (nvmlDevice_t device, int count, nvmlFieldValue_t* fields),
      for (nvmlFieldValue_t* field = fields; field < fields + count; field++)
          field->nvmlReturn = give(device, with("field", field->fieldId), {}, &field->valueType, &field->value.ullVal))
@@ -199,4 +260,20 @@ CALL(nvmlDeviceGetMemoryInfo_v2, (nvmlDevice_t device, nvmlMemory_v2_t* to),
      auto bytes = memory_of(device);
      return give(device, __func__, {to->version, bytes[0], 0, bytes[1], bytes[2]}, &to->version, &to->total, &to->reserved, &to->free, &to->used))
 CALL(nvmlDeviceGetC2cModeInfoV, (nvmlDevice_t device, nvmlC2cModeInfo_v1_t* to), return give(device, __func__, {number("SIM_C2C")}, &to->isC2cEnabled))
+READING(nvmlDeviceGetModuleId, unsigned, )
+READING(nvmlDeviceGetGpuMaxPcieLinkGeneration, unsigned, )
+CALL(nvmlSystemGetConfComputeState, (nvmlConfComputeSystemState_t * to), return give((nvmlDevice_t)1, __func__, {}, &to->environment, &to->ccFeature))
+// Its answer is the state, the status and the health mask.
+CALL(nvmlDeviceGetGpuFabricInfoV, (nvmlDevice_t device, nvmlGpuFabricInfoV_t* given), auto* to = (nvmlGpuFabricInfo_v2_t*)given;
+     REQUIRE(has_version(to, 2), (nvmlReturn_t)NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+     return give(device, __func__, {}, &to->state, &to->status, &to->healthMask))
+CALL(nvmlDeviceGetGpuFabricInfo, (nvmlDevice_t device, nvmlGpuFabricInfo_t* to), return give(device, __func__, {}, &to->state, &to->status))
+CALL(nvmlDeviceGetSramEccErrorStatus, (nvmlDevice_t device, nvmlEccSramErrorStatus_t* to),
+     REQUIRE(has_version(to, 1), (nvmlReturn_t)NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+     return give(device, __func__, {}, &to->bThresholdExceeded))
+CALL(nvmlDeviceGetRepairStatus, (nvmlDevice_t device, nvmlRepairStatus_t* to),
+     REQUIRE(has_version(to, 1), (nvmlReturn_t)NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+     return give(device, __func__, {}, &to->bChannelRepairPending, &to->bTpcRepairPending))
+CALL(nvmlDeviceGetUnrepairableMemoryFlag_v1, (nvmlDevice_t device, nvmlUnrepairableMemoryStatus_v1_t* to),
+     return give(device, __func__, {}, &to->bUnrepairableMemory))
 #endif

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use crate::support::Sandbox;
 
-pub const COMMANDS: [&str; 10] =
-    ["list", "info", "bench", "stress", "report", "check", "fit", "watch", "doctor", "generate"];
+pub const COMMANDS: [&str; 11] = [
+    "list", "info", "diag", "bench", "stress", "report", "check", "fit", "watch", "doctor",
+    "generate",
+];
 pub const DOCUMENTS: [&str; 6] = ["report", "fleet", "check", "fit", "plan", "sample"];
 
 #[test]

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use sysinfo::{CpuRefreshKind, MINIMUM_CPU_UPDATE_INTERVAL, System};
 
+use crate::backend::pci::host_memory_errors;
 use crate::device::{Monitor, Observation, Readings};
 use crate::error::{Error, Result};
 use crate::host::{HostMemory, sysroot, throttled_periods};
@@ -38,7 +39,7 @@ impl CpuMonitor {
 }
 
 impl Monitor for CpuMonitor {
-    fn read(&mut self, _: bool) -> Result<Vec<Observation>> {
+    fn read(&mut self, with_health: bool) -> Result<Vec<Observation>> {
         let memory = HostMemory::read();
         let load = self.load();
         let megahertz = self.system.cpus().iter().map(sysinfo::Cpu::frequency).max();
@@ -54,7 +55,12 @@ impl Monitor for CpuMonitor {
             throttle_reasons: self.throttle_reasons(),
             ..Readings::default()
         };
-        Ok(vec![Observation { is_cpu: true, readings, ..Observation::default() }])
+        let mut observations = vec![Observation { is_cpu: true, readings, ..Default::default() }];
+        if with_health {
+            observations
+                .push(Observation { node: Some(host_memory_errors()), ..Default::default() });
+        }
+        Ok(observations)
     }
 }
 

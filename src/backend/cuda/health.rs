@@ -1,80 +1,81 @@
-//! A card's error counters through NVML, and the calls that its wrapper lacks.
+//! A card's error counters and limits, through NVML.
 
-use nvml_wrapper::Device;
 use nvml_wrapper::enum_wrappers::device::{
     EccCounter, MemoryError, RetirementCause, TemperatureThreshold,
 };
-use nvml_wrapper_sys::bindings::nvmlFieldValue_t;
+use nvml_wrapper::error::nvml_try;
+use nvml_wrapper_sys::bindings::{nvmlEccSramErrorStatus_v1_t, nvmlRepairStatus_v1_t};
 
+use super::nvlink;
+use super::query::{Queries, struct_version};
 use crate::backend::facts::plausible;
-use crate::device::Health;
+use crate::device::{Health, Sensor};
 
-// The `NVML_FI_DEV_` fields of nvml.h.
+// These are `NVML_FI_DEV_` fields of nvml.h.
 const MEMORY_TEMPERATURE: u32 = 82;
 pub(super) const POWER_NOW: u32 = 186;
 const RECOVERY_ACTION: u32 = 230;
-/// Over all links, before NVLink 5: both kinds of CRC error, replays and recoveries.
-const NVLINK_TOTALS: [u32; 4] = [38, 45, 52, 59];
-/// For each link, from NVLink 5 on: bad packets received, and recoveries.
-const NVLINK_COUNTS: [u32; 2] = [208, 215];
 
-/// More than any card has. The search ends at the first link that the driver refuses.
-const MOST_NVLINKS: u32 = 72;
-
-pub(super) fn read(card: &Device<'_>) -> Health {
-    let lifetime = |kind| ecc_errors(card, kind, EccCounter::Aggregate);
-    let degrees = |value: Option<u64>| plausible::<u32>(value?, 200).map(f64::from);
-    let slowdown = card.temperature_threshold(TemperatureThreshold::Slowdown).ok();
-    let (rows, links) = (remapped_rows(card), nvlinks(card));
-    let links_that_are = |up: bool| {
-        Some(links.iter().filter(|link| **link == up).count() as u32).filter(|_| !links.is_empty())
-    };
+pub(super) fn read(queries: &mut Queries<'_>) -> Health {
+    let card = queries.card;
+    let rows = remapped_rows(queries);
+    let ecc_mode = queries.ask("ecc_enabled", card.is_ecc_enabled());
+    let memory_celsius = degrees(queries.field("memory_temperature", MEMORY_TEMPERATURE, 0));
+    let memory_limit = threshold(queries, TemperatureThreshold::MemoryMax);
+    let memory_sensor = memory_celsius.zip(memory_limit).map(|(celsius, limit_celsius)| Sensor {
+        name: Sensor::MEMORY.to_owned(),
+        celsius,
+        limit_celsius,
+    });
+    let default_limit = queries.ask("default_power_limit", card.power_management_limit_default());
     Health {
-        ecc_enabled: card.is_ecc_enabled().ok().map(|mode| mode.currently_enabled),
-        ecc_lifetime_corrected: lifetime(MemoryError::Corrected),
-        ecc_lifetime_uncorrected: lifetime(MemoryError::Uncorrected),
+        ecc_enabled: ecc_mode.map(|mode| mode.currently_enabled),
+        ecc_lifetime_corrected: ecc_errors(queries, MemoryError::Corrected, EccCounter::Aggregate),
+        ecc_lifetime_uncorrected: ecc_errors(
+            queries,
+            MemoryError::Uncorrected,
+            EccCounter::Aggregate,
+        ),
         remapped_rows: rows.map(|rows| u64::from(rows.corrected) + u64::from(rows.uncorrected)),
+        rows_remapped_for_corrected: rows.map(|rows| rows.corrected.into()),
+        rows_remapped_for_uncorrected: rows.map(|rows| rows.uncorrected.into()),
         remap_pending: rows.map(|rows| rows.pending != 0),
         remap_failed: rows.map(|rows| rows.failed != 0),
-        retired_pages: retired_pages(card),
-        retirement_pending: card.are_pages_pending_retired().ok(),
-        recovery_action: field(card, RECOVERY_ACTION, 0).map(recovery_action),
-        pcie_replays: card.pcie_replay_counter().ok().map(u64::from),
-        nvlinks_up: links_that_are(true),
-        nvlinks_down: links_that_are(false),
-        nvlink_errors: nvlink_errors(card, links.len() as u32),
-        memory_temperature_celsius: degrees(field(card, MEMORY_TEMPERATURE, 0)),
-        slowdown_temperature_celsius: degrees(slowdown.map(u64::from)),
-        default_power_limit_watts: watts(card.power_management_limit_default().ok()),
-        ..Health::default()
+        retired_pages: retired_pages(queries),
+        retirement_pending: queries.ask("retirement_pending", card.are_pages_pending_retired()),
+        sram_threshold_exceeded: sram_threshold_exceeded(queries),
+        unrepairable_memory: unrepairable_memory(queries),
+        repair_pending: repair_pending(queries),
+        recovery_action: queries.field("recovery_action", RECOVERY_ACTION, 0).map(recovery_action),
+        pcie_replays: queries.ask("pcie_replays", card.pcie_replay_counter()).map(u64::from),
+        memory_temperature_celsius: memory_celsius,
+        sensors: memory_sensor.map(|sensor| vec![sensor]),
+        slowdown_temperature_celsius: threshold(queries, TemperatureThreshold::Slowdown),
+        default_power_limit_watts: watts(default_limit),
+        ..nvlink::health(queries)
     }
 }
 
-pub(super) fn ecc_errors(card: &Device<'_>, kind: MemoryError, counter: EccCounter) -> Option<u64> {
-    card.total_ecc_errors(kind, counter).ok().filter(|count| *count != u64::MAX)
+pub(super) fn ecc_errors(
+    queries: &mut Queries<'_>,
+    kind: MemoryError,
+    counter: EccCounter,
+) -> Option<u64> {
+    let count = queries.card.total_ecc_errors(kind, counter);
+    queries.ask("ecc_errors", count).filter(|count| *count != u64::MAX)
 }
 
 pub(super) fn watts(milliwatts: Option<impl TryInto<u64>>) -> Option<f64> {
     plausible::<u32>(milliwatts?, 10_000_000).map(|milliwatts| f64::from(milliwatts) / 1e3)
 }
 
-/// A field that holds a whole number. `scope` picks a link, for the fields that each link has.
-pub(super) fn field(card: &Device<'_>, id: u32, scope: u32) -> Option<u64> {
-    let get = card.nvml().lib().nvmlDeviceGetFieldValues.as_ref().ok()?;
-    // SAFETY: the struct is plain numbers, and `valueType` tells which of its union's is set.
-    unsafe {
-        let mut field: nvmlFieldValue_t = std::mem::zeroed();
-        (field.fieldId, field.scopeId) = (id, scope);
-        if get(card.handle(), 1, &raw mut field) != 0 || field.nvmlReturn != 0 {
-            return None;
-        }
-        match field.valueType {
-            // Unsigned int, and unsigned long long.
-            1 => Some(field.value.uiVal.into()),
-            3 => Some(field.value.ullVal),
-            _ => None,
-        }
-    }
+pub(super) fn degrees(value: Option<impl TryInto<u64>>) -> Option<f64> {
+    plausible::<u32>(value?, 200).map(f64::from)
+}
+
+fn threshold(queries: &mut Queries<'_>, which: TemperatureThreshold) -> Option<f64> {
+    let answer = queries.card.temperature_threshold(which);
+    degrees(queries.ask("temperature_limit", answer))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -85,36 +86,67 @@ struct Rows {
     failed: u32,
 }
 
-fn remapped_rows(card: &Device<'_>) -> Option<Rows> {
-    let get = card.nvml().lib().nvmlDeviceGetRemappedRows.as_ref().ok()?;
+fn remapped_rows(queries: &mut Queries<'_>) -> Option<Rows> {
+    let get = queries.library().nvmlDeviceGetRemappedRows.as_ref().ok()?;
     let mut rows = Rows::default();
     let Rows { corrected, uncorrected, pending, failed } = &mut rows;
     // SAFETY: each is valid for the call to write, and the handle is this NVML's.
-    (unsafe { get(card.handle(), corrected, uncorrected, pending, failed) } == 0).then_some(rows)
+    let code = unsafe { get(queries.card.handle(), corrected, uncorrected, pending, failed) };
+    queries.ask("remapped_rows", nvml_try(code))?;
+    Some(rows)
 }
 
-fn retired_pages(card: &Device<'_>) -> Option<u64> {
-    let causes = [RetirementCause::MultipleSingleBitEccErrors, RetirementCause::DoubleBitEccError];
-    causes.into_iter().map(|cause| Some(card.retired_pages(cause).ok()?.len() as u64)).sum()
+fn retired_pages(queries: &mut Queries<'_>) -> Option<u64> {
+    let mut count = 0;
+    for cause in [RetirementCause::MultipleSingleBitEccErrors, RetirementCause::DoubleBitEccError] {
+        let pages = queries.card.retired_pages(cause);
+        count += queries.ask("retired_pages", pages)?.len() as u64;
+    }
+    Some(count)
+}
+
+fn sram_threshold_exceeded(queries: &mut Queries<'_>) -> Option<bool> {
+    let get = queries.library().nvmlDeviceGetSramEccErrorStatus.as_ref().ok().copied();
+    // SAFETY: the struct is plain numbers, and it is told its version.
+    let status = unsafe {
+        let mut status: nvmlEccSramErrorStatus_v1_t = std::mem::zeroed();
+        status.version = struct_version::<nvmlEccSramErrorStatus_v1_t>(1);
+        queries.fill("sram_threshold_exceeded", get, status)?
+    };
+    Some(status.bThresholdExceeded != 0)
+}
+
+fn repair_pending(queries: &mut Queries<'_>) -> Option<bool> {
+    let get = queries.library().nvmlDeviceGetRepairStatus.as_ref().ok().copied();
+    let status = nvmlRepairStatus_v1_t {
+        version: struct_version::<nvmlRepairStatus_v1_t>(1),
+        bChannelRepairPending: 0,
+        bTpcRepairPending: 0,
+    };
+    // SAFETY: the function is this NVML's, and the struct is told its version.
+    let status = unsafe { queries.fill("repair_pending", get, status)? };
+    Some(status.bChannelRepairPending != 0 || status.bTpcRepairPending != 0)
+}
+
+fn unrepairable_memory(queries: &mut Queries<'_>) -> Option<bool> {
+    // SAFETY: the bindings lack this call. In nvml.h it takes a handle and a struct of one integer.
+    let flag: u32 = unsafe {
+        let get = queries.library().__library.get(b"nvmlDeviceGetUnrepairableMemoryFlag_v1\0");
+        queries.fill("unrepairable_memory", get.ok().map(|function| *function), 0)?
+    };
+    Some(flag != 0)
 }
 
 fn recovery_action(code: u64) -> String {
-    let names = ["none", "reset", "reboot", "drain-peers", "drain-and-reset"];
+    let names = [
+        "none",
+        "reset",
+        "reboot",
+        "drain-peers",
+        "drain-and-reset",
+        "recover-imex-domain",
+        "bus-reset",
+        "system-reboot",
+    ];
     names.get(code as usize).map_or(format!("action {code}"), |name| (*name).to_owned())
-}
-
-/// Whether each link is up.
-pub(super) fn nvlinks(card: &Device<'_>) -> Vec<bool> {
-    (0..MOST_NVLINKS).map_while(|link| card.link_wrapper_for(link).is_active().ok()).collect()
-}
-
-fn nvlink_errors(card: &Device<'_>, links: u32) -> Option<u64> {
-    if links == 0 {
-        return None;
-    }
-    let totals = NVLINK_TOTALS.into_iter().filter_map(|id| field(card, id, 0));
-    totals.reduce(u64::saturating_add).or_else(|| {
-        let counts = (0..links).flat_map(|link| NVLINK_COUNTS.map(|id| field(card, id, link)));
-        counts.flatten().reduce(u64::saturating_add)
-    })
 }

@@ -1,6 +1,7 @@
 //! NVIDIA cards through the CUDA driver, from 11.4 on.
 
 mod api;
+mod board;
 mod dialect;
 mod discover;
 mod health;
@@ -8,6 +9,7 @@ mod modules;
 mod monitor;
 mod nvlink;
 mod peaks;
+mod query;
 
 use std::sync::Arc;
 

@@ -1,18 +1,20 @@
 //! NVIDIA's live readings, through NVML. It creates no context and ignores CUDA's mask.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, EccCounter, MemoryError, TemperatureSensor};
-use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::error::{NvmlError, nvml_try};
 use nvml_wrapper::{Device, Nvml};
-use nvml_wrapper_sys::bindings::{nvmlProcessInfo_v2_t, nvmlReturn_t};
+use nvml_wrapper_sys::bindings::{nvmlDevice_t, nvmlProcessInfo_v2_t, nvmlReturn_t};
 
 use super::api::kernel_module;
-use super::health::{self, POWER_NOW, ecc_errors, watts};
-use super::nvlink;
+use super::health::{self, POWER_NOW, degrees, ecc_errors, watts};
+use super::query::{Queries, is_not_offered};
+use super::{board, nvlink};
 use crate::backend::facts::{MOST_MEMORY_BYTES, plausible, text};
-use crate::device::{Link, Monitor, Observation, Process, Readings, Wiring, normalise_pci};
+use crate::device::{Board, Link, Monitor, Observation, Process, Readings, Wiring, normalise_pci};
 use crate::error::{Error, Result};
 use crate::host::process_name;
 
@@ -24,6 +26,15 @@ struct NvmlMonitor {
     driver_version: Option<String>,
     /// What each index gave last, since a card that is lost cannot say which it is.
     last_seen: HashMap<u32, Vec<Observation>>,
+    /// What is read only with a card's first health, since it is slow or never changes.
+    lasting: HashMap<u32, Lasting>,
+}
+
+#[derive(Clone, Default)]
+struct Lasting {
+    name: Option<String>,
+    board: Board,
+    inforom_corrupt: Option<bool>,
 }
 
 pub(crate) fn open() -> Result<Box<dyn Monitor>> {
@@ -36,8 +47,19 @@ pub(crate) fn open() -> Result<Box<dyn Monitor>> {
         )),
         other => Error::driver(other.to_string()).during("nvmlInit"),
     })?;
-    let driver_version = nvml.sys_driver_version().ok().and_then(|version| text(&version));
-    Ok(Box::new(NvmlMonitor { nvml, driver_version, last_seen: HashMap::new() }))
+    let driver_version = match nvml.sys_driver_version() {
+        Ok(version) => text(&version),
+        Err(error) if is_not_offered(&error) => None,
+        Err(error) => {
+            return Err(Error::driver(error.to_string()).during("nvmlSystemGetDriverVersion"));
+        }
+    };
+    Ok(Box::new(NvmlMonitor {
+        nvml,
+        driver_version,
+        last_seen: HashMap::new(),
+        lasting: HashMap::new(),
+    }))
 }
 
 impl Monitor for NvmlMonitor {
@@ -48,14 +70,20 @@ impl Monitor for NvmlMonitor {
         let mut observations = Vec::new();
         // A driver may stop counting a card that it has lost.
         let known = self.last_seen.keys().max().map_or(0, |last| last + 1);
-        for index in 0..count.min(1024).max(known) {
-            match self.observe(index, with_health) {
+        let count = count.min(1024);
+        let mut inforoms = Vec::new().into_iter();
+        if with_health && self.lasting.is_empty() {
+            inforoms = board::validate_inforoms(&self.nvml, count).into_iter();
+        }
+        for index in 0..count.max(known) {
+            match self.observe(index, with_health, inforoms.next()) {
                 Ok(seen) => {
                     observations.extend_from_slice(&seen);
                     self.last_seen.insert(index, seen);
                 }
                 // A job is refused the cards that it was not given.
-                Err(NvmlError::NoPermission) if !self.last_seen.contains_key(&index) => {}
+                Err(NvmlError::NoPermission | NvmlError::OperatingSystem)
+                    if !self.last_seen.contains_key(&index) => {}
                 Err(cause) => {
                     let error = Some(format!("NVML's card {index} does not answer: {cause}"));
                     let readings = Readings { error, ..Readings::default() };
@@ -73,114 +101,164 @@ impl Monitor for NvmlMonitor {
 }
 
 impl NvmlMonitor {
-    /// A card's MIG slices, and then the card.
-    fn observe(&self, index: u32, with_health: bool) -> Result<Vec<Observation>, NvmlError> {
+    /// A card's MIG slices, and then the card. It fails only for a card that is lost.
+    fn observe(
+        &mut self,
+        index: u32,
+        with_health: bool,
+        inforom: Option<Result<(), NvmlError>>,
+    ) -> Result<Vec<Observation>, NvmlError> {
         let card = self.nvml.device_by_index(index)?;
-        let mut readings = card_readings(&card)?;
-        readings.health = with_health.then(|| health::read(&card));
-        if self.is_on_nvlink_c2c(&card) {
-            (readings.link, readings.max_link) = (None, None);
+        let queries = &mut Queries::new(&card);
+        let mut readings = card_readings(queries);
+        let mut wiring = Wiring::default();
+        if with_health && !self.lasting.contains_key(&index) {
+            wiring.fabric = nvlink::wiring(queries);
+            let validated = inforom.and_then(|answer| queries.ask("inforom_corrupt", answer));
+            let lasting = Lasting {
+                name: queries.ask("name", card.name()).and_then(|name| text(&name)),
+                board: board::read(queries),
+                inforom_corrupt: validated.map(|()| false).max(queries.inforom_corrupt()),
+            };
+            self.lasting.insert(index, lasting);
         }
-        let is_first = with_health && !self.last_seen.contains_key(&index);
-        let whole = Observation {
-            wiring: Wiring {
-                fabric: is_first.then(|| nvlink::fabric(&card)).flatten(),
-                ..Wiring::default()
-            },
-            uuid: card.uuid().ok().and_then(|uuid| text(&uuid)),
-            pci: card.pci_info().ok().and_then(|pci| normalise_pci(&pci.bus_id)),
+        let mut lasting = self.lasting.get(&index).cloned().unwrap_or_default();
+        if with_health {
+            let mut health = health::read(queries);
+            health.inforom_corrupt = lasting.inforom_corrupt.max(queries.inforom_corrupt());
+            readings.health = Some(health);
+        }
+        lasting.board.mig = queries.ask("mig", card.mig_mode()).map(|mode| mode.current == 1);
+        let slices = if lasting.board.mig == Some(true) { slices(queries) } else { Vec::new() };
+        let mut whole = Observation {
+            wiring,
+            uuid: queries.ask("uuid", card.uuid()).and_then(|uuid| text(&uuid)),
+            pci: queries.ask("pci", card.pci_info()).and_then(|pci| normalise_pci(&pci.bus_id)),
             driver_version: self.driver_version.clone(),
-            readings: self.with_own_memory(&card, readings),
+            vendor: Some("nvidia".to_owned()),
+            name: lasting.name,
+            board: lasting.board,
+            is_on_c2c: is_on_nvlink_c2c(queries),
             ..Observation::default()
         };
+        whole.readings = with_own_memory(queries, readings);
+        if let Some(lost) = queries.lost.take() {
+            return Err(lost);
+        }
         let mut observations = Vec::new();
-        if card.mig_mode().is_ok_and(|mode| mode.current == 1) {
-            let slices = 0..card.mig_device_count().unwrap_or(0).min(64);
-            for slice in slices.filter_map(|index| card.mig_device_by_index(index).ok()) {
-                observations.push(Observation {
-                    uuid: slice.uuid().ok(),
-                    readings: self.with_own_memory(&slice, whole.readings.clone()),
-                    ..whole.clone()
-                });
-            }
+        for slice in &slices {
+            let queries = &mut Queries::new(slice);
+            observations.push(Observation {
+                uuid: queries.ask("uuid", slice.uuid()),
+                readings: with_own_memory(queries, whole.readings.clone()),
+                ..whole.clone()
+            });
         }
         observations.push(whole);
         Ok(observations)
     }
+}
 
-    /// Adds the readings that a MIG slice has apart from its card.
-    fn with_own_memory(&self, device: &Device<'_>, readings: Readings) -> Readings {
-        let memory = self.memory(device).filter(|(used, free, total)| {
-            (1..=MOST_MEMORY_BYTES).contains(total) && used <= total && free <= total
-        });
-        Readings {
-            used_bytes: memory.map(|(used, ..)| used),
-            available_bytes: memory.map(|(_, free, _)| free),
-            processes: processes(device),
-            ..readings
-        }
-    }
+fn slices<'a>(queries: &mut Queries<'a>) -> Vec<Device<'a>> {
+    let card = queries.card;
+    let count = queries.ask("mig", card.mig_device_count()).unwrap_or(0);
+    (0..count.min(64)).filter_map(|nth| queries.ask("mig", card.mig_device_by_index(nth))).collect()
+}
 
-    /// A Grace CPU's copies do not cross the card's PCIe link, which so says nothing of them.
-    fn is_on_nvlink_c2c(&self, card: &Device<'_>) -> bool {
-        let Ok(mode_of) = &self.nvml.lib().nvmlDeviceGetC2cModeInfoV else { return false };
-        // SAFETY: the struct is one integer, and the handle is this NVML's.
-        unsafe {
-            let mut mode = std::mem::zeroed();
-            mode_of(card.handle(), &raw mut mode) == 0 && mode.isC2cEnabled != 0
-        }
-    }
+/// Adds the readings that a MIG slice has apart from its card, and the queries that have failed.
+fn with_own_memory(queries: &mut Queries<'_>, mut readings: Readings) -> Readings {
+    let memory = memory(queries).filter(|(used, free, total)| {
+        (1..=MOST_MEMORY_BYTES).contains(total) && used <= total && free <= total
+    });
+    readings.used_bytes = memory.map(|(used, ..)| used);
+    readings.available_bytes = memory.map(|(_, free, _)| free);
+    readings.processes = processes(queries);
+    readings.failed.append(&mut queries.failed);
+    readings
+}
 
-    /// Used, free and total bytes.
-    fn memory(&self, device: &Device<'_>) -> Option<(u64, u64, u64)> {
-        match device.memory_info() {
-            Ok(memory) => Some((memory.used, memory.free, memory.total)),
-            // The wrapper knows only the second version of the call, which came with driver 510.
-            Err(NvmlError::FailedToLoadSymbol(_)) => {
-                let first_version = self.nvml.lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
-                // SAFETY: the struct is three integers, and the handle is this NVML's.
-                unsafe {
-                    let mut memory = std::mem::zeroed();
-                    let known = first_version(device.handle(), &raw mut memory) == 0;
-                    known.then_some((memory.used, memory.free, memory.total))
-                }
-            }
-            Err(_) => None,
+/// A Grace CPU's copies do not cross the card's PCIe link, which so says nothing of them.
+fn is_on_nvlink_c2c(queries: &mut Queries<'_>) -> bool {
+    let get = queries.library().nvmlDeviceGetC2cModeInfoV.as_ref().ok().copied();
+    // SAFETY: the function is this NVML's, and its struct is one integer.
+    let mode = unsafe { queries.fill("c2c_mode", get, std::mem::zeroed()) };
+    mode.is_some_and(|mode| mode.isC2cEnabled != 0)
+}
+
+/// The used, free and total bytes.
+fn memory(queries: &mut Queries<'_>) -> Option<(u64, u64, u64)> {
+    match queries.card.memory_info() {
+        // The wrapper knows only the second version of the call, which came with driver 510.
+        Err(NvmlError::FailedToLoadSymbol(_)) => {
+            let get = queries.library().nvmlDeviceGetMemoryInfo.as_ref().ok().copied();
+            // SAFETY: the function is this NVML's, and its struct is three integers.
+            let memory = unsafe { queries.fill("memory", get, std::mem::zeroed())? };
+            Some((memory.used, memory.free, memory.total))
         }
+        answer => queries.ask("memory", answer).map(|m| (m.used, m.free, m.total)),
     }
 }
 
-/// Fails only for a card that is lost.
-fn card_readings(card: &Device<'_>) -> Result<Readings, NvmlError> {
-    let temperature = match card.temperature(TemperatureSensor::Gpu) {
-        Err(lost @ (NvmlError::GpuLost | NvmlError::ResetRequired)) => return Err(lost),
-        degrees => degrees.ok().and_then(|degrees| plausible::<u32>(degrees, 200)),
-    };
-    let throttling = card.current_throttle_reasons().ok();
-    let hertz = |clock| Some(plausible::<u64>(card.clock_info(clock).ok()?, 50_000)? * 1_000_000);
-    let link = |generation: Result<u32, _>, width: Result<u32, _>| {
-        Link::new(generation.ok()?, width.ok()?)
-    };
-    let errors = |kind| ecc_errors(card, kind, EccCounter::Volatile);
-    let load =
-        card.utilization_rates().ok().map(|rates| rates.gpu).filter(|percent| *percent <= 100);
-    Ok(Readings {
-        load: load.map(|percent| f64::from(percent) / 100.0),
-        temperature_celsius: temperature.map(f64::from),
-        // The plain call averages over a second on recent cards.
-        power_watts: watts(health::field(card, POWER_NOW, 0))
-            .or_else(|| watts(card.power_usage().ok())),
-        power_limit_watts: watts(card.enforced_power_limit().ok()),
-        clock_hz: hertz(Clock::SM),
-        memory_clock_hz: hertz(Clock::Memory),
+fn card_readings(queries: &mut Queries<'_>) -> Readings {
+    let card = queries.card;
+    let temperature = queries.ask("temperature", card.temperature(TemperatureSensor::Gpu));
+    let throttling = lasting_throttle_reasons(queries);
+    let percent = queries.ask("load", card.utilization_rates()).map(|rates| rates.gpu);
+    // The plain call averages over a second on recent cards.
+    let power_watts = watts(queries.field("power", POWER_NOW, 0))
+        .or_else(|| watts(queries.ask("power", card.power_usage())));
+    let max_link = link(queries, card.max_pcie_link_gen(), card.max_pcie_link_width());
+    Readings {
+        load: percent.filter(|percent| *percent <= 100).map(|percent| f64::from(percent) / 100.0),
+        temperature_celsius: degrees(temperature),
+        power_watts,
+        power_limit_watts: watts(queries.ask("power_limit", card.enforced_power_limit())),
+        clock_hz: hertz(queries, Clock::SM),
+        memory_clock_hz: hertz(queries, Clock::Memory),
         throttle_reasons: throttling.map(throttle_reasons),
         hardware_slowdown: throttling.map(|active| active.intersects(BY_HARDWARE)),
-        link: link(card.current_pcie_link_gen(), card.current_pcie_link_width()),
-        max_link: link(card.max_pcie_link_gen(), card.max_pcie_link_width()),
-        ecc_corrected: errors(MemoryError::Corrected),
-        ecc_uncorrected: errors(MemoryError::Uncorrected),
+        link: link(queries, card.current_pcie_link_gen(), card.current_pcie_link_width()),
+        max_link,
+        card_link: max_link.and_then(|link| card_link(queries, link.width)),
+        ecc_corrected: ecc_errors(queries, MemoryError::Corrected, EccCounter::Volatile),
+        ecc_uncorrected: ecc_errors(queries, MemoryError::Uncorrected, EccCounter::Volatile),
         ..Readings::default()
-    })
+    }
+}
+
+fn hertz(queries: &mut Queries<'_>, clock: Clock) -> Option<u64> {
+    let answer = queries.card.clock_info(clock);
+    Some(plausible::<u64>(queries.ask("clock", answer)?, 50_000)? * 1_000_000)
+}
+
+fn link(
+    queries: &mut Queries<'_>,
+    generation: Result<u32, NvmlError>,
+    width: Result<u32, NvmlError>,
+) -> Option<Link> {
+    Link::new(queries.ask("link", generation)?, queries.ask("link", width)?)
+}
+
+/// NVML tells the card's own generation, and a width that the system may already have lowered.
+fn card_link(queries: &mut Queries<'_>, width: u32) -> Option<Link> {
+    let get = queries.library().nvmlDeviceGetGpuMaxPcieLinkGeneration.as_ref().ok().copied();
+    // SAFETY: the function is this NVML's, and writes one integer.
+    let generation = unsafe { queries.fill("link", get, 0)? };
+    Link::new(generation, width)
+}
+
+/// The plain slowdown bit is also set while the clock changes, so it counts only if it lasts.
+fn lasting_throttle_reasons(queries: &mut Queries<'_>) -> Option<ThrottleReasons> {
+    let card = queries.card;
+    let mut active = queries.ask("throttle_reasons", card.current_throttle_reasons())?;
+    for _ in 0..3 {
+        if active.intersection(BY_HARDWARE) != ThrottleReasons::HW_SLOWDOWN {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(30));
+        active = queries.ask("throttle_reasons", card.current_throttle_reasons())?;
+    }
+    Some(active)
 }
 
 const BY_HARDWARE: ThrottleReasons = ThrottleReasons::HW_SLOWDOWN
@@ -199,25 +277,37 @@ fn throttle_reasons(active: ThrottleReasons) -> Vec<String> {
     found.map(|(name, _)| name.to_owned()).collect()
 }
 
-fn processes(device: &Device<'_>) -> Option<Vec<Process>> {
-    const MOST_PROCESSES: u32 = 1024;
-    let list =
-        |get: &Result<unsafe extern "C" fn(_, *mut u32, *mut nvmlProcessInfo_v2_t) -> _, _>| {
-            let (get, mut count) = (get.as_ref().ok()?, MOST_PROCESSES);
-            // SAFETY: the struct is plain numbers, and the list is as long as the call is told.
-            unsafe {
-                let mut listed = vec![std::mem::zeroed(); count as usize];
-                let code: nvmlReturn_t = get(device.handle(), &mut count, listed.as_mut_ptr());
-                listed.truncate(count as usize);
-                (code == 0).then_some(listed)
-            }
-        };
+type ListProcesses =
+    unsafe extern "C" fn(nvmlDevice_t, *mut u32, *mut nvmlProcessInfo_v2_t) -> nvmlReturn_t;
+
+fn list_processes<E>(
+    queries: &mut Queries<'_>,
+    get: &Result<ListProcesses, E>,
+) -> Option<Vec<nvmlProcessInfo_v2_t>> {
+    const MAX_PROCESSES: u32 = 1024;
+    let get = get.as_ref().ok()?;
+    let mut count = MAX_PROCESSES;
+    // SAFETY: the struct is plain numbers, and the list is as long as the call is told.
+    unsafe {
+        let mut listed = vec![std::mem::zeroed(); count as usize];
+        let code = get(queries.card.handle(), &mut count, listed.as_mut_ptr());
+        queries.ask("processes", nvml_try(code))?;
+        listed.truncate(count as usize);
+        Some(listed)
+    }
+}
+
+fn processes(queries: &mut Queries<'_>) -> Option<Vec<Process>> {
     // Driver 470 lacks the third version of these calls, and early 535s changed its struct.
-    let nvml = device.nvml().lib();
-    let mut listed = list(&nvml.nvmlDeviceGetComputeRunningProcesses_v2)?;
-    listed.extend(list(&nvml.nvmlDeviceGetGraphicsRunningProcesses_v2).unwrap_or_default());
+    let nvml = queries.library();
+    let mut listed = list_processes(queries, &nvml.nvmlDeviceGetComputeRunningProcesses_v2)?;
     // Under MPS the first list has only the server.
-    listed.extend(list(&nvml.nvmlDeviceGetMPSComputeRunningProcesses_v2).unwrap_or_default());
+    for get in [
+        &nvml.nvmlDeviceGetGraphicsRunningProcesses_v2,
+        &nvml.nvmlDeviceGetMPSComputeRunningProcesses_v2,
+    ] {
+        listed.extend(list_processes(queries, get).unwrap_or_default());
+    }
     listed.sort_by_key(|process| process.pid);
     listed.dedup_by_key(|process| process.pid);
     let processes = listed.into_iter().map(|process| Process {

@@ -16,6 +16,11 @@ pub(crate) struct BusCard {
 }
 
 impl BusCard {
+    /// Intel puts the graphics inside a CPU on the first bus, and its cards behind a bridge.
+    pub fn is_intel_integrated(&self) -> bool {
+        self.vendor == "intel" && self.address.starts_with("0000:00:")
+    }
+
     /// The file under `/dev` through which a process reaches this card, where the kernel tells.
     pub fn device_file(&self) -> Option<PathBuf> {
         if self.driver.as_deref() == Some("nvidia") {
@@ -51,4 +56,17 @@ pub(crate) fn cards() -> Vec<BusCard> {
         })
     };
     sysroot::entries(sysroot::path("sys/bus/pci/devices")).into_iter().filter_map(card).collect()
+}
+
+/// The NVSwitch chips, which are bridges of the class "other" with NVIDIA's vendor id.
+pub(super) fn count_nvswitches() -> u32 {
+    let mut count = 0;
+    for function in sysroot::entries(sysroot::path("sys/bus/pci/devices")) {
+        let is_bridge =
+            read(function.join("class")).is_some_and(|class| class.starts_with("0x0680"));
+        if is_bridge && read(function.join("vendor")).as_deref() == Some("0x10de") {
+            count += 1;
+        }
+    }
+    count
 }

@@ -1,177 +1,190 @@
-//! Live readings from sysfs: all that amdgpu, i915 and xe publish, and any card's link and node.
+//! Live readings from sysfs: all that amdgpu, i915 and xe publish, any card's link and node, and
+//! the machine around the cards.
 
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
 
 use super::bus::{BusCard, cards};
-use super::xid::XidLog;
-use super::{ras, wiring, xgmi};
-use crate::backend::facts::plausible;
-use crate::device::{Health, Link, Monitor, Observation, Pool, Readings, Wiring};
+use super::clients::Clients;
+use super::node::read_node;
+use super::sensors::{EnergyMeter, celsius, limited_temperatures, sensor, watts};
+use super::throttling::ThrottleMeter;
+use super::xid::KernelLog;
+use super::{links, ports, ras, wiring, xgmi};
+use crate::backend::facts::{plausible, text};
+use crate::device::{Board, Health, Monitor, Observation, Pool, Readings, Wiring, Xid};
 use crate::error::Result;
-use crate::host::sysroot::{entries, field, number, read};
+use crate::host::sysroot::{self, entries, field, number, read};
+
+const LEFT_THE_BUS: &str = "it has left the PCI bus";
 
 struct SysfsMonitor {
     cards: Vec<BusCard>,
-    /// One for each card.
-    meters: Vec<EnergyMeter>,
+    /// There is one pair for each card.
+    meters: Vec<(EnergyMeter, ThrottleMeter)>,
+    clients: Option<Clients>,
     has_told_wiring: bool,
 }
 
 pub(crate) fn open() -> Result<Box<dyn Monitor>> {
     let cards = cards();
-    let meters = cards.iter().map(|_| EnergyMeter::default()).collect();
-    Ok(Box::new(SysfsMonitor { cards, meters, has_told_wiring: false }))
+    let meters = cards.iter().map(|_| Default::default()).collect();
+    Ok(Box::new(SysfsMonitor { cards, meters, clients: None, has_told_wiring: false }))
+}
+
+fn is_nvidia(card: &BusCard) -> bool {
+    card.vendor == "nvidia"
 }
 
 impl Monitor for SysfsMonitor {
     fn read(&mut self, with_health: bool) -> Result<Vec<Observation>> {
-        let is_nvidia = |card: &BusCard| card.vendor == "nvidia";
-        let log = (with_health && self.cards.iter().any(is_nvidia)).then(XidLog::read).flatten();
-        let tells_wiring = with_health && !std::mem::replace(&mut self.has_told_wiring, true);
-        let ports = (tells_wiring && !self.cards.is_empty()).then(wiring::ports);
+        // NVML lists the processes of NVIDIA's cards.
+        if with_health && !self.cards.iter().all(is_nvidia) {
+            self.clients = Clients::find();
+        }
         let mut observations = Vec::new();
-        for (card, meter) in self.cards.iter().zip(&mut self.meters) {
-            let mut readings = readings(card);
-            readings.power_watts = readings.power_watts.or_else(|| meter.watts(card));
-            let xids = log.as_ref().filter(|_| is_nvidia(card)).map(|log| log.of(&card.address));
-            readings.health = with_health
-                .then(|| Health { xids, ..health(card) })
-                .filter(|health| *health != Health::default());
-            readings.error =
-                (!card.directory.exists()).then(|| "it has left the PCI bus".to_owned());
-            let wiring = ports.as_ref().map(|ports| Wiring {
-                fabric: xgmi::links(&card.address).map(|(links, _)| links),
-                ..wiring::of_card(&card.directory, ports)
-            });
+        for (card, (energy, throttle)) in self.cards.iter().zip(&mut self.meters) {
+            let mut readings = readings(card, with_health);
+            readings.power_watts = readings.power_watts.or_else(|| energy.watts(card));
+            if let Some(limits) = throttle.read(card) {
+                readings.throttle_reasons = Some(limits.reasons());
+                readings.hardware_slowdown = Some(limits.hardware);
+            }
+            if !is_nvidia(card) {
+                readings.processes = self.clients.as_ref().map(|all| all.of_card(&card.address));
+            }
             observations.push(Observation {
-                wiring: wiring.unwrap_or_default(),
                 pci: Some(card.address.clone()),
+                vendor: Some(card.vendor.clone()),
                 numa_node: number(card.directory.join("numa_node")),
                 readings,
                 mappable: mappable(card),
                 ..Observation::default()
             });
         }
+        if with_health {
+            self.add_slow_readings(&mut observations);
+        }
         Ok(observations)
     }
 }
 
-fn mappable(card: &BusCard) -> Option<Pool> {
-    let bytes = |name: &str| number(card.directory.join(name));
-    Some(Pool::with_used(bytes("mem_info_gtt_total")?, bytes("mem_info_gtt_used")?))
-}
-
-/// i915 and xe count energy, so power is the difference of two readings.
-#[derive(Default)]
-struct EnergyMeter {
-    last: Option<(Instant, u64)>,
-}
-
-impl EnergyMeter {
-    fn watts(&mut self, card: &BusCard) -> Option<f64> {
-        // Over less time, the counter's steps would show.
-        if self.last.is_some_and(|(then, _)| then.elapsed() < Duration::from_millis(20)) {
-            return None;
+impl SysfsMonitor {
+    /// `observations` has one for each card. Those of the machine and of vanished cards are added.
+    fn add_slow_readings(&mut self, observations: &mut Vec<Observation>) {
+        let has_nvidia =
+            self.cards.iter().any(is_nvidia) || sysroot::path("sys/module/nvidia").exists();
+        let log = if has_nvidia { KernelLog::read() } else { None };
+        let ports = ports::read_all(&self.cards);
+        for (card, seen) in self.cards.iter().zip(observations.iter_mut()) {
+            let mut health = health(card, &mut seen.readings.failed);
+            if is_nvidia(card) {
+                health.xids = log.as_ref().map(|log| log.xids_of(&card.address));
+            }
+            seen.readings.health = (health != Health::default()).then_some(health);
+            if !self.has_told_wiring {
+                seen.board = board(card);
+                seen.wiring = Wiring {
+                    fabric: xgmi::links(&card.address).map(|(links, _)| links),
+                    ..wiring::of_card(&card.directory, &ports)
+                };
+            }
         }
-        let (microjoules, now) =
-            (sensor(card, &["energy1_input", "energy2_input"], u64::MAX)?, Instant::now());
-        let (then, before) = self.last.replace((now, microjoules))?;
-        Some(microjoules.checked_sub(before)? as f64 / 1e6 / (now - then).as_secs_f64())
+        self.has_told_wiring = true;
+        if let Some(log) = &log {
+            observations.extend(self.vanished_cards(log));
+        }
+        let ports = ports.into_iter().map(|(_, port)| port).collect();
+        let node = Some(read_node(&self.cards, ports, log.as_ref()));
+        observations.push(Observation { node, ..Observation::default() });
+    }
+
+    /// The cards whose hardware fault is in the log, and that the bus no longer has.
+    fn vanished_cards(&self, log: &KernelLog) -> Vec<Observation> {
+        let mut vanished = Vec::new();
+        for address in log.cards() {
+            let xids = log.xids_of(address);
+            let has_failed = xids.iter().any(|xid| xid.cause == Xid::HARDWARE && !xid.recovered);
+            if has_failed && self.cards.iter().all(|card| card.address != *address) {
+                let readings = Readings {
+                    health: Some(Health { xids: Some(xids), ..Health::default() }),
+                    error: Some(LEFT_THE_BUS.to_owned()),
+                    ..Readings::default()
+                };
+                vanished.push(Observation {
+                    pci: Some(address.clone()),
+                    vendor: Some("nvidia".to_owned()),
+                    readings,
+                    ..Observation::default()
+                });
+            }
+        }
+        vanished
     }
 }
 
-/// The first of these hwmon files that holds a number up to `most`.
-fn sensor(card: &BusCard, names: &[&str], most: u64) -> Option<u64> {
-    let sensors = entries(card.directory.join("hwmon"));
-    let mut files = names.iter().flat_map(|name| sensors.iter().map(move |s| s.join(name)));
-    files.find_map(|file| plausible(number::<u64>(file)?, most))
+fn mappable(card: &BusCard) -> Option<Pool> {
+    let total = number(card.directory.join("mem_info_gtt_total"))?;
+    Some(Pool::with_used(total, number(card.directory.join("mem_info_gtt_used"))?))
 }
 
-fn watts(card: &BusCard, names: &[&str]) -> Option<f64> {
-    sensor(card, names, 10_000_000_000).map(|microwatts| microwatts as f64 / 1e6)
+/// Only amdgpu has the three files.
+fn board(card: &BusCard) -> Board {
+    let [serial, part_number, vbios] = ["serial_number", "product_number", "vbios_version"]
+        .map(|name| text(&read(card.directory.join(name))?));
+    Board { serial, part_number, vbios, slot: links::slot(card), ..Board::default() }
 }
 
-fn celsius(card: &BusCard, names: &[&str]) -> Option<f64> {
-    sensor(card, names, 200_000).map(|thousandths| thousandths as f64 / 1e3)
-}
-
-fn health(card: &BusCard) -> Health {
-    if card.vendor != "amd" {
-        return Health::default();
-    }
-    // amdgpu numbers its sensors: 1 is the edge, 2 the hottest spot and 3 the memory. The limit
-    // must be that of the sensor which gives the temperature.
+fn health(card: &BusCard, failed: &mut BTreeMap<String, String>) -> Health {
+    let [pcie_corrected, pcie_fatal] =
+        [("aer_dev_correctable", "TOTAL_ERR_COR"), ("aer_dev_fatal", "TOTAL_ERR_FATAL")]
+            .map(|(file, total)| field(&read(card.directory.join(file))?, total));
+    let sensors = limited_temperatures(card);
+    // The limit must be that of the sensor which gives the temperature.
     let limit = if celsius(card, &["temp1_input"]).is_some() { "temp1_crit" } else { "temp2_crit" };
-    Health {
-        xgmi_peers: xgmi::links(&card.address)
-            .and_then(|(links, is_all)| is_all.then_some(links.len() as u32)),
-        pcie_replays: number(card.directory.join("pcie_replay_count")),
+    let mut health = Health {
+        pcie_corrected,
+        pcie_fatal,
+        sensors: (!sensors.is_empty()).then_some(sensors),
+        // Both amdgpu and xe number the memory's sensor 3.
         memory_temperature_celsius: celsius(card, &["temp3_input"]),
         slowdown_temperature_celsius: celsius(card, &[limit]),
-        default_power_limit_watts: watts(card, &["power1_cap_default"]),
-        ..ras::health(&card.directory.join("ras"))
+        ..ras::health(&card.directory.join("ras"), failed)
+    };
+    if card.vendor == "amd" {
+        let links = xgmi::links(&card.address);
+        health.xgmi_peers = links.and_then(|(links, is_all)| is_all.then_some(links.len() as u32));
+        health.pcie_replays = number(card.directory.join("pcie_replay_count"));
+        health.default_power_limit_watts = watts(card, &["power1_cap_default"]);
     }
+    health
 }
 
-fn readings(card: &BusCard) -> Readings {
+fn intel_hertz(card: &BusCard) -> Option<u64> {
+    let nodes = entries(card.directory.join("drm"));
+    let i915 = nodes.iter().find_map(|node| number::<u64>(node.join("gt_act_freq_mhz")));
+    let megahertz = i915.or_else(|| number(card.directory.join("tile0/gt0/freq0/act_freq")))?;
+    Some(plausible::<u64>(megahertz, 50_000)? * 1_000_000)
+}
+
+fn readings(card: &BusCard, with_path: bool) -> Readings {
     let directory = &card.directory;
-    let value = |name: &str| number::<u64>(directory.join(name));
-    let intel_megahertz = || {
-        let i915 = entries(directory.join("drm"))
-            .into_iter()
-            .find_map(|node| number(node.join("gt_act_freq_mhz")));
-        plausible::<u64>(i915.or_else(|| value("tile0/gt0/freq0/act_freq"))?, 50_000)
-    };
-    let (used, total) = (value("mem_info_vram_used"), value("mem_info_vram_total"));
-    let errors = read(directory.join("ras").join(ras::MEMORY_ERRORS)).unwrap_or_default();
-    let (link, max_link) = links(card);
+    let [used, total, percent] = ["mem_info_vram_used", "mem_info_vram_total", "gpu_busy_percent"]
+        .map(|name| number::<u64>(directory.join(name)));
+    let mut failed = BTreeMap::new();
+    let errors = ras::memory_errors(&directory.join("ras"), &mut failed);
     Readings {
         used_bytes: used,
         available_bytes: total.zip(used).and_then(|(total, used)| total.checked_sub(used)),
-        load: value("gpu_busy_percent").filter(|percent| *percent <= 100).map(|p| p as f64 / 100.0),
+        load: percent.filter(|percent| *percent <= 100).map(|percent| percent as f64 / 100.0),
         temperature_celsius: celsius(card, &["temp1_input", "temp2_input"]),
         power_watts: watts(card, &["power1_average", "power1_input"]),
         power_limit_watts: watts(card, &["power1_max", "power1_cap"]),
-        clock_hz: sensor(card, &["freq1_input"], 50_000_000_000)
-            .or_else(|| Some(intel_megahertz()? * 1_000_000)),
+        clock_hz: sensor(card, &["freq1_input"], 50_000_000_000).or_else(|| intel_hertz(card)),
         memory_clock_hz: sensor(card, &["freq2_input"], 50_000_000_000),
-        link,
-        max_link,
-        ecc_corrected: field(&errors, "ce"),
-        ecc_uncorrected: field(&errors, "ue"),
-        ..Readings::default()
+        ecc_corrected: errors.corrected,
+        ecc_uncorrected: errors.uncorrected,
+        error: (!directory.exists()).then(|| LEFT_THE_BUS.to_owned()),
+        failed,
+        ..links::readings(card, with_path)
     }
-}
-
-/// The link now and at best. AMD's and Intel's cards sit behind a switch of their own, whose
-/// inner link says nothing of the slot, so the card's end is the outermost port of its vendor.
-fn links(card: &BusCard) -> (Option<Link>, Option<Link>) {
-    let Ok(real) = std::fs::canonicalize(&card.directory) else { return (None, None) };
-    let chain: Vec<&Path> =
-        real.ancestors().take_while(|port| port.join("vendor").exists()).collect();
-    let vendor = |port: &Path| read(port.join("vendor"));
-    let switch_is_by =
-        |maker: Option<&str>| chain[1..3].iter().all(|port| vendor(port).as_deref() == maker);
-    let leads_only_here =
-        || entries(chain[2]).iter().filter(|port| port.join("vendor").exists()).count() == 1;
-    // AMD also uses its processors' vendor id, as its chipsets' switches do, which have more ports.
-    let has_own_switch = chain.len() >= 4
-        && (switch_is_by(vendor(&real).as_deref())
-            || (card.vendor == "amd" && switch_is_by(Some("0x1022")) && leads_only_here()));
-    let end = if has_own_switch { 2 } else { 0 };
-    let link = |port: usize, which: &str| {
-        let port = chain.get(port)?;
-        let speed = read(port.join(format!("{which}_link_speed")))?;
-        let rate: f64 = speed.split(' ').next()?.parse().ok()?;
-        let generation =
-            [2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0].iter().position(|r| *r == rate)?;
-        Link::new(generation as u32 + 1, number(port.join(format!("{which}_link_width")))?)
-    };
-    let slot = link(end + 1, "max");
-    let best = link(end, "max").map(|card| Link {
-        generation: slot.map_or(card.generation, |slot| slot.generation.min(card.generation)),
-        width: card.width,
-    });
-    (link(end, "current"), best)
 }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::device::{NetworkPort, PciPlace, Wiring};
-use crate::host::sysroot::{self, entries, number, read};
+use crate::device::{NetworkPort, PciPlace, RdmaPort, Wiring};
+use crate::host::sysroot::{number, read};
 
-fn place(function: &Path) -> Option<PciPlace> {
+pub(super) fn place(function: &Path) -> Option<PciPlace> {
     let real = function.canonicalize().ok()?;
     let names = real.iter().map(|name| name.to_string_lossy().into_owned());
     let is_host_bridge = |name: &String| name.starts_with("pci") && name.contains(':');
@@ -13,48 +13,19 @@ fn place(function: &Path) -> Option<PciPlace> {
     (!chain.is_empty()).then(|| PciPlace { chain, numa_node: number(real.join("numa_node")) })
 }
 
-/// Every RDMA port that has a place on the bus.
-pub(super) fn ports() -> Vec<(PciPlace, NetworkPort)> {
-    let mut ports = Vec::new();
-    for adapter in entries(sysroot::path("sys/class/infiniband")) {
-        let Some(place) = place(&adapter.join("device")) else { continue };
-        for port in entries(adapter.join("ports")) {
-            let [adapter_name, number] =
-                [&adapter, &port].map(|path| path.file_name().unwrap_or_default().display());
-            // The files read "4: ACTIVE" and "400 Gb/sec (4X NDR)".
-            let state = read(port.join("state"))
-                .and_then(|text| Some(text.split_once(": ")?.1.to_lowercase()));
-            let gigabits = read(port.join("rate"))
-                .and_then(|text| text.split(' ').next()?.parse::<f64>().ok());
-            let kind = match read(port.join("link_layer")).as_deref() {
-                Some("InfiniBand") => Some("infiniband"),
-                Some("Ethernet") => Some("roce"),
-                _ => None,
-            };
-            // A port that is down tells a rate that it does not have.
-            let gigabits =
-                gigabits.filter(|rate| rate.is_finite() && state.as_deref() != Some("down"));
-            let (name, kind, bytes_per_s) = (
-                format!("{adapter_name}:{number}"),
-                kind.map(str::to_owned),
-                gigabits.map(|rate| rate * 1e9 / 8.0),
-            );
-            ports.push((
-                place.clone(),
-                NetworkPort { name, kind, state, bytes_per_s, pcie_path: None },
-            ));
-        }
-    }
-    ports
-}
-
-pub(super) fn of_card(card: &Path, ports: &[(PciPlace, NetworkPort)]) -> Wiring {
+pub(super) fn of_card(card: &Path, ports: &[(PciPlace, RdmaPort)]) -> Wiring {
     let place = place(card);
     let nearest = place.as_ref().map(|own| {
         let least = ports.iter().map(|(other, _)| own.distance_to(other)).min();
         let nearest = ports.iter().filter(|(other, _)| Some(own.distance_to(other)) == least);
-        let pcie_path = || least.map(|distance| distance.name().to_owned());
-        nearest.map(|(_, port)| NetworkPort { pcie_path: pcie_path(), ..port.clone() }).collect()
+        let nearest = nearest.map(|(_, port)| NetworkPort {
+            name: port.name.clone(),
+            kind: port.kind.clone(),
+            state: port.state.clone(),
+            bytes_per_s: port.bytes_per_s,
+            pcie_path: least.map(|distance| distance.name().to_owned()),
+        });
+        nearest.collect()
     });
     let cpus = read(card.join("local_cpulist")).filter(|list| !list.is_empty());
     Wiring { place, cpus, ports: nearest, fabric: None }

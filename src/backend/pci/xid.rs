@@ -1,28 +1,42 @@
-//! NVIDIA's Xid reports in the kernel's log.
+//! NVIDIA's error reports in the kernel's log: Xids from cards, and SXids from NVSwitch chips.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::time::{Duration, UNIX_EPOCH};
 
-use crate::device::{Xid, normalise_pci};
+use crate::device::{LogLine, Xid, normalise_pci};
 use crate::host::sysroot;
 
-/// Above any kernel's log buffer in common use.
-const LARGEST_LOG_BYTES: u64 = 256 << 20;
+/// No kernel's log buffer in common use is larger.
+const MAX_LOG_BYTES: u64 = 256 << 20;
 
-/// How often each code and cause was reported, by PCI address.
+/// A card that is failing can repeat one report thousands of times.
+const MAX_LINES_FOR_A_CODE: usize = 5;
+
+/// The driver logs this Xid whenever the recovery that it asks for changes.
+const RECOVERY_CHANGED: u32 = 154;
+
+/// The reports since the driver was loaded.
 #[derive(Default)]
-pub(super) struct XidLog(BTreeMap<(String, u32, &'static str), u64>);
+pub(super) struct KernelLog {
+    /// The key is the card's PCI address.
+    cards: BTreeMap<String, Vec<Xid>>,
+    switches: Vec<Xid>,
+    /// When the machine started, in seconds since 1970.
+    boot_time: Option<u64>,
+}
 
-impl XidLog {
-    /// `None` where the log cannot be read, as for most users and containers.
+impl KernelLog {
+    /// It is `None` where the log cannot be read, as for most users and containers.
     pub fn read() -> Option<Self> {
         let mut options = std::fs::File::options();
         // Without this, a read at the end waits for the next message.
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
         let file = options.read(true).open(sysroot::path("dev/kmsg")).ok()?;
-        let mut log = Self::default();
-        for line in BufReader::new(file.take(LARGEST_LOG_BYTES)).split(b'\n') {
+        let statistics = sysroot::read(sysroot::path("proc/stat")).unwrap_or_default();
+        let mut log = Self { boot_time: sysroot::field(&statistics, "btime"), ..Self::default() };
+        for line in BufReader::new(file.take(MAX_LOG_BYTES)).split(b'\n') {
             match line.map_err(|cause| cause.kind()) {
                 Ok(line) => log.add(&String::from_utf8_lossy(&line)),
                 Err(ErrorKind::WouldBlock) => break,
@@ -34,38 +48,88 @@ impl XidLog {
         Some(log)
     }
 
-    fn add(&mut self, line: &str) {
-        if line.contains("NVRM: loading NVIDIA") {
-            self.0.clear();
-        } else if let Some(event) = parse(line) {
-            *self.0.entry(event).or_default() += 1;
+    /// A record reads `priority,number,microseconds,flags;text`.
+    fn add(&mut self, record: &str) {
+        let (header, text) = record.split_once(';').unwrap_or(("", record));
+        if text.contains("NVRM: loading NVIDIA") {
+            self.cards.clear();
+            self.switches.clear();
+        } else if let Some((_, code, rest)) = parse(text, "SXid (") {
+            // Further lines of one report, such as "Severity 1", have its code too.
+            let cause = if rest.contains(", Fatal") { Xid::HARDWARE } else { Xid::OTHER };
+            let line = self.line(header, text);
+            count(&mut self.switches, code, cause, line);
+        } else if let Some((address, code, rest)) = parse(text, "NVRM: Xid (") {
+            let line = self.line(header, text);
+            let xids = self.cards.entry(address).or_default();
+            if code == RECOVERY_CHANGED && rest.contains("to 0x0 ") {
+                xids.iter_mut().for_each(|xid| xid.recovered = true);
+            } else {
+                count(xids, code, cause(code, rest), line);
+            }
         }
     }
 
-    pub fn of(&self, card: &str) -> Vec<Xid> {
-        let own = self.0.iter().filter(|((address, ..), _)| address == card);
-        own.map(|(&(_, code, cause), &count)| Xid { code, count, cause: cause.to_owned() })
-            .collect()
+    fn line(&self, header: &str, text: &str) -> LogLine {
+        let microseconds = header.split(',').nth(2).and_then(|field| field.parse::<u64>().ok());
+        let seconds = self.boot_time.zip(microseconds).map(|(boot, since)| {
+            // The formatter refuses years after 9999.
+            boot.saturating_add(since / 1_000_000).min(253_402_300_799)
+        });
+        let time = seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds));
+        LogLine {
+            time: time.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
+            text: text.chars().take(400).collect(),
+        }
+    }
+
+    pub fn xids_of(&self, card: &str) -> Vec<Xid> {
+        let mut xids = self.cards.get(card).cloned().unwrap_or_default();
+        xids.sort_by_key(|xid| xid.code);
+        xids
+    }
+
+    pub fn sxids(&self) -> Vec<Xid> {
+        self.switches.clone()
+    }
+
+    /// The addresses of the cards that the log tells of.
+    pub fn cards(&self) -> impl Iterator<Item = &String> {
+        self.cards.keys()
     }
 }
 
-/// Reads `NVRM: Xid (PCI:0000:05:00): 79, ...`. Old drivers leave `PCI:` out.
-fn parse(line: &str) -> Option<(String, u32, &'static str)> {
-    let (address, rest) = line.split_once("NVRM: Xid (")?.1.split_once("): ")?;
-    let address = address.trim_start_matches("PCI:").split([' ', '.']).next()?;
-    let code = rest.split(',').next()?.trim().parse().ok()?;
-    Some((normalise_pci(&format!("{address}.0"))?, code, cause(code, rest)))
+fn count(xids: &mut Vec<Xid>, code: u32, cause: &str, line: LogLine) {
+    let same = xids.iter_mut().find(|xid| xid.code == code && xid.cause == cause && !xid.recovered);
+    let Some(xid) = same else {
+        let cause = cause.to_owned();
+        return xids.push(Xid { code, count: 1, cause, recovered: false, lines: vec![line] });
+    };
+    xid.count += 1;
+    if xid.lines.len() == MAX_LINES_FOR_A_CODE {
+        xid.lines.remove(1);
+    }
+    xid.lines.push(line);
 }
 
-/// By the immediate action in NVIDIA's Xid catalogue.
+/// Reads the address, the code and the rest from `Xid (PCI:0000:05:00): 79, ...`. Old drivers leave
+/// `PCI:` out.
+fn parse<'a>(text: &'a str, start: &str) -> Option<(String, u32, &'a str)> {
+    let (address, rest) = text.split_once(start)?.1.split_once("): ")?;
+    let address = address.trim_start_matches("PCI:").split([' ', '.']).next()?;
+    let code = rest.split(',').next()?.trim().parse().ok()?;
+    Some((normalise_pci(&format!("{address}.0"))?, code, rest))
+}
+
+/// This follows the immediate action in NVIDIA's Xid catalogue.
 fn cause(code: u32, text: &str) -> &'static str {
     match code {
-        // Reset the card, restart the machine, or inspect the hardware.
-        46 | 48 | 54 | 62 | 64 | 74 | 79 | 95 | 109 | 110 | 119 | 120 | 136 | 140 | 143 | 155
-        | 156 | 158 => Xid::HARDWARE,
+        // These say to reset the card, restart the machine, or inspect the hardware.
+        46 | 48 | 54 | 62 | 64 | 74 | 79 | 95 | 109 | 110 | 119 | 120 | 136 | 140 | 143 | 151
+        | RECOVERY_CHANGED | 155 | 156 | 158 => Xid::HARDWARE,
         // NVLink 5 marks each report as fatal or not.
         144..=150 if text.contains(" Fatal") => Xid::HARDWARE,
-        // A program's bad commands or addresses, and the clean-up after them.
+        // These are a program's bad commands or addresses, and the clean-up after them.
         8 | 11 | 13 | 25 | 31 | 32 | 43 | 45 | 69 => Xid::APPLICATION,
         _ => Xid::OTHER,
     }

@@ -4,12 +4,15 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use super::rules::Rules;
-use crate::device::{DeviceInfo, Readings, all_throttle_reasons};
+use crate::device::{DeviceInfo, DeviceKind, Link, Readings, all_throttle_reasons};
 use crate::dispatch::Live;
 use crate::report::{Conditions, Warning};
 use crate::statistics::median;
 
 const BUSY_FROM_LOAD: f64 = 0.1;
+
+/// A process that computes holds more of a card than this.
+const MIN_BYTES_OF_A_PROCESS: u64 = 64 << 20;
 
 /// Reads the monitors on a thread of its own, so that a slow or hung one costs no test.
 pub(crate) struct Watcher {
@@ -46,6 +49,39 @@ impl Watcher {
     }
 }
 
+/// The readings from before our work, on a device that has just been opened.
+///
+/// After a job is killed, a card's load counter can stay at 100% until the next context is made.
+/// A load that no process and no memory explains is therefore read again, until the driver's next
+/// sample is due.
+pub(super) fn idle_readings(device: &DeviceInfo) -> Option<Readings> {
+    let mut idle = device.readings.clone()?;
+    let is_unexplained = device.kind == DeviceKind::Gpu
+        && idle.processes.as_ref().is_some_and(Vec::is_empty)
+        && idle.used_bytes.is_some_and(|bytes| bytes < MIN_BYTES_OF_A_PROCESS);
+    if !is_unexplained || idle.load < Some(BUSY_FROM_LOAD) {
+        return Some(idle);
+    }
+    let Some(mut watcher) = Watcher::start(device) else { return Some(idle) };
+    for _ in 0..12 {
+        watcher.request();
+        let Some(load) = watcher.collect().and_then(|mut now| now.pop()?.load) else { break };
+        if load < BUSY_FROM_LOAD {
+            idle.load = Some(load);
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    Some(idle)
+}
+
+/// The best link under load, with the best that the card can make. A card takes a moment to wake
+/// its link up.
+pub(super) fn loaded_link(loaded: &[Readings]) -> Option<(Link, Link)> {
+    let links = loaded.iter().filter_map(|readings| readings.link.zip(readings.max_link));
+    links.max_by_key(|(link, _)| (link.width, link.generation))
+}
+
 /// `idle` was read before any of our work, and `loaded` while the samples were taken.
 pub(crate) fn explain(
     idle: Option<&Readings>,
@@ -53,9 +89,7 @@ pub(crate) fn explain(
     crosses_link: bool,
     rules: &Rules,
 ) -> Vec<Warning> {
-    let link = loaded.iter().filter(|_| crosses_link).filter_map(|r| r.link.zip(r.max_link));
-    // The best link seen, since a card takes a moment to wake its link up.
-    let link = link.max_by_key(|(link, _)| (link.width, link.generation));
+    let link = if crosses_link { loaded_link(loaded) } else { None };
     let narrow =
         link.filter(|(link, best)| link.width < best.width || link.generation < best.generation);
     let reasons = throttle_reasons(loaded).unwrap_or_default();
@@ -88,6 +122,9 @@ pub(crate) fn summarise(loaded: &[Readings]) -> Option<Conditions> {
         power_watts: middle(|r| r.power_watts),
         temperature_celsius: middle(|r| r.temperature_celsius),
         throttle_reasons: throttle_reasons(loaded),
+        hardware_slowdown: loaded.iter().filter_map(|readings| readings.hardware_slowdown).max(),
+        highest_celsius: loaded.iter().filter_map(|r| r.temperature_celsius).reduce(f64::max),
+        link: None,
     };
     (conditions != Conditions::default()).then_some(conditions)
 }

@@ -23,6 +23,8 @@ pub(crate) struct Progress {
     pub work: f64,
     /// The time that its kernels took.
     pub seconds: f64,
+    /// How much of that time a host thread which did the work was kept from its core.
+    pub waited_seconds: f64,
     /// Whether it could stop now, and have a result.
     pub has_enough: bool,
 }

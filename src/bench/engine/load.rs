@@ -9,6 +9,10 @@ use crate::host::pauses;
 
 const SIGNAL_EVERY: Duration = Duration::from_millis(100);
 
+/// A rate counts the kernels' own time. A round that takes this much longer has stalled between
+/// its kernels, and the rest of its time counts too.
+const MAX_UNCOUNTED_SECONDS: f64 = 2.0;
+
 pub(crate) trait Load {
     /// Does a short piece of work, and checks it.
     fn round(&mut self) -> Result<Batch>;
@@ -23,10 +27,13 @@ pub(super) fn sustain(load: &mut dyn Load, group: &dyn Group) -> Result<()> {
     let (mut progress, mut since) = (Progress::default(), Instant::now());
     loop {
         let pauses_before = pauses();
+        let start = Instant::now();
         let batch = load.round()?;
         if pauses() == pauses_before {
             progress.work += batch.work;
-            progress.seconds += batch.work / batch.rate();
+            let stalled = start.elapsed().as_secs_f64() - MAX_UNCOUNTED_SECONDS;
+            progress.seconds += stalled.max(batch.work / batch.rate());
+            progress.waited_seconds += batch.timing.waited_seconds;
         }
         progress.has_enough = load.has_enough();
         let is_stopped = group.is_stopped();

@@ -4,7 +4,7 @@ use super::data::BlockIo;
 use super::trial::Trial;
 use crate::device::kernel::{Kernel, Variant};
 use crate::device::{Block, Compute, Driver, Job, MemoryKind, Timing};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 /// Long enough to hide a launch's start and end, and far short of a display driver's timeout.
 const LAUNCH_SECONDS: f64 = 0.004;
@@ -15,6 +15,9 @@ const MOST_GROWTH: u32 = 16;
 /// A rehearsal is this many of the shortest launches long. A loop that is unrolled four times then
 /// runs both its body and its remainder, and a sum must survive from one step to the next.
 const REHEARSAL_LENGTH: u32 = 5;
+
+/// A wrong answer's reason says this if every group of threads gave the same one.
+pub(crate) const WRONG_ALIKE: &str = "every copy of the answer is wrong alike";
 
 /// The steps of one launch: `first`, times a power of `factor`, and at most `most`.
 #[derive(Clone, Copy)]
@@ -77,6 +80,20 @@ impl<'a> Looped<'a> {
         })
     }
 
+    /// Every group of threads computes the same, so a device that is at fault seldom agrees with
+    /// itself.
+    fn copies_agree(&self, variant: &Variant) -> Result<bool> {
+        let mut copy = vec![0u32; variant.words_in_a_copy()];
+        self.output.read(0, bytemuck::cast_slice_mut(&mut copy))?;
+        let mut agree = true;
+        self.io.visit(&*self.output, 4 * variant.lanes, |first, words| {
+            let wanted = copy.iter().cycle().skip(first as usize % copy.len());
+            agree &= words.iter().zip(wanted).all(|(word, wanted)| word == wanted);
+            Ok(())
+        })?;
+        Ok(agree)
+    }
+
     fn lengthen(&mut self, variant: usize) -> Result<()> {
         let Steps { factor, most, .. } = self.subject.steps(&self.variants[variant].0);
         while self.variants[variant].1 < most {
@@ -135,7 +152,13 @@ impl Trial for Looped<'_> {
 
     fn check(&mut self, variant: usize) -> Result<()> {
         let (variant, steps) = &self.variants[variant];
-        let checked = self.subject.check(self.io, &*self.output, variant, *steps);
-        checked.map_err(|error| error.because(format!("in {}", variant.name)))
+        let Err(error) = self.subject.check(self.io, &*self.output, variant, *steps) else {
+            return Ok(());
+        };
+        let error = error.because(format!("in {}", variant.name));
+        if error.kind() == ErrorKind::WrongAnswer && self.copies_agree(variant).unwrap_or(false) {
+            return Err(error.because(WRONG_ALIKE));
+        }
+        Err(error)
     }
 }

@@ -30,7 +30,7 @@ pub(super) use context::{Context, Workspace};
 pub(super) use fallback::PatternsWithFallback;
 pub(crate) use group::{Group, Progress, Signal};
 pub(super) use load::Load;
-pub(super) use looped::{Loop, Steps};
+pub(super) use looped::{Loop, Steps, WRONG_ALIKE};
 pub(super) use patterns::Patterns;
 pub(super) use raw_result::{Peak, RawResult};
 pub(super) use repeated::{Refusal, Repeated};

@@ -106,8 +106,8 @@ impl<'a> Repeated<'a> {
 
     /// Takes the output as the answer. Fails if its copies differ.
     fn learn_answer(&mut self) -> Result<()> {
-        let Variant { lanes, product, .. } = *self.variant();
-        let mut copy = vec![0; (product.rows * product.columns).max(64).min(lanes) as usize];
+        let lanes = self.variant().lanes;
+        let mut copy = vec![0; self.variant().words_in_a_copy()];
         self.looped.output.read(0, bytemuck::cast_slice_mut(&mut copy))?;
         let (whole, rest) = (lanes / copy.len() as u64, lanes as usize % copy.len());
         let checksum = sum(&copy).wrapping_mul(whole as u32).wrapping_add(sum(&copy[..rest]));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::case::Case;
-use super::conditions::{Watcher, explain, summarise};
+use super::conditions::{Watcher, explain, idle_readings, loaded_link, summarise};
 use super::contention::Contention;
 use super::context::{Context, Workspace};
 use super::data::BlockIo;
@@ -45,7 +45,7 @@ impl<'a> Session<'a> {
             time,
             beat,
             watcher: watches.then(|| Watcher::start(device.info())).flatten(),
-            idle: device.info().readings.clone(),
+            idle: idle_readings(device.info()),
             device,
         }
     }
@@ -72,9 +72,13 @@ impl<'a> Session<'a> {
         let judged = ran.and_then(|(raw, bytes)| {
             let warnings =
                 explain(self.idle.as_ref(), &loaded, raw.crosses_link, &case.rules(self.time));
+            let link = if raw.crosses_link { loaded_link(&loaded) } else { None };
             let mut result = judge(case, raw, bytes)?;
             result.warnings.extend(warnings);
             result.conditions = summarise(&loaded);
+            if let Some((link, _)) = link {
+                result.conditions.get_or_insert_default().link = Some(link);
+            }
             Ok(result)
         });
         judged.unwrap_or_else(|error| case.stopped_by(&error))

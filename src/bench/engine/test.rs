@@ -139,8 +139,11 @@ pub(crate) struct Floor {
     pub share: f64,
     /// Smaller buffers measure the launch as well, and are not judged.
     pub from_bytes: u64,
-    /// Whether a result of the test can be expected to reach it.
-    pub applies: fn(&DeviceInfo, &Measurement) -> bool,
+    /// The peak that it is a share of. It is `None` for a result that cannot be expected to reach it.
+    pub peak: fn(&DeviceInfo, &Measurement) -> Option<f64>,
+    /// Whether the test needs a vendor's library, which a healthy machine may lack. Such a floor
+    /// was taken from results at the power cap.
+    pub is_of_a_library: bool,
     /// Why a card is usually below it, where its readings show nothing.
     pub cause: &'static str,
     pub remedy: &'static str,

@@ -59,7 +59,8 @@ fn floor(device: &DeviceInfo) -> Option<Floor> {
     Some(Floor {
         share: if is_hbm && !is_amd(device) { 0.65 } else { 0.55 },
         from_bytes: 128 * MIB,
-        applies: |_, _| true,
+        peak: |_, result| result.peak,
+        is_of_a_library: false,
         cause: "a lowered memory clock, hot memory, or memory that keeps retrying",
         remedy: "reset the clocks and check the cooling; if it stays slow, have the card replaced",
     })

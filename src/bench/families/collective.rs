@@ -2,15 +2,17 @@
 
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
-    AxisValue, Buffers, CacheUse, Context, Noise, RawResult, Rules, Scope, Sizes, Sweep, Test,
-    Trial, Unit, is_accelerator,
+    AxisValue, Buffers, CacheUse, Context, Floor, Noise, RawResult, Rules, Scope, Sizes, Sweep,
+    Test, Trial, Unit, is_accelerator,
 };
 use crate::device::pattern::written_word;
-use crate::device::{Block, Collective, Communicator, MemoryKind, Timing, Transfer};
+use crate::device::{
+    Block, Collective, Communicator, DeviceInfo, MemoryKind, PeerPath, Timing, Transfer,
+};
 use crate::dispatch;
 use crate::error::{Error, Result};
 use crate::report::Param;
-use crate::units::GIB;
+use crate::units::{GIB, MIB};
 
 pub(crate) const TESTS: &[Test] = &[ALL_REDUCE, ALL_TO_ALL];
 
@@ -26,14 +28,41 @@ const ALL_REDUCE: Test = Test {
     sweep: Some(Sweep { is_default: false, caches: CacheUse::None }),
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.08, 0.1),
-    floor: |_| None,
+    floor,
     run: |context| run(context, Collective::AllReduce),
 };
 const ALL_TO_ALL: Test = Test {
     name: "collective.all-to-all",
+    floor: |_| None,
     run: |context| run(context, Collective::AllToAll),
     ..ALL_REDUCE
 };
+
+/// Healthy nodes reach three quarters of a card's NVLink rate with large buffers, and a third with
+/// the smallest that is judged.
+fn floor(device: &DeviceInfo) -> Option<Floor> {
+    nvlink_rate(device)?;
+    Some(Floor {
+        share: 0.25,
+        from_bytes: 256 * MIB,
+        peak: |device, _| nvlink_rate(device),
+        is_of_a_library: true,
+        cause: "an NVLink or NVSwitch link that is down or retrying, or NCCL not using NVLink",
+        remedy: "see 'devtool info --topology' and the fabric manager's log, and unset NCCL_P2P_DISABLE",
+    })
+}
+
+/// The rate of the card's slowest path, if NVLink joins it to every other card.
+fn nvlink_rate(device: &DeviceInfo) -> Option<f64> {
+    let mut slowest = None;
+    for path in &device.topology.as_ref()?.peers {
+        if path.link.as_deref() != Some(PeerPath::NVLINK) {
+            return None;
+        }
+        slowest = Some(path.bytes_per_s?.min(slowest.unwrap_or(f64::INFINITY)));
+    }
+    slowest
+}
 
 /// The first GPU of a group has its one case.
 fn ranks(scope: &Scope<'_>) -> Vec<AxisValue> {

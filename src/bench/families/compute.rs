@@ -30,7 +30,11 @@ const F32: Test = Test {
 const F64: Test = Test {
     name: "compute.f64",
     is_default: false,
-    floor: |device| floor(device.peak.f64_ops_per_s),
+    // Cards made for export have their f64 units held back by an amount that no driver tells.
+    floor: |device| {
+        let is_held_back = device.is_model("H800") || device.is_model("H20");
+        if is_held_back { None } else { floor(device.peak.f64_ops_per_s) }
+    },
     run: |context| run(context, Number::F64),
     ..F32
 };
@@ -48,7 +52,8 @@ fn floor(peak: Option<f64>) -> Option<Floor> {
     peak.map(|_| Floor {
         share: 0.55,
         from_bytes: 0,
-        applies: |_, _| true,
+        peak: |_, result| result.peak,
+        is_of_a_library: false,
         cause: "a core clock far below the rated one",
         remedy: "reset the clocks and the power limit, and check the power cables",
     })

@@ -2,7 +2,8 @@
 
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
-    Buffers, Context, Noise, Peak, RawResult, Rules, Sizes, Test, Trial, Unit, is_accelerator,
+    Buffers, Context, Floor, Noise, Peak, RawResult, Rules, Sizes, Test, Trial, Unit,
+    is_accelerator,
 };
 use crate::device::number::Number;
 use crate::device::{Block, Compute, DeviceInfo, MatrixJob, MemoryKind, Timing};
@@ -24,7 +25,7 @@ const F16: Test = Test {
     sweep: None,
     rules: Rules::full_power,
     noise: Noise::between_runs(0.1, 0.1),
-    floor: |_| None,
+    floor,
     run: |context| run(context, Number::F16),
 };
 const BF16: Test =
@@ -32,6 +33,7 @@ const BF16: Test =
 const TF32: Test = Test {
     name: "compute.matrix-tf32",
     sizes: Sizes::Chosen(|device| ideal(device, Number::Tf32)),
+    floor: |_| None,
     run: |context| run(context, Number::Tf32),
     ..F16
 };
@@ -40,6 +42,7 @@ const F8: Test = Test {
     sizes: Sizes::Chosen(|device| ideal(device, Number::F8)),
     // The product has two bytes to an element.
     buffers: Buffers::on_device(4),
+    floor: |_| None,
     run: |context| run(context, Number::F8),
     ..F16
 };
@@ -49,15 +52,33 @@ const I8: Test = Test {
     sizes: Sizes::Chosen(|device| ideal(device, Number::I8)),
     // The product has four bytes to an element.
     buffers: Buffers::on_device(6),
+    floor: |_| None,
     run: |context| run(context, Number::I8),
     ..F16
 };
 const F64: Test = Test {
     name: "compute.matrix-f64",
     sizes: Sizes::Chosen(|device| ideal(device, Number::F64)),
+    floor: |_| None,
     run: |context| run(context, Number::F64),
     ..F16
 };
+
+/// Healthy cards with HBM reach two thirds of their peak or more. Small cards are held far lower by
+/// their power limit, and have no published figure to go by.
+fn floor(device: &DeviceInfo) -> Option<Floor> {
+    device.peak.matrix_f16_ops_per_s?;
+    device.memory.bus_bits.filter(|bits| *bits >= 1024)?;
+    Some(Floor {
+        share: 0.35,
+        // This is a matrix of 4,096 a side.
+        from_bytes: 32 << 20,
+        peak: |_, result| result.peak,
+        is_of_a_library: true,
+        cause: "a core clock that falls far under matrix work",
+        remedy: "reset the clocks and the power limit, and check the power cables and the cooling",
+    })
+}
 
 /// Tensor cores want their sides a multiple of this.
 const ORDER_GRANULE: u64 = 16;

@@ -5,6 +5,7 @@ pub(super) mod bandwidth;
 pub(super) mod cache;
 pub(super) mod collective;
 pub(super) mod compute;
+pub(super) mod diagnosis;
 pub(super) mod disk;
 pub(super) mod latency;
 pub(super) mod matrix;

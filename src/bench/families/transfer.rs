@@ -76,7 +76,8 @@ fn floor(device: &DeviceInfo) -> Option<Floor> {
         share: 0.45,
         from_bytes: 16 * MIB,
         // Cards may share a switch by design.
-        applies: |_, result| ran_alone(result),
+        peak: |_, result| if ran_alone(result) { result.peak } else { None },
+        is_of_a_library: false,
         cause: "a slower link or switch between the card and the CPU, or slow host memory",
         remedy: "reseat the card and its riser, and check the slot's and the IOMMU's settings",
     })
@@ -91,10 +92,15 @@ fn peer_floor(device: &DeviceInfo) -> Option<Floor> {
     Some(Floor {
         share: 0.45,
         from_bytes: 128 * MIB,
-        applies: |device, result| {
-            let Some(Param::Text(peer)) = result.params.get("peer") else { return false };
-            device.path_to(peer).is_some_and(|path| can_be_filled(path) && ran_alone(result))
+        peak: |device, result| {
+            let Some(Param::Text(peer)) = result.params.get("peer") else { return None };
+            if can_be_filled(device.path_to(peer)?) && ran_alone(result) {
+                result.peak
+            } else {
+                None
+            }
         },
+        is_of_a_library: false,
         cause: "a link between the cards that is down or retrying, or copies that are staged through the host",
         remedy: "see 'devtool info --topology' and the fabric manager's log; on PCIe, turn ACS off",
     })

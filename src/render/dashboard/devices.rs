@@ -8,10 +8,10 @@ use ratatui::text::{Line, Span};
 use super::cells::{left, right, widest};
 use super::history::{KEPT_SAMPLES, Shares, Watched};
 use crate::device::{DeviceInfo, DeviceKind, Readings};
-use crate::health;
+use crate::judge::is_abnormal_throttling;
 use crate::render::escape::clean;
 use crate::render::words::{bar, sparkline};
-use crate::report::Report;
+use crate::report::{Report, VerdictStatus};
 use crate::units::GIB;
 
 const GAUGES: [&str; 3] = ["GiB", "Load", "W"];
@@ -124,7 +124,7 @@ impl Layout {
         cells.push(figure(now.temperature_celsius.map(|degrees| format!("{degrees:.0}")), 3));
         cells.push(figure(now.clock_hz.map(|hertz| (hertz / 1_000_000).to_string()), self.clock));
         let mut reasons = now.throttle_reasons.clone().unwrap_or_default();
-        reasons.sort_by_key(|reason| !health::is_abnormal_throttling(reason));
+        reasons.sort_by_key(|reason| !is_abnormal_throttling(reason));
         cells.extend([
             state(device, &now, report),
             left(&reasons.join(","), self.throttle).yellow(),
@@ -168,10 +168,11 @@ fn history(past: &VecDeque<Shares>, nth: usize, cells: usize) -> Span<'static> {
 
 fn state(device: &DeviceInfo, now: &Readings, report: &Report) -> Span<'static> {
     let word = |word| left(word, 6);
-    match health::has_fault(device, report) {
+    match report.status_of(device) {
         _ if now.error.is_some() => word("LOST").red().bold(),
-        Some(true) => word("FAULT").red().bold(),
-        Some(false) => word("ok").green(),
+        Some(VerdictStatus::Fail) => word("FAULT").red().bold(),
+        Some(VerdictStatus::Inconclusive) => word("?").yellow(),
+        Some(VerdictStatus::Pass) => word("ok").green(),
         None if device.kind == DeviceKind::Gpu => word("?").into(),
         None => word("-").into(),
     }
@@ -189,6 +190,14 @@ pub(super) fn problems(report: &Report) -> Vec<String> {
             driver.reason.as_deref().unwrap_or_default()
         ));
     }
-    all.extend(report.findings.iter().map(|fault| format!("{}: {}", fault.subject, fault.message)));
+    for verdict in report.verdicts.iter().flatten().filter(|v| v.status != VerdictStatus::Pass) {
+        let reason = verdict.reason.as_deref().unwrap_or_default();
+        match &verdict.device {
+            Some(id) => all.push(format!("{id}: {reason}")),
+            // The lines above have told of the run and its drivers.
+            None if verdict.is_on_the_whole_run() => {}
+            None => all.push(reason.to_owned()),
+        }
+    }
     all
 }

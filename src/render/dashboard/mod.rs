@@ -3,6 +3,7 @@
 mod cells;
 mod devices;
 mod history;
+mod hosts;
 mod processes;
 #[cfg(test)]
 mod tests;
@@ -64,6 +65,9 @@ impl Dashboard {
         let (mut body, processes) = (self.devices(width, true), self.processes(width));
         if body.len() + processes.len().min(PROCESSES_IN_SIGHT + 1) > self.page_lines + 1 {
             body = self.devices(width, false);
+        }
+        if self.hosts.len() > 1 && body.len() > self.page_lines + 1 {
+            body = hosts::lines(&self.hosts, width);
         }
         let processes_start = body.len();
         body.extend(processes);

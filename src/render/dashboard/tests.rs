@@ -5,6 +5,7 @@ use ratatui::style::Color;
 
 use super::*;
 use crate::device::{Process, Readings};
+use crate::judge::{Depth, concluded};
 use crate::report::{BackendStatus, Finding, HostStatus, ProcessCommand};
 use crate::units::GIB;
 
@@ -34,7 +35,7 @@ fn node(cards: u32, load: f64) -> Snapshot {
         let line = Some(format!("python train.py --rank {}", pid - 100));
         commands.push(ProcessCommand { pid, user: Some("root".into()), line });
     }
-    Snapshot { report, commands }
+    Snapshot { report: concluded(report, Depth::Readings), commands }
 }
 
 fn showing(snapshots: impl IntoIterator<Item = Snapshot>) -> Dashboard {
@@ -111,12 +112,10 @@ fn faults_a_lost_card_and_a_dead_monitor_are_said_and_nothing_else_is_then_ok() 
     let report = &mut snapshot.report;
     report.devices[0].readings =
         Some(Readings { error: Some("gone".into()), ..Readings::default() });
-    report.findings = vec![
-        Finding::fault("lost-card", "cuda:0", "gone", ""),
-        Finding::fault("c", "cuda:1", "hot", ""),
-    ];
+    report.findings = vec![Finding::fault("c", "cuda:1", "hot", "")];
     (report.monitors[0].status, report.monitors[0].reason) =
         (BackendStatus::Failed, Some("crashed".into()));
+    snapshot.report = concluded(snapshot.report, Depth::Readings);
     for width in [40, 80, 200] {
         let all = screen(&mut showing([snapshot.clone()]), width).join("\n");
         for text in [
@@ -153,6 +152,7 @@ fn escape_codes_stay_text_at_any_size() {
     let report = &mut snapshot.report;
     (report.host.name, report.devices[0].name) = (Some(evil.clone()), Some(evil.clone()));
     report.findings = vec![Finding::fault("c", &evil, &evil, "")];
+    snapshot.report = concluded(snapshot.report, Depth::Readings);
     snapshot.commands[0] = ProcessCommand { pid: 100, user: Some(evil.clone()), line: Some(evil) };
     let mut dashboard = showing([snapshot]);
     assert_eq!(screen(&mut dashboard, 200).concat().matches("�[2J").count(), 7);

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 
 use super::metrics::{Labels, Metric, Metrics, flag, unix_seconds};
-use crate::device::{DeviceInfo, Health, Readings};
-use crate::health;
-use crate::report::{BackendStatus, Report};
+use super::node::add_node;
+use crate::device::{DeviceInfo, Health, Readings, THROTTLE_REASONS};
+use crate::report::{BackendStatus, Report, VerdictStatus};
+use crate::statistics::grouped;
 
 type Reading<T> = (Metric, fn(&T) -> Option<f64>);
 
@@ -38,6 +39,26 @@ const HEALTH: &[Reading<Health>] = &[
     (("pcie_replays_total", "PCIe packets sent again."), |h| Some(h.pcie_replays? as f64)),
     (("nvlinks_up", "The NVLink links that are active."), |h| Some(h.nvlinks_up?.into())),
     (("nvlink_errors_total", "Errors on all NVLink links."), |h| Some(h.nvlink_errors? as f64)),
+    (("nvlinks_down", "The NVLink links that are not active."), |h| Some(h.nvlinks_down?.into())),
+    (("fabric_joined", "Whether the card is whole in its NVLink fabric."), |h| {
+        Some(flag(h.fabric.as_ref()? == Health::FABRIC_JOINED))
+    }),
+    (("xgmi_peers", "The cards that xGMI reaches."), |h| Some(h.xgmi_peers?.into())),
+    (("chip_corrected_total", "Errors corrected outside the memory."), |h| {
+        Some(h.other_corrected? as f64)
+    }),
+    (("chip_uncorrected_total", "Errors outside the memory that were not."), |h| {
+        Some(h.other_uncorrected? as f64)
+    }),
+    (("deferred_errors_total", "Uncorrected errors in data that nothing has read."), |h| {
+        Some(h.deferred_errors? as f64)
+    }),
+    (("pcie_corrected_total", "PCIe errors that were corrected."), |h| {
+        Some(h.pcie_corrected? as f64)
+    }),
+    (("pcie_fatal_total", "PCIe errors that were fatal to the link."), |h| {
+        Some(h.pcie_fatal? as f64)
+    }),
 ];
 
 const HOST_UP: Metric = ("host_up", "Whether the host answers.");
@@ -49,10 +70,12 @@ const INFO: Metric = ("device_info", "What the device is.");
 const CAPACITY: Metric = ("memory_capacity_bytes", "All of the device's memory.");
 const THROTTLED: Metric = ("throttled", "Whether the device is being slowed for this reason.");
 const HEALTHY: Metric = ("healthy", "Whether the device is without a fault.");
-const FAULT: Metric = ("fault", "A fault of the device, by its code in doctor.");
+const FAULT: Metric = ("fault", "A fault of a device or of the machine, by its code in doctor.");
+const STATUS: Metric = ("host_status", "1 for the worst verdict on the machine.");
+const FAILED_READING: Metric = ("reading_failed", "A reading whose query failed.");
+const SENSOR: Metric = ("sensor_celsius", "A temperature that has a limit of its own.");
+const SENSOR_LIMIT: Metric = ("sensor_limit_celsius", "That limit.");
 const XIDS: Metric = ("xids_total", "NVIDIA's error reports in the kernel's log.");
-
-const THROTTLE_REASONS: [&str; 5] = ["power", "thermal", "hardware", "clock-setting", "quota"];
 
 /// Each host's latest report, and when each device last gave readings.
 #[derive(Default)]
@@ -80,9 +103,22 @@ impl LiveMetrics {
                 let is_up = same_name.all(|failed| failed.name != driver.name);
                 metrics.set(DRIVER_UP, &host.with("driver", &*driver.name), flag(is_up));
             }
-            report.devices.iter().for_each(|device| {
-                add_device(&mut metrics, &labels_of(host, device), device, report)
-            });
+            metrics.set_status(STATUS, host, report.status.unwrap_or(VerdictStatus::Inconclusive));
+            for device in report.devices.iter().chain(&report.unlisted) {
+                add_device(&mut metrics, &labels_of(host, device), device, report);
+            }
+            for fault in
+                report.verdicts.iter().flatten().filter(|v| v.status == VerdictStatus::Fail)
+            {
+                let labels = host
+                    .with("device", fault.device.as_deref())
+                    .with("uuid", fault.uuid.as_deref());
+                let labels = labels.with("subject", fault.subject.as_deref());
+                metrics.set(FAULT, &labels.with("code", fault.code.as_deref()), 1.0);
+            }
+            if let Some(node) = report.node_after.as_ref().or(report.node.as_ref()) {
+                add_node(&mut metrics, host, node);
+            }
         }
         self.last_good.iter().for_each(|(labels, time)| metrics.set(LAST_GOOD, labels, *time));
         metrics.to_text()
@@ -111,13 +147,15 @@ fn add_device(metrics: &mut Metrics, labels: &Labels, device: &DeviceInfo, repor
         1.0,
     );
     metrics.set(DEVICE_UP, labels, is_up(device, report).map(flag));
-    metrics.set(HEALTHY, labels, health::has_fault(device, report).map(|has| flag(!has)));
-    for fault in report.findings.iter().filter(|fault| fault.subject == device.id) {
-        metrics.set(FAULT, &labels.with("code", &*fault.code), 1.0);
-    }
+    // What is unknown has no series, and `host_status` tells of it.
+    let status = report.status_of(device).filter(|status| *status != VerdictStatus::Inconclusive);
+    metrics.set(HEALTHY, labels, status.map(|status| flag(status == VerdictStatus::Pass)));
     metrics.set(CAPACITY, labels, device.memory.total_bytes.map(|bytes| bytes as f64));
     let Some(now) = &device.readings else { return };
     READINGS.iter().for_each(|(metric, of)| metrics.set(*metric, labels, of(now)));
+    for reading in now.failed.keys() {
+        metrics.set(FAILED_READING, &labels.with("reading", &**reading), 1.0);
+    }
     for reason in THROTTLE_REASONS {
         let is_active =
             now.throttle_reasons.as_ref().map(|all| all.iter().any(|one| one == reason));
@@ -131,8 +169,14 @@ fn add_device(metrics: &mut Metrics, labels: &Labels, device: &DeviceInfo, repor
     }
     let Some(health) = &now.health else { return };
     HEALTH.iter().for_each(|(metric, of)| metrics.set(*metric, labels, of(health)));
-    for xid in health.xids.iter().flatten() {
-        let labels = labels.with("code", &*xid.code.to_string()).with("cause", &*xid.cause);
-        metrics.set(XIDS, &labels, xid.count as f64);
+    for sensor in health.sensors.iter().flatten() {
+        let labels = labels.with("sensor", &*sensor.name);
+        metrics.set(SENSOR, &labels, sensor.celsius);
+        metrics.set(SENSOR_LIMIT, &labels, sensor.limit_celsius);
+    }
+    for ((code, cause), same) in grouped(health.xids.iter().flatten(), |xid| (xid.code, &xid.cause))
+    {
+        let labels = labels.with("code", &*code.to_string()).with("cause", &**cause);
+        metrics.set(XIDS, &labels, same.iter().map(|xid| xid.count as f64).sum::<f64>());
     }
 }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::render::escape::clean;
+use crate::report::VerdictStatus;
 
 /// The name after `devtool_`, and its help. A counter's name ends in `_total`.
 pub(super) type Metric = (&'static str, &'static str);
@@ -34,6 +35,13 @@ impl Metrics {
             Some(value) => series.insert(labels.clone(), value),
             None => series.shift_remove(labels),
         };
+    }
+
+    /// Each status gets a series, of which one is 1.
+    pub fn set_status(&mut self, metric: Metric, labels: &Labels, status: VerdictStatus) {
+        for one in VerdictStatus::ALL {
+            self.set(metric, &labels.with("status", one.name()), flag(one == status));
+        }
     }
 
     pub fn to_text(&self) -> String {

@@ -3,6 +3,7 @@
 
 mod live;
 mod metrics;
+mod node;
 mod saved;
 
 pub(crate) use live::LiveMetrics;

@@ -1,8 +1,11 @@
 //! The metrics of saved reports and checks.
 
+use std::collections::HashSet;
+
 use super::metrics::{Labels, Metric, Metrics, flag, unix_seconds};
-use crate::check::{Check, VerdictStatus, judge_stress};
-use crate::report::{Measurement, Saved, Status};
+use crate::render::view::View;
+use crate::report::{Measurement, Saved, Status, Verdict, VerdictStatus};
+use crate::statistics::grouped;
 
 /// With the unit in a report.
 const FIGURES: [(&str, Metric); 3] = [
@@ -21,16 +24,21 @@ const COMPLETE: Metric =
 const FAULTS: Metric = ("report_faults", "The faults that its run found.");
 
 const CHECK: Metric = ("check_status", "1 for the worst status of all verdicts.");
+const HOST: Metric = ("report_status", "1 for the worst verdict on the host.");
 const VERDICT: Metric = ("verdict_status", "1 for the status of one verdict.");
 const MARGIN: Metric =
     ("verdict_margin_ratio", "How much better or worse than expected a figure is.");
 
 /// Where two have the same series, the newest result counts, and the worst verdict.
-pub(crate) fn saved_metrics(reports: &[Saved], checks: &[Check]) -> String {
-    let (mut metrics, mut oldest_first) = (Metrics::default(), Vec::from_iter(reports));
-    oldest_first.sort_by_key(|saved| &saved.report.created);
-    oldest_first.into_iter().for_each(|saved| add_report(&mut metrics, saved));
-    let mut verdicts: Vec<_> = checks.iter().flat_map(|check| &check.verdicts).collect();
+pub(crate) fn saved_metrics(view: &View<'_>) -> String {
+    let mut metrics = Metrics::default();
+    for (name, mut reports) in grouped(view.reports, |saved| saved.host()) {
+        reports.sort_by_key(|saved| &saved.report.created);
+        add_host(&mut metrics, &Labels::default().with("host", name), &reports);
+    }
+    let judgement = view.judgement();
+    let mut verdicts: Vec<&Verdict> =
+        view.checks.iter().flat_map(|check| &check.verdicts).collect();
     verdicts.sort_by_key(|verdict| verdict.status);
     for verdict in verdicts {
         let labels = (Labels::default().with("host", &*verdict.host))
@@ -38,46 +46,71 @@ pub(crate) fn saved_metrics(reports: &[Saved], checks: &[Check]) -> String {
             .with("route", verdict.route.as_deref())
             .with("key", verdict.key.as_deref())
             .with("rule", &*verdict.rule);
-        add_status(&mut metrics, VERDICT, &labels, verdict.status);
+        metrics.set_status(VERDICT, &labels, verdict.status);
         metrics.set(MARGIN, &labels, verdict.margin);
     }
-    if let Some(worst) = checks.iter().map(|check| check.status).max() {
-        add_status(&mut metrics, CHECK, &Labels::default(), worst);
+    for (host, own) in grouped(&judgement.verdicts, |verdict| &*verdict.host) {
+        let worst = own.iter().map(|verdict| verdict.status).fold(VerdictStatus::Pass, Ord::max);
+        metrics.set_status(HOST, &Labels::default().with("host", host), worst);
+    }
+    if !view.checks.is_empty() {
+        metrics.set_status(CHECK, &Labels::default(), judgement.status);
     }
     metrics.to_text()
 }
 
-fn add_status(metrics: &mut Metrics, metric: Metric, labels: &Labels, status: VerdictStatus) {
-    let all = [
-        (VerdictStatus::Pass, "pass"),
-        (VerdictStatus::Inconclusive, "inconclusive"),
-        (VerdictStatus::Fail, "fail"),
-    ];
-    for (one, name) in all {
-        metrics.set(metric, &labels.with("status", name), flag(one == status));
-    }
-}
-
-fn add_report(metrics: &mut Metrics, saved: &Saved) {
-    let (report, host) = (&saved.report, Labels::default().with("host", saved.host()));
-    let labels = host.with("command", report.command.as_deref());
-    metrics.set(CREATED, &labels, unix_seconds(&report.created));
-    metrics.set(COMPLETE, &labels, flag(report.complete && report.warnings.is_empty()));
-    let faults = report.findings.iter().filter(|finding| finding.is_fault()).count();
-    let has_looked = report.complete
-        && (report.command.as_deref() == Some("doctor") || !report.results.is_empty());
-    metrics.set(FAULTS, &labels, (has_looked || faults > 0).then_some(faults as f64));
-    report.results.iter().for_each(|result| add_result(metrics, &host, result));
-    for device in
-        report.chosen.iter().filter(|_| report.is_stress()).filter_map(|id| report.device(id))
+/// `reports` has the oldest first.
+fn add_host(metrics: &mut Metrics, host: &Labels, reports: &[&Saved]) {
+    for (command, same) in
+        grouped(reports.iter().map(|saved| &saved.report), |report| report.command.as_deref())
     {
-        let labels = host.with("device", &*device.id).with("rule", "stress");
-        add_status(metrics, VERDICT, &labels, judge_stress(report, device).0);
+        let labels = host.with("command", command);
+        metrics.set(CREATED, &labels, same.last().and_then(|newest| unix_seconds(&newest.created)));
+        let is_whole = same.iter().all(|report| report.complete && report.warnings.is_empty());
+        metrics.set(COMPLETE, &labels, flag(is_whole));
+        let faults =
+            same.iter().map(|report| report.findings.iter().filter(|f| f.is_fault()).count());
+        let faults = faults.max().unwrap_or(0);
+        let has_looked = same.iter().all(|report| {
+            report.complete && (command == Some("doctor") || !report.results.is_empty())
+        });
+        metrics.set(FAULTS, &labels, (has_looked || faults > 0).then_some(faults as f64));
     }
+    // Each rank of a job calls its own card cuda:0, so only the UUID keeps their series apart.
+    let devices = reports.iter().flat_map(|saved| &saved.report.devices);
+    let mut shared_ids = HashSet::new();
+    for (id, same) in grouped(devices, |device| &device.id) {
+        if same.iter().any(|device| device.uuid != same[0].uuid) {
+            shared_ids.insert(id);
+        }
+    }
+    let mut stressed = Vec::new();
+    for report in reports.iter().map(|saved| &saved.report) {
+        for device in &report.devices {
+            let uuid = if shared_ids.contains(&device.id) { device.uuid.as_deref() } else { None };
+            let labels = host.with("device", &*device.id).with("uuid", uuid);
+            if report.is_stress() && report.chosen.contains(&device.id) {
+                let status = report
+                    .worst_verdict_on(device)
+                    .map_or(VerdictStatus::Inconclusive, |v| v.status);
+                stressed.push((status, labels.with("rule", "stress")));
+            }
+        }
+        for result in &report.results {
+            let device =
+                report.device(&result.device).filter(|device| shared_ids.contains(&device.id));
+            let labels = host
+                .with("device", &*result.device)
+                .with("uuid", device.and_then(|d| d.uuid.as_deref()));
+            add_result(metrics, &labels, result);
+        }
+    }
+    stressed.sort_by_key(|(status, _)| *status);
+    stressed.iter().for_each(|(status, labels)| metrics.set_status(VERDICT, labels, *status));
 }
 
-fn add_result(metrics: &mut Metrics, host: &Labels, result: &Measurement) {
-    let labels = host.with("device", &*result.device).with("route", &*result.route);
+fn add_result(metrics: &mut Metrics, device: &Labels, result: &Measurement) {
+    let labels = device.with("route", &*result.route);
     let labels = labels.with("test", &*result.test).with("key", &*result.key);
     for (_, metric) in FIGURES.iter().filter(|(unit, _)| *unit == result.unit) {
         metrics.set(*metric, &labels, result.figure());

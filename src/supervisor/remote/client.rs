@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::messages::{Hello, KEEP_ALIVE_EVERY, Message, PROTOCOL};
 use crate::error::Result;
-use crate::report::{Host, HostStatus, Report};
+use crate::report::{Host, HostStatus, Report, Status};
 use crate::supervisor::order::{Exit, Notice, Order, Response};
 use crate::worker::Moment;
 use crate::worker::{HostEvent, NoMessage, Process, Ssh, for_each_host};
@@ -80,7 +80,8 @@ fn empty_report(order: &Order) -> Report {
 fn failed(mut report: Report, host: &str, reason: String) -> Response {
     set_host(&mut report, host, Some(reason));
     report.complete = false;
-    let exit = if report.has_failed_result() { Exit::No } else { Exit::NoAnswer };
+    let has_failed_result = report.results.iter().any(|result| result.status == Status::Failed);
+    let exit = if has_failed_result { Exit::No } else { Exit::NoAnswer };
     Response { report, estimates: Vec::new(), exit }
 }
 
@@ -89,6 +90,8 @@ fn set_host(report: &mut Report, host: &str, reason: Option<String>) {
     report.host.target = Some(host.to_owned());
     report.host.status = Some(if reason.is_none() { HostStatus::Ok } else { HostStatus::Failed });
     report.host.reason = reason;
+    report.verdicts.iter_mut().flatten().for_each(|verdict| verdict.host = host.to_owned());
+    report.not_checked.iter_mut().flatten().for_each(|gap| gap.host = host.to_owned());
 }
 
 fn exchange(

@@ -124,10 +124,11 @@ impl Load for Blocks<'_> {
         let filling = self.patterns.fill(block, bytes, pattern(sweep + 1, nth))?;
         self.rounds += 1;
         let on_device = checking.device_seconds.zip(filling.device_seconds);
-        let timing = Timing::new(
-            checking.host_seconds + filling.host_seconds,
-            on_device.map(|(checking, filling)| checking + filling),
-        );
+        let timing = Timing {
+            host_seconds: checking.host_seconds + filling.host_seconds,
+            device_seconds: on_device.map(|(checking, filling)| checking + filling),
+            waited_seconds: checking.waited_seconds + filling.waited_seconds,
+        };
         Ok(Batch { timing, work: 2.0 * bytes as f64 })
     }
 

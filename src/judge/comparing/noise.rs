@@ -1,0 +1,155 @@
+//! Whether a difference between figures means anything. Noise is judged on logarithms, so that
+//! half and double are equally far from the same.
+
+use crate::bench::test_named;
+use crate::device::DeviceKind;
+use crate::report::{Measurement, Report, Verdict};
+use crate::statistics::{MAD_TO_SIGMA, MEDIAN_INEFFICIENCY, median, median_error, spread};
+
+/// This serves a test that this version does not know. The first release allowed it to every
+/// test, so no default is tighter.
+pub(crate) const FALLBACK_TOLERANCE: f64 = 0.05;
+
+/// How much a result's test moves between runs on such a device.
+pub(crate) fn tolerance_of(result: &Measurement, report: &Report) -> f64 {
+    let is_gpu = report.device(&result.device).is_some_and(|device| device.kind == DeviceKind::Gpu);
+    match test_named(&result.test) {
+        Some(test) if is_gpu => test.noise.on_gpu.max(FALLBACK_TOLERANCE),
+        Some(test) => test.noise.on_others,
+        None => FALLBACK_TOLERANCE,
+    }
+}
+
+/// Samples taken back to back share their noise, so more than this many prove no more.
+const MOST_INDEPENDENT_SAMPLES: usize = 9;
+
+const SIGMAS: f64 = 3.0;
+
+/// So that a figure exactly at the tolerance is not failed by rounding.
+const SLACK: f64 = 1e-12;
+
+/// One figure against what was expected of it.
+pub(crate) struct Change {
+    pub expected: f64,
+    /// Above 0 is better.
+    pub margin: f64,
+    /// How much worse noise could make it.
+    pub noise: f64,
+    pub exceeds_noise: bool,
+}
+
+fn higher_is_better(unit: &str) -> Option<bool> {
+    match unit {
+        "B/s" | "op/s" => Some(true),
+        "s" => Some(false),
+        _ => None,
+    }
+}
+
+/// How much better `observed` is, as a share of `expected`. `None` for an unknown unit.
+pub(crate) fn improvement(observed: f64, expected: f64, unit: &str) -> Option<f64> {
+    Some(if higher_is_better(unit)? { observed - expected } else { expected - observed } / expected)
+}
+
+impl Change {
+    fn new(result: &Measurement, expected: f64, log_noise: f64) -> Option<Self> {
+        let (observed, rises) = (result.figure()?, higher_is_better(&result.unit)?);
+        Some(Self {
+            expected,
+            margin: improvement(observed, expected, &result.unit)?,
+            noise: if rises { -(-log_noise).exp_m1() } else { log_noise.exp_m1() },
+            exceeds_noise: (observed / expected).ln().abs() > log_noise,
+        })
+    }
+
+    /// Compares with earlier runs, which all have a figure.
+    pub fn since(result: &Measurement, earlier: &[&Measurement]) -> Option<Self> {
+        Past::of(earlier).place(result)
+    }
+
+    /// Puts its figures into a verdict.
+    pub(super) fn fill(&self, verdict: Verdict, tolerance: f64) -> Verdict {
+        Verdict {
+            expected: Some(self.expected),
+            margin: Some(self.margin),
+            noise: Some(self.noise),
+            tolerance: Some(tolerance),
+            ..verdict
+        }
+    }
+
+    pub fn is_worse_by(&self, tolerance: f64) -> bool {
+        -self.margin > tolerance + SLACK
+    }
+}
+
+/// What some earlier runs of one result come to.
+pub(super) struct Past {
+    middle: f64,
+    error_of_middle: f64,
+    noise_between: f64,
+}
+
+impl Past {
+    pub fn of(earlier: &[&Measurement]) -> Self {
+        let figures: Vec<f64> = earlier.iter().filter_map(|run| run.figure()).collect();
+        let errors: Vec<f64> = earlier.iter().map(|run| error_within(run)).collect();
+        Self {
+            middle: median(&figures),
+            error_of_middle: median(&errors) / (figures.len() as f64).sqrt(),
+            noise_between: noise_between(&figures),
+        }
+    }
+
+    /// The noise is the larger of that within the runs and that between them.
+    pub fn place(&self, result: &Measurement) -> Option<Change> {
+        let within = SIGMAS * error_within(result).hypot(self.error_of_middle);
+        Change::new(result, self.middle, within.max(self.noise_between))
+    }
+}
+
+fn error_within(run: &Measurement) -> f64 {
+    let spread = run.spread.unwrap_or_else(|| spread(&run.samples)).max(0.0);
+    median_error(spread, run.samples.len().min(MOST_INDEPENDENT_SAMPLES))
+}
+
+/// How far one more run strays from the median of these: a 99% interval.
+fn noise_between(figures: &[f64]) -> f64 {
+    if figures.len() < 2 {
+        return 0.0;
+    }
+    let (logs, runs) = (figures.iter().map(|figure| figure.ln()), figures.len() as f64);
+    let mean = logs.clone().sum::<f64>() / runs;
+    let sigma = (logs.map(|log| (log - mean).powi(2)).sum::<f64>() / (runs - 1.0)).sqrt();
+    // Near Student's t, and capped, so that two runs can still fail something.
+    let quantile = (2.33 + 5.7 / (runs - 1.0)).min(5.0);
+    quantile * sigma * (1.0 + MEDIAN_INEFFICIENCY.powi(2) / runs).sqrt()
+}
+
+/// The middle and the scatter of one model's figures. Both come from the better half, so that slow
+/// devices can neither lower the expectation nor widen their own allowance.
+pub(super) struct Group {
+    middle: f64,
+    log_scatter: f64,
+}
+
+impl Group {
+    /// `None` if there is no figure, or the unit is unknown.
+    pub fn of(mut figures: Vec<f64>, unit: &str) -> Option<Self> {
+        figures.sort_by(f64::total_cmp);
+        if !higher_is_better(unit)? {
+            figures.reverse();
+        }
+        let better_half = &figures[figures.len() / 2..];
+        let middle = *better_half.first()?;
+        let distances: Vec<f64> =
+            better_half.iter().map(|figure| (figure / middle).ln().abs()).collect();
+        // The more devices, the farther chance alone puts the worst of them.
+        let sigmas = SIGMAS.max((2.0 * (20.0 * figures.len() as f64).ln()).sqrt());
+        Some(Self { middle, log_scatter: sigmas * MAD_TO_SIGMA * median(&distances) })
+    }
+
+    pub fn place(&self, result: &Measurement) -> Option<Change> {
+        Change::new(result, self.middle, self.log_scatter)
+    }
+}

@@ -1,0 +1,71 @@
+//! `--expect 8xH100`: the cards that were paid for.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
+use crate::judge::evidence::Host;
+use crate::report::{Verdict, VerdictStatus};
+use crate::statistics::grouped;
+
+#[derive(Clone, Debug)]
+pub(super) struct Expected {
+    count: u32,
+    /// It is empty for any model.
+    model: String,
+}
+
+impl FromStr for Expected {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        const FORM: &str = "write a count and a model, as in 8xH100, or a count alone";
+        let text = text.trim();
+        let (count, model) = match text.split_once(['x', 'X', '×', '*']) {
+            Some((_, model)) if !model.contains(char::is_alphanumeric) => {
+                return Err(Error::invalid(FORM));
+            }
+            Some((count, model)) => (count.trim(), model.trim()),
+            None => (text, ""),
+        };
+        if model.contains([',', '+', '=']) {
+            return Err(Error::invalid("give each model an --expect of its own"));
+        }
+        Ok(Self {
+            count: count.parse().map_err(|_| Error::invalid(FORM))?,
+            model: model.to_owned(),
+        })
+    }
+}
+
+impl Expected {
+    pub fn judge(&self, host: &Host<'_>, rule: &str) -> Verdict {
+        let listed = host.gpus().map(|gpu| gpu.info()).filter(|gpu| !gpu.lost);
+        // A process sees one MIG slice, and the monitor all the cards that are split.
+        let unlisted = host.reports.iter().flat_map(|saved| &saved.report.unlisted);
+        let mut split_cards = HashSet::new();
+        let mut cards = Vec::new();
+        for card in listed.chain(unlisted.filter(|card| card.is_in_mig_mode())) {
+            if !card.is_in_mig_mode() || split_cards.insert(&card.pci) {
+                cards.push(card);
+            }
+        }
+        let found = host
+            .gpu_count()
+            .map(|_| cards.iter().filter(|card| card.is_model(&self.model)).count());
+        let verdict = Verdict::on_gpu_count(host.latest(), rule, self.count.into(), found);
+        let Some(found) = found else { return verdict };
+        let mut models = Vec::new();
+        for (name, same) in grouped(cards, |card| card.name.as_deref()) {
+            models.push(format!("{} x {}", same.len(), name.unwrap_or("an unknown model")));
+        }
+        let has = if models.is_empty() { "no GPU".to_owned() } else { models.join(", ") };
+        if found == self.count as usize {
+            return verdict.ruled(VerdictStatus::Pass, format!("it has {has}"));
+        }
+        let wanted = if self.model.is_empty() { "GPUs" } else { &self.model };
+        verdict
+            .failed(format!("it has {has}, and {} x {wanted} were expected", self.count))
+            .with_remedy("look for a missing card with 'devtool doctor'; else this is another machine than was ordered")
+    }
+}
