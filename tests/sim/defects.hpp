@@ -9,6 +9,7 @@
 //          idle    the kernel does nothing
 //          skew    every word of the output is wrong in the same way
 //          trap    the launch fails
+//          crash   the kernel spoils its context
 //          hang    the kernel never ends
 //          lost    the card falls off the bus
 #pragma once
@@ -84,6 +85,7 @@ inline void spoil(const std::string& defect, uint32_t* output, size_t words) {
     if (defect == "stuck") output[1000] |= 1 << 5;
     if (defect == "alias") output[1000] = output[1000 + (1 << 16)];
     for (size_t n = 0; defect == "skew" && n < words; n++) output[n] ^= 1 << 23;
+    if (defect == "crash") is_context_spoilt = true;
     while (defect == "hang") pause();
 }
 

@@ -73,7 +73,11 @@ inline std::string used_marker() { return text("SIM_LOG") + ".used"; }
 inline std::string late_marker(int card) { return text("SIM_LOG") + ".late" + std::to_string(card); }
 inline bool is_lost(int card) { return access(lost_marker(card).c_str(), F_OK) == 0; }
 
+// After an illegal access, CUDA fails every later call of the process.
+inline bool is_context_spoilt = false;
+
 inline int fault(const char* call) {
+    if (is_context_spoilt) return 700;
     static const std::string script = text("SIM_FAULT");
     static const bool traces = number("SIM_TRACE");
     static std::set<std::string> traced;

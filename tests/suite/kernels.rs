@@ -89,6 +89,22 @@ fn a_checker_that_does_nothing_or_always_says_yes_is_replaced_by_the_host() {
 }
 
 #[test]
+fn a_fill_or_check_kernel_that_spoils_the_context_costs_no_figure() {
+    let arguments = format!("{LARGE} bandwidth.copy,transfer.download");
+    for kernel in ["fill", "check"] {
+        let sandbox =
+            Sandbox::new().with_cuda().answering("defect", 0, &format!("crash\t{kernel}"));
+        for result in sandbox.json(&arguments, 0).items("results") {
+            result.is("ok", "");
+            assert!(fallbacks(result).contains("code 700"), "{result:#}");
+        }
+    }
+    // A card on which every kernel crashes still fails.
+    let report = Sandbox::new().with_cuda().answering("defect", 0, "crash").json(&arguments, 1);
+    report.result("bandwidth.copy").is("failed", "code 700");
+}
+
+#[test]
 fn a_fill_or_check_that_goes_wrong_only_once_is_the_cards_fault() {
     for kernel in ["fill", "check"] {
         let sandbox = Sandbox::new().with_cuda().answering("defect", 0, &format!("flip\t{kernel}"));

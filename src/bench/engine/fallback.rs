@@ -2,16 +2,17 @@
 //! one is at fault the host does its job, and the figure stands.
 //!
 //! A kernel is at fault if it fails twice in the same way while the host finds the memory sound.
-//! A failure that does not repeat is the device's, and ends the test.
+//! A failure that does not repeat is the device's, and ends the test. A crash can spoil the driver's
+//! context for good, so after one the case is tried again in a new worker, without these kernels.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::data::BlockIo;
 use super::patterns::Patterns;
 use crate::device::kernel::Kernel;
 use crate::device::pattern::Pattern;
 use crate::device::{Block, Driver};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::report::Warning;
 
 /// What went wrong with each kernel that the host has replaced in this case.
@@ -19,16 +20,33 @@ use crate::report::Warning;
 pub(super) struct ReplacedKernels {
     fill: RefCell<Option<String>>,
     check: RefCell<Option<String>>,
+    /// How one of them ended an earlier worker's try at this case.
+    earlier_crash: Option<String>,
+    has_crashed: Cell<bool>,
 }
 
 impl ReplacedKernels {
+    pub fn new(earlier_crash: Option<String>) -> Self {
+        Self { earlier_crash, ..Self::default() }
+    }
+
+    /// Whether the driver failed while one of them ran.
+    pub fn has_crashed(&self) -> bool {
+        self.has_crashed.get()
+    }
+
+    fn note_crash(&self, error: &Error) {
+        if error.kind() == ErrorKind::Driver {
+            self.has_crashed.set(true);
+        }
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
         for (job, cause) in [("filled", &self.fill), ("checked", &self.check)] {
             if let Some(cause) = &*cause.borrow() {
-                let message = format!(
-                    "the host {job} the buffers, since the kernel for that failed: {cause}"
-                );
+                let message =
+                    format!("the host {job} the buffers, since a helper kernel failed: {cause}");
                 warnings.push(Warning::new("host-fallback", message));
             }
         }
@@ -59,6 +77,7 @@ impl<'a> PatternsWithFallback<'a> {
             return host.fill(block, bytes, pattern).map(drop);
         }
         let Err(error) = self.fill_on_device(block, bytes, pattern) else { return Ok(()) };
+        self.replaced.note_crash(&error);
         if !is_same_failure(&error, self.fill_on_device(block, bytes, pattern)) {
             return Err(error);
         }
@@ -77,6 +96,7 @@ impl<'a> PatternsWithFallback<'a> {
         let Err(error) = self.patterns.check_on_device(block, bytes, pattern) else {
             return Ok(());
         };
+        self.replaced.note_crash(&error);
         host.check(block, bytes, pattern)?;
         if !is_same_failure(&error, self.patterns.check_on_device(block, bytes, pattern)) {
             return Err(error);
@@ -95,13 +115,13 @@ impl<'a> PatternsWithFallback<'a> {
         if failure.borrow().is_some() {
             return false;
         }
-        match self.patterns.has(kernel, bytes) {
-            Ok(has_it) => has_it,
-            Err(error) => {
-                failure.replace(Some(error.reason()));
-                false
-            }
-        }
+        let cause = match self.patterns.has(kernel, bytes) {
+            Ok(true) => self.replaced.earlier_crash.clone(),
+            Ok(false) => return false,
+            Err(error) => Some(error.reason()),
+        };
+        failure.replace(cause);
+        failure.borrow().is_none()
     }
 }
 

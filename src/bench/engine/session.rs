@@ -32,6 +32,9 @@ pub(crate) struct Session<'a> {
     is_warm: bool,
     /// The devices to keep in step with.
     pub group: Option<&'a dyn Group>,
+    /// Called before a result whose failure may be that of a fill or check kernel. Whoever can should
+    /// then try the case again in a new process, with its `failed_try` set.
+    pub ask_for_retry: &'a dyn Fn(),
 }
 
 impl<'a> Session<'a> {
@@ -42,6 +45,7 @@ impl<'a> Session<'a> {
             last_family: "",
             is_warm: false,
             group: None,
+            ask_for_retry: &|| {},
             time,
             beat,
             watcher: watches.then(|| Watcher::start(device.info())).flatten(),
@@ -112,7 +116,7 @@ impl<'a> Session<'a> {
         let contention = Contention::before_test(&*driver);
         contention.adjust(&mut rules);
         let mut watcher = self.watcher.as_mut().filter(|_| rules.loads_device);
-        let replaced = ReplacedKernels::default();
+        let replaced = ReplacedKernels::new(case.failed_try.clone());
         let mut context = Context {
             target: case.target(),
             peers: case.peers(),
@@ -129,7 +133,12 @@ impl<'a> Session<'a> {
             under_load: &mut || watcher.iter_mut().for_each(|watcher| watcher.request()),
             available_bytes: &|| self.device.available_bytes(),
         };
-        let mut raw = (case.test.run)(&mut context)?;
+        let ran = (case.test.run)(&mut context);
+        // Devices that run in step cannot wait for one to start afresh.
+        if ran.is_err() && replaced.has_crashed() && self.group.is_none() {
+            (self.ask_for_retry)();
+        }
+        let mut raw = ran?;
         raw.warnings.extend(replaced.warnings());
         raw.warnings.extend(contention.warning(&raw.samples).filter(|_| rules.loads_device));
         self.is_warm |= rules.warm_up > 0.0;
