@@ -109,7 +109,9 @@ fn measure(
             send(Event::Alive);
         }
     };
+    let ask_for_retry = || send(Event::Signal(Signal::Trying));
     let mut session = Session::new(device, time, watches, &beat);
+    session.ask_for_retry = &ask_for_retry;
     session.group = group;
     for case in cases {
         let result = session.measure(case);
