@@ -32,6 +32,7 @@ Register-ArgumentCompleter -Native -CommandName 'devtool' -ScriptBlock {
             [CompletionResult]::new('--version', '--version', [CompletionResultType]::ParameterName, 'Print version')
             [CompletionResult]::new('list', 'list', [CompletionResultType]::ParameterValue, 'List the devices, one row each (the default)')
             [CompletionResult]::new('info', 'info', [CompletionResultType]::ParameterValue, 'Show what devices can do, side by side')
+            [CompletionResult]::new('diag', 'diag', [CompletionResultType]::ParameterValue, 'Say whether a machine, or a cluster, is good')
             [CompletionResult]::new('bench', 'bench', [CompletionResultType]::ParameterValue, 'Measure allocation, bandwidth, transfers, latency and compute')
             [CompletionResult]::new('stress', 'stress', [CompletionResultType]::ParameterValue, 'Load every device at once, check every result, and test the memory')
             [CompletionResult]::new('report', 'report', [CompletionResultType]::ParameterValue, 'Show saved reports and checks, several side by side')
@@ -66,6 +67,29 @@ Register-ArgumentCompleter -Native -CommandName 'devtool' -ScriptBlock {
             [CompletionResult]::new('-o', '-o', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
             [CompletionResult]::new('--topology', '--topology', [CompletionResultType]::ParameterName, 'Show the links between GPUs, and each one''s CPUs and network ports')
+            [CompletionResult]::new('--copy', '--copy', [CompletionResultType]::ParameterName, 'Send this binary to those hosts for the run, and remove it afterwards')
+            [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print JSON instead of a table')
+            [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Show what drivers print, and every row of a long table')
+            [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Show what drivers print, and every row of a long table')
+            [CompletionResult]::new('-h', '-h', [CompletionResultType]::ParameterName, 'Print help')
+            [CompletionResult]::new('--help', '--help', [CompletionResultType]::ParameterName, 'Print help')
+            break
+        }
+        'devtool;diag' {
+            [CompletionResult]::new('--level', '--level', [CompletionResultType]::ParameterName, 'How much to test')
+            [CompletionResult]::new('--time', '--time', [CompletionResultType]::ParameterName, 'How long the stress lasts [default: 16s, or 30m for burn]')
+            [CompletionResult]::new('--expect', '--expect', [CompletionResultType]::ParameterName, 'The GPUs that each host must have, such as 8xH100; repeat it for a second model')
+            [CompletionResult]::new('--baseline', '--baseline', [CompletionResultType]::ParameterName, 'An earlier run to compare with; repeat it or name a directory, and noise is known')
+            [CompletionResult]::new('--require', '--require', [CompletionResultType]::ParameterName, 'A rule that every matching result or device must meet')
+            [CompletionResult]::new('--rules', '--rules', [CompletionResultType]::ParameterName, 'A file of rules, one to a line; # starts a comment')
+            [CompletionResult]::new('--junit', '--junit', [CompletionResultType]::ParameterName, 'Also save the verdicts as JUnit XML; - prints that instead of the table')
+            [CompletionResult]::new('--timeout', '--timeout', [CompletionResultType]::ParameterName, 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]')
+            [CompletionResult]::new('--host', '--host', [CompletionResultType]::ParameterName, 'Run there through ssh: a name, a range such as ''gpu[01-64]'', or @FILE; may repeat')
+            [CompletionResult]::new('--parallel', '--parallel', [CompletionResultType]::ParameterName, 'How many hosts run at once, or for watch log in at once [default: 8]')
+            [CompletionResult]::new('--remote-path', '--remote-path', [CompletionResultType]::ParameterName, 'Where devtool is on those hosts [default: on their PATH]')
+            [CompletionResult]::new('-o', '-o', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
+            [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
+            [CompletionResult]::new('--failed-hosts', '--failed-hosts', [CompletionResultType]::ParameterName, 'Print only the hosts that failed, as a list for scontrol')
             [CompletionResult]::new('--copy', '--copy', [CompletionResultType]::ParameterName, 'Send this binary to those hosts for the run, and remove it afterwards')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print JSON instead of a table')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Show what drivers print, and every row of a long table')
@@ -129,17 +153,18 @@ Register-ArgumentCompleter -Native -CommandName 'devtool' -ScriptBlock {
             break
         }
         'devtool;check' {
+            [CompletionResult]::new('--expect', '--expect', [CompletionResultType]::ParameterName, 'The GPUs that each host must have, such as 8xH100; repeat it for a second model')
             [CompletionResult]::new('--baseline', '--baseline', [CompletionResultType]::ParameterName, 'An earlier run to compare with; repeat it or name a directory, and noise is known')
             [CompletionResult]::new('--require', '--require', [CompletionResultType]::ParameterName, 'A rule that every matching result or device must meet')
             [CompletionResult]::new('--rules', '--rules', [CompletionResultType]::ParameterName, 'A file of rules, one to a line; # starts a comment')
+            [CompletionResult]::new('--junit', '--junit', [CompletionResultType]::ParameterName, 'Also save the verdicts as JUnit XML; - prints that instead of the table')
             [CompletionResult]::new('--tolerance', '--tolerance', [CompletionResultType]::ParameterName, 'How much worse than the baseline or the median a result may be [default: each test''s own]')
             [CompletionResult]::new('--test', '--test', [CompletionResultType]::ParameterName, 'Judge only these tests, by full name or family')
             [CompletionResult]::new('--skip', '--skip', [CompletionResultType]::ParameterName, 'Leave these tests out; a failed one still fails the check')
-            [CompletionResult]::new('--junit', '--junit', [CompletionResultType]::ParameterName, 'Also save the verdicts as JUnit XML; - prints that instead of the table')
             [CompletionResult]::new('-o', '-o', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
             [CompletionResult]::new('--output', '--output', [CompletionResultType]::ParameterName, 'Also save the JSON, or report''s format, to FILE; {host} and {rank} are filled in')
             [CompletionResult]::new('--healthy', '--healthy', [CompletionResultType]::ParameterName, 'Judge the machine by itself: its faults, throttling, links and built-in floors')
-            [CompletionResult]::new('--outliers', '--outliers', [CompletionResultType]::ParameterName, 'Find the devices that fall behind others of their model')
+            [CompletionResult]::new('--outliers', '--outliers', [CompletionResultType]::ParameterName, 'Find the devices that fall behind others of their model, or are set up differently')
             [CompletionResult]::new('--json', '--json', [CompletionResultType]::ParameterName, 'Print JSON instead of a table')
             [CompletionResult]::new('-v', '-v', [CompletionResultType]::ParameterName, 'Show what drivers print, and every row of a long table')
             [CompletionResult]::new('--verbose', '--verbose', [CompletionResultType]::ParameterName, 'Show what drivers print, and every row of a long table')
@@ -218,6 +243,7 @@ Register-ArgumentCompleter -Native -CommandName 'devtool' -ScriptBlock {
         'devtool;help' {
             [CompletionResult]::new('list', 'list', [CompletionResultType]::ParameterValue, 'List the devices, one row each (the default)')
             [CompletionResult]::new('info', 'info', [CompletionResultType]::ParameterValue, 'Show what devices can do, side by side')
+            [CompletionResult]::new('diag', 'diag', [CompletionResultType]::ParameterValue, 'Say whether a machine, or a cluster, is good')
             [CompletionResult]::new('bench', 'bench', [CompletionResultType]::ParameterValue, 'Measure allocation, bandwidth, transfers, latency and compute')
             [CompletionResult]::new('stress', 'stress', [CompletionResultType]::ParameterValue, 'Load every device at once, check every result, and test the memory')
             [CompletionResult]::new('report', 'report', [CompletionResultType]::ParameterValue, 'Show saved reports and checks, several side by side')
@@ -233,6 +259,9 @@ Register-ArgumentCompleter -Native -CommandName 'devtool' -ScriptBlock {
             break
         }
         'devtool;help;info' {
+            break
+        }
+        'devtool;help;diag' {
             break
         }
         'devtool;help;bench' {

@@ -22,6 +22,9 @@ _devtool() {
             devtool,check)
                 cmd="devtool__subcmd__check"
                 ;;
+            devtool,diag)
+                cmd="devtool__subcmd__diag"
+                ;;
             devtool,doctor)
                 cmd="devtool__subcmd__doctor"
                 ;;
@@ -54,6 +57,9 @@ _devtool() {
                 ;;
             devtool__subcmd__help,check)
                 cmd="devtool__subcmd__help__subcmd__check"
+                ;;
+            devtool__subcmd__help,diag)
+                cmd="devtool__subcmd__help__subcmd__diag"
                 ;;
             devtool__subcmd__help,doctor)
                 cmd="devtool__subcmd__help__subcmd__doctor"
@@ -89,7 +95,7 @@ _devtool() {
 
     case "${cmd}" in
         devtool)
-            opts="-o -v -h -V --json --output --verbose --help --version list info bench stress report check fit watch doctor generate help"
+            opts="-o -v -h -V --json --output --verbose --help --version list info diag bench stress report check fit watch doctor generate help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -213,12 +219,16 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__check)
-            opts="-o -v -h --healthy --baseline --require --rules --outliers --tolerance --test --skip --junit --json --output --verbose --help"
+            opts="-o -v -h --healthy --expect --baseline --require --rules --junit --outliers --tolerance --test --skip --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --baseline)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -228,6 +238,21 @@ _devtool() {
                     return 0
                     ;;
                 --rules)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --junit)
                     local oldifs
                     if [ -n "${IFS+x}" ]; then
                         oldifs="$IFS"
@@ -254,6 +279,85 @@ _devtool() {
                     COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency stress.compute stress.memory" -- "${cur}"))
                     return 0
                     ;;
+                --output)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                -o)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        devtool__subcmd__diag)
+            opts="-o -v -h --level --time --failed-hosts --expect --baseline --require --rules --junit --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --level)
+                    COMPREPLY=($(compgen -W "quick standard burn" -- "${cur}"))
+                    return 0
+                    ;;
+                --time)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --expect)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --baseline)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --require)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --rules)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
                 --junit)
                     local oldifs
                     if [ -n "${IFS+x}" ]; then
@@ -267,6 +371,22 @@ _devtool() {
                     if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
                         compopt -o filenames
                     fi
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --parallel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-path)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -510,7 +630,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__help)
-            opts="list info bench stress report check fit watch doctor generate help"
+            opts="list info diag bench stress report check fit watch doctor generate help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -538,6 +658,20 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__help__subcmd__check)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        devtool__subcmd__help__subcmd__diag)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )

@@ -31,6 +31,7 @@ complete -c devtool -n "__fish_devtool_needs_command" -s h -l help -d 'Print hel
 complete -c devtool -n "__fish_devtool_needs_command" -s V -l version -d 'Print version'
 complete -c devtool -n "__fish_devtool_needs_command" -f -a "list" -d 'List the devices, one row each (the default)'
 complete -c devtool -n "__fish_devtool_needs_command" -f -a "info" -d 'Show what devices can do, side by side'
+complete -c devtool -n "__fish_devtool_needs_command" -f -a "diag" -d 'Say whether a machine, or a cluster, is good'
 complete -c devtool -n "__fish_devtool_needs_command" -f -a "bench" -d 'Measure allocation, bandwidth, transfers, latency and compute'
 complete -c devtool -n "__fish_devtool_needs_command" -f -a "stress" -d 'Load every device at once, check every result, and test the memory'
 complete -c devtool -n "__fish_devtool_needs_command" -f -a "report" -d 'Show saved reports and checks, several side by side'
@@ -59,6 +60,25 @@ complete -c devtool -n "__fish_devtool_using_subcommand info" -l copy -d 'Send t
 complete -c devtool -n "__fish_devtool_using_subcommand info" -l json -d 'Print JSON instead of a table'
 complete -c devtool -n "__fish_devtool_using_subcommand info" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
 complete -c devtool -n "__fish_devtool_using_subcommand info" -s h -l help -d 'Print help'
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l level -d 'How much to test' -r -f -a "quick\t''
+standard\t''
+burn\t''"
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l time -d 'How long the stress lasts [default: 16s, or 30m for burn]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l expect -d 'The GPUs that each host must have, such as 8xH100; repeat it for a second model' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l baseline -d 'An earlier run to compare with; repeat it or name a directory, and noise is known' -r -F
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l require -d 'A rule that every matching result or device must meet' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l rules -d 'A file of rules, one to a line; # starts a comment' -r -F
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l junit -d 'Also save the verdicts as JUnit XML; - prints that instead of the table' -r -F
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l failed-hosts -d 'Print only the hosts that failed, as a list for scontrol'
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l json -d 'Print JSON instead of a table'
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -s h -l help -d 'Print help'
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l test -d 'Tests by full name or family, or all' -r -f -a "all\t''
 alloc\t''
 bandwidth\t''
@@ -213,9 +233,11 @@ complete -c devtool -n "__fish_devtool_using_subcommand report" -l redact -d 'Sw
 complete -c devtool -n "__fish_devtool_using_subcommand report" -l json -d 'Print JSON instead of a table'
 complete -c devtool -n "__fish_devtool_using_subcommand report" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
 complete -c devtool -n "__fish_devtool_using_subcommand report" -s h -l help -d 'Print help'
+complete -c devtool -n "__fish_devtool_using_subcommand check" -l expect -d 'The GPUs that each host must have, such as 8xH100; repeat it for a second model' -r
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l baseline -d 'An earlier run to compare with; repeat it or name a directory, and noise is known' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l require -d 'A rule that every matching result or device must meet' -r
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l rules -d 'A file of rules, one to a line; # starts a comment' -r -F
+complete -c devtool -n "__fish_devtool_using_subcommand check" -l junit -d 'Also save the verdicts as JUnit XML; - prints that instead of the table' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l tolerance -d 'How much worse than the baseline or the median a result may be [default: each test\'s own]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l test -d 'Judge only these tests, by full name or family' -r -f -a "all\t''
 alloc\t''
@@ -337,10 +359,9 @@ disk.random-read\t''
 disk.latency\t''
 stress.compute\t''
 stress.memory\t''"
-complete -c devtool -n "__fish_devtool_using_subcommand check" -l junit -d 'Also save the verdicts as JUnit XML; - prints that instead of the table' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l healthy -d 'Judge the machine by itself: its faults, throttling, links and built-in floors'
-complete -c devtool -n "__fish_devtool_using_subcommand check" -l outliers -d 'Find the devices that fall behind others of their model'
+complete -c devtool -n "__fish_devtool_using_subcommand check" -l outliers -d 'Find the devices that fall behind others of their model, or are set up differently'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l json -d 'Print JSON instead of a table'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s h -l help -d 'Print help'
@@ -388,14 +409,15 @@ complete -c devtool -n "__fish_devtool_using_subcommand generate" -s o -l output
 complete -c devtool -n "__fish_devtool_using_subcommand generate" -l json -d 'Print JSON instead of a table'
 complete -c devtool -n "__fish_devtool_using_subcommand generate" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
 complete -c devtool -n "__fish_devtool_using_subcommand generate" -s h -l help -d 'Print help'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "list" -d 'List the devices, one row each (the default)'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "info" -d 'Show what devices can do, side by side'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "bench" -d 'Measure allocation, bandwidth, transfers, latency and compute'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "stress" -d 'Load every device at once, check every result, and test the memory'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "report" -d 'Show saved reports and checks, several side by side'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "check" -d 'Pass or fail saved reports: by health, against a baseline, by rule, or within a fleet'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "fit" -d 'Say whether a model fits in memory, and on which devices'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "watch" -d 'Show memory, load, temperature, power and processes as they change'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "doctor" -d 'Say why a device is missing or slow, and what to do about it'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "generate" -d 'Print a man page, the JSON Schema or shell completions'
-complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info bench stress report check fit watch doctor generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "list" -d 'List the devices, one row each (the default)'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "info" -d 'Show what devices can do, side by side'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "diag" -d 'Say whether a machine, or a cluster, is good'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "bench" -d 'Measure allocation, bandwidth, transfers, latency and compute'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "stress" -d 'Load every device at once, check every result, and test the memory'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "report" -d 'Show saved reports and checks, several side by side'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "check" -d 'Pass or fail saved reports: by health, against a baseline, by rule, or within a fleet'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "fit" -d 'Say whether a model fits in memory, and on which devices'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "watch" -d 'Show memory, load, temperature, power and processes as they change'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "doctor" -d 'Say why a device is missing or slow, and what to do about it'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "generate" -d 'Print a man page, the JSON Schema or shell completions'
+complete -c devtool -n "__fish_devtool_using_subcommand help; and not __fish_seen_subcommand_from list info diag bench stress report check fit watch doctor generate help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

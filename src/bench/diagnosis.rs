@@ -10,6 +10,9 @@ use super::plan::plan;
 use crate::device::{DeviceInfo, DeviceKind, PeerPath};
 use crate::dispatch::Target;
 
+/// Each of the two loads needs eight seconds to show that its rate holds.
+pub(crate) const SHORT_LOAD: Duration = Duration::from_secs(16);
+
 /// Cases that run at the same time: one list for each device.
 pub(crate) struct Round {
     pub cases: Vec<Vec<Case>>,

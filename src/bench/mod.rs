@@ -15,7 +15,7 @@ pub(crate) use catalogue::{
     Ceiling, ceiling_of, check_test_name, loads, names_a_load, place_in_tables, test_named,
     test_names, tests, unit_label, units_of,
 };
-pub(crate) use diagnosis::plan_diagnosis;
+pub(crate) use diagnosis::{SHORT_LOAD, plan_diagnosis};
 pub(crate) use engine::{CacheUse, Case, Floor, Group, Progress, Session, Signal, Test, summarise};
 pub(crate) use estimate::{Estimate, Plan};
 pub(crate) use families::bandwidth::READING_TESTS;

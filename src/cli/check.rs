@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, ValueHint};
+use clap::ValueHint;
 
 use super::inputs::Inputs;
 use super::output::{Output, print_message, save};
 use super::questions::{Junit, QuestionArguments};
 use super::test_name::TestName;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::judge::{self, Depth, Outliers, Questions, Selection};
 use crate::render;
 use crate::report::{Saved, read_reports};
@@ -16,10 +16,7 @@ use crate::supervisor::Exit;
 use crate::units::parse_share;
 
 #[derive(clap::Args)]
-#[command(
-    group(ArgGroup::new("criteria").required(true).multiple(true)
-        .args(["healthy", "expect", "baseline", "require", "rules", "outliers"])),
-    after_help = "\
+#[command(after_help = "\
 Rules (quote them):
   'bandwidth.copy>=80%'               of the theoretical peak
   'gpus/transfer.upload>=50GB/s'      only on these devices
@@ -34,8 +31,7 @@ Examples:
   devtool check report.json --healthy --expect 8xH100
   devtool check report.json --baseline baseline.json --junit check.xml
   devtool check report.json --require 'bandwidth.read>=1MB/s'
-  devtool check reports --outliers"
-)]
+  devtool check reports --outliers")]
 pub(super) struct Arguments {
     /// Saved reports, directories of them, or - for standard input
     #[arg(value_name = "FILE", required = true, value_hint = ValueHint::AnyPath)]
@@ -59,6 +55,14 @@ pub(super) struct Arguments {
     skip: Vec<String>,
 }
 
+impl Arguments {
+    fn has_questions(&self) -> bool {
+        let QuestionArguments { expect, baseline, require, rules, .. } = &self.questions;
+        let count = expect.len() + baseline.len() + require.len() + rules.len();
+        self.healthy || self.outliers || count > 0
+    }
+}
+
 /// What a shell makes of `report.json --baseline old/*.json`.
 fn has_glob_after_baseline(arguments: &Arguments) -> bool {
     match (&arguments.files[..], &arguments.questions.baseline[..]) {
@@ -77,13 +81,23 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
         );
     }
     let reports = read_reports(&arguments.files)?;
-    let questions = Questions {
+    let mut questions = Questions {
         depth: if arguments.healthy { Depth::Measured } else { Depth::Faults },
         outliers: if arguments.outliers { Outliers::Required } else { Outliers::No },
         tolerance: arguments.tolerance,
         tests: Selection { only: arguments.test.clone(), skipped: arguments.skip.clone() },
         ..arguments.questions.questions()?
     };
+    if !arguments.has_questions() {
+        if reports.iter().any(|saved| saved.report.verdicts.is_none()) {
+            return Err(Error::invalid(
+                "a question is required: --healthy, --expect, --baseline, --require, --rules or \
+                 --outliers. Only what diag, doctor and stress save has its own.",
+            ));
+        }
+        let Questions { depth, outliers, .. } = Questions::of_view(&reports);
+        questions = Questions { depth, outliers, ..questions };
+    }
     let inputs = Inputs::default().with(reports.iter().map(Saved::path));
     let inputs = arguments.questions.add_inputs(inputs, &questions);
     let junit = arguments.questions.junit(&inputs, output)?;

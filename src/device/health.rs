@@ -51,9 +51,9 @@ pub struct Health {
     pub slowdown_temperature_celsius: Option<f64>,
     /// The power limit that the card comes with.
     pub default_power_limit_watts: Option<f64>,
-    /// Of the remapped rows, those that were replaced for repeated corrected errors.
+    /// The rows that were replaced for repeated corrected errors.
     pub rows_remapped_for_corrected: Option<u64>,
-    /// Of the remapped rows, those that were replaced for an uncorrected error.
+    /// The rows that were replaced for an uncorrected error.
     pub rows_remapped_for_uncorrected: Option<u64>,
     /// Whether the chip's own memories have had more uncorrected errors than NVIDIA allows.
     pub sram_threshold_exceeded: Option<bool>,
@@ -79,6 +79,17 @@ pub struct Health {
 }
 
 impl Health {
+    /// They stand in the order of NVML's numbers for them.
+    pub(crate) const RECOVERY_ACTIONS: [&str; 8] = [
+        "none",
+        "reset",
+        "reboot",
+        "drain-peers",
+        "drain-and-reset",
+        "recover-imex-domain",
+        "bus-reset",
+        "system-reboot",
+    ];
     pub(crate) const FABRIC_JOINED: &str = "joined";
     pub(crate) const FABRIC_DEGRADED: &str = "degraded";
     pub(crate) const FABRIC_JOINING: &str = "joining";

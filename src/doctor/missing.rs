@@ -123,7 +123,8 @@ fn short_lists(
             .iter()
             .filter(|gpu| gpu.is_usable_gpu() && gpu.vendor.as_deref() == Some(vendor));
         let may_be_named = unlisted.iter().any(|card| {
-            card.vendor == vendor && why_withheld(card).is_none() && !is_hidden_by_mig(card, report)
+            let is_of_the_list = card.vendor == vendor && !card.is_integrated;
+            is_of_the_list && why_withheld(card).is_none() && !is_hidden_by_mig(card, report)
         });
         let seen = own.count();
         if seen < given && may_be_named {

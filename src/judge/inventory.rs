@@ -7,10 +7,14 @@ use super::answers::Answers;
 use super::evidence::{Host, Presence};
 use super::questions::{Depth, Outliers, Questions};
 use super::verdict::{COMPLETE, HEALTHY, INVENTORY, Sign};
+use crate::device::DeviceKind;
 use crate::report::Verdict;
 use crate::statistics::grouped;
 
 const LOOK_FOR_IT: &str = "look for the card with 'devtool doctor' and dmesg";
+
+/// This is the address of an Intel processor's own graphics.
+const INTEL_GRAPHICS: &str = "0000:00:02.0";
 
 pub(super) fn judge(host: &Host<'_>, answers: &mut Answers) {
     let sightings = host.cards.iter().flat_map(|card| &card.sightings);
@@ -50,6 +54,20 @@ fn usual_count(hosts: &[(&Host<'_>, usize)]) -> (usize, usize) {
     (usual.1, usual.0)
 }
 
+/// The cards that a host has, and that a mask, a container, a cgroup or MIG keeps from the run.
+fn hidden_gpus(host: &Host<'_>) -> usize {
+    let cards = host.cards.iter().map(|card| card.info());
+    let masked = cards.filter(|card| card.kind == DeviceKind::Gpu && card.masked);
+    let mut places: HashSet<&str> =
+        masked.map(|card| card.pci.as_deref().unwrap_or(&card.id)).collect();
+    for found in host.reports.iter().flat_map(|saved| &saved.report.findings) {
+        if found.code == "unlisted-card" && !found.is_fault() && found.subject != INTEL_GRAPHICS {
+            places.insert(&found.subject);
+        }
+    }
+    places.len()
+}
+
 /// Finds the hosts with fewer GPUs than others of their kind.
 pub(super) fn compare_counts(hosts: &[&Host<'_>], questions: &Questions, answers: &mut Answers) {
     let is_compared = questions.outliers != Outliers::No;
@@ -67,17 +85,24 @@ pub(super) fn compare_counts(hosts: &[&Host<'_>], questions: &Questions, answers
         }
         let (usual, agreeing) = usual_count(&others);
         for (host, count) in alike.iter().filter(|(_, count)| *count < usual) {
+            if count + hidden_gpus(host) >= usual {
+                continue;
+            }
             let rule = if is_compared { "outliers" } else { HEALTHY };
             let verdict = Verdict::on_gpu_count(host.latest(), rule, usual as f64, Some(*count));
             let verdict = verdict.with_remedy(LOOK_FOR_IT);
             let reason = "fewer GPUs than the rest of its kind";
             // Unasked, a smaller machine among larger ones is as likely a design as a fault.
             let is_alone = alike.iter().filter(|(_, other)| other == count).count() == 1;
-            let is_odd = model.is_some() && is_alone && agreeing > 1;
+            let is_of_a_known_kind = model.is_some() || server.is_some();
+            let is_odd = is_of_a_known_kind && is_alone && agreeing > 1;
             if questions.outliers == Outliers::Required || (is_compared && is_odd) {
                 answers.add(verdict.failed(reason));
-            } else if is_odd || (is_compared && model.is_some()) {
+            } else if is_odd || (is_compared && is_of_a_known_kind) {
                 answers.add(verdict.inconclusive(reason));
+            } else {
+                let reason = format!("it has {count}, and other hosts have {usual}");
+                answers.not_checked(host.name, None, "the count of GPUs", &reason);
             }
         }
     }

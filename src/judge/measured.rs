@@ -77,6 +77,9 @@ fn judge_card(host: &Host<'_>, card: &Card<'_>, selection: &Selection, answers: 
         answers.verdicts.extend(measured.iter().filter_map(|outcome| judge_result(outcome)));
         return;
     }
+    if measured.is_empty() {
+        answers.not_checked(host.name, Some(device), "speed", "only its loads were run");
+    }
     let mut without_floor = IndexSet::new();
     for outcome in &measured {
         match (judge_result(outcome), &outcome.result.reason) {
@@ -96,8 +99,14 @@ fn judge_card(host: &Host<'_>, card: &Card<'_>, selection: &Selection, answers: 
         );
     }
     if let Some(busy) = measured.iter().find_map(|outcome| outcome.result.warning("busy")) {
-        let verdict = Verdict::on_card(card.latest(), HEALTHY, RUN).inconclusive(&busy.message);
-        answers.add(verdict.with_remedy("run it again on an idle machine"));
+        // A run that judges asks only right answers of a CPU or a disk, and a neighbour spoils none.
+        let was_judging = measured.iter().all(|o| o.saved.report.planned_tests.is_some());
+        if was_judging && device.kind != DeviceKind::Gpu {
+            answers.not_checked(host.name, Some(device), "speed", &busy.message);
+        } else {
+            let verdict = Verdict::on_card(card.latest(), HEALTHY, RUN).inconclusive(&busy.message);
+            answers.add(verdict.with_remedy("run it again on an idle machine"));
+        }
     }
     account_for_floors(host, card, &measured, selection, answers);
     answers.verdicts.extend(computes_rightly(card, selection));
@@ -128,7 +137,7 @@ fn account_for_floors(
         let has_taken_part =
             host.outcomes().any(|o| o.result.test == test.name && is_of_a_group(o.result));
         if test.is_default && is_planned && !is_settled {
-            let reason = "it has no figure at a size that can be judged; run the default tests, or use --skip";
+            let reason = "it has no figure at a size that can be judged; run the default tests on an idle card";
             answers.add(Verdict::on_test(card.latest(), HEALTHY, test.name).inconclusive(reason));
         } else if own.is_empty() && !has_taken_part {
             answers.not_checked(host.name, Some(device), test.name, "it was not run");
@@ -291,7 +300,9 @@ fn judge_result(outcome: &Outcome<'_>) -> Option<Verdict> {
         let matters = match result.status {
             Status::Unsupported => false,
             Status::Skipped => {
-                floor.is_some_and(|floor| !floor.is_of_a_library)
+                // A machine need not have a vendor's library, but one that it has must work.
+                let is_absent = result.reason.as_ref().is_some_and(|why| why.contains("not found"));
+                floor.is_some_and(|floor| !(floor.is_of_a_library && is_absent))
                     || kernel_in_doubt(result).is_some()
             }
             Status::Ok | Status::Failed | Status::Unknown => true,

@@ -49,10 +49,14 @@ impl Questions {
         Self { depth, ..Self::default() }
     }
 
-    /// What a view of saved reports asks. The hosts of a fleet are also compared with each other.
+    /// What a view of saved reports asks. The hosts of a fleet are also compared with each other,
+    /// unless their own commands gave a verdict without that.
     pub fn of_view(reports: &[Saved]) -> Self {
         let hosts = crate::statistics::grouped(reports, |saved| saved.host()).len();
-        let outliers = if hosts > 1 { Outliers::WherePossible } else { Outliers::No };
+        let mut commands = reports.iter().map(|saved| saved.report.command.as_deref());
+        let is_settled = commands.all(|command| matches!(command, Some("doctor" | "stress")));
+        let outliers =
+            if hosts > 1 && !is_settled { Outliers::WherePossible } else { Outliers::No };
         Self { outliers, ..Self::to(Depth::AsRun) }
     }
 }

@@ -1,28 +1,13 @@
 //! The verdicts: a table for each rule, with the reasons as footnotes.
 
 use super::footnotes::Footnotes;
+use super::margins::{figures, test_of};
 use super::page::{Block, Column, Page, Table};
 use super::problems;
-use super::words::{percent, series_name, signed_percent};
-use crate::bench::{place_in_tables, unit_label};
+use super::words::{percent, series_name};
+use crate::bench::place_in_tables;
 use crate::report::{Judgement, Verdict, VerdictStatus};
 use crate::statistics::grouped;
-use crate::units::{format_bytes, format_decimal};
-
-fn test_of(verdict: &Verdict) -> &str {
-    verdict.key.as_deref().and_then(|key| key.split(',').next()).unwrap_or_default()
-}
-
-/// Expected, observed and margin.
-pub(super) fn figures(verdict: &Verdict) -> [String; 3] {
-    let figure = |value: f64| match (&verdict.unit, verdict.key.as_deref()) {
-        (Some(unit), _) => format_decimal(value, unit_label(test_of(verdict), unit)),
-        (_, Some(fact)) if fact.ends_with("_bytes") => format_bytes(value as u64),
-        _ => value.to_string(),
-    };
-    [verdict.expected.map(figure), verdict.observed.map(figure), verdict.margin.map(signed_percent)]
-        .map(|text| text.unwrap_or("-".to_owned()))
-}
 
 /// The reason, and for anything but a pass, what helps to find the card and the cause.
 pub(super) fn explanation(verdict: &Verdict) -> Option<String> {

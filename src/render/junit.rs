@@ -3,8 +3,9 @@
 
 use std::collections::HashMap;
 
-use super::check::{explanation, figures};
+use super::check::explanation;
 use super::escape::escape_html;
+use super::margins::figures;
 use crate::report::{Judgement, NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 

@@ -17,6 +17,7 @@ mod words;
 mod csv;
 mod dashboard;
 mod junit;
+mod margins;
 mod prometheus;
 mod watch;
 

@@ -1,8 +1,10 @@
 //! The judge's verdicts for a person: each problem once, the notes, and what was not checked.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 
-use super::check::figures;
+use super::margins::figures;
 use super::page::{Block, Page};
 use super::ranges::folded;
 use super::words::{count, series_name};
@@ -37,7 +39,13 @@ fn cause_of(verdict: &Verdict) -> String {
     let mut parts = Vec::new();
     let name = verdict.key.as_deref().map(series_name);
     let reason = verdict.reason.as_deref().unwrap_or_default();
+    // The line starts with the host, and hosts with one cause share a line.
+    if let Some(rest) = reason.strip_prefix(&format!("{} has ", verdict.host)) {
+        return format!("it has {rest}");
+    }
     match name {
+        // Its reason has both counts.
+        Some(_) if verdict.rule.starts_with("expect ") => {}
         Some(name) if verdict.observed.is_some() && verdict.expected.is_some() => {
             parts.push(format!("{name} is {observed}, against {expected}"));
         }
@@ -103,7 +111,17 @@ fn fold(verdicts: Vec<&Verdict>) -> Vec<Problem> {
 }
 
 pub(super) fn problems(verdicts: &[Verdict]) -> Vec<Problem> {
-    fold(verdicts.iter().filter(|verdict| verdict.status != VerdictStatus::Pass).collect())
+    let mut all: Vec<&Verdict> =
+        verdicts.iter().filter(|v| v.status != VerdictStatus::Pass).collect();
+    // A dead link or port also makes its host differ from the fleet, which is no second problem.
+    let explained: HashSet<_> =
+        all.iter().filter(|v| v.code.is_some()).map(|v| (topic_of(v), v.status)).collect();
+    all.retain(|v| v.rule != "outliers" || !explained.contains(&(topic_of(v), v.status)));
+    fold(all)
+}
+
+fn topic_of(verdict: &Verdict) -> (&str, Option<&str>, &str) {
+    (&verdict.host, verdict.device.as_deref(), &verdict.question)
 }
 
 /// A note is a pass that has something to say, and so a code.

@@ -96,8 +96,8 @@ impl View<'_> {
             page = check(&self.judgement(), self.is_verbose);
         } else if commands.clone().all(|command| command == Some("diag")) {
             page = diagnosis(self.reports, self.own, width, true);
-        } else if self.reports.len() > 1
-            && (has_a_judging_command || self.own.status == VerdictStatus::Fail)
+        } else if (has_a_judging_command && self.reports.len() > 1)
+            || (!has_a_judging_command && self.own.status == VerdictStatus::Fail)
         {
             page.0.push(Block::Verdict(self.own.status, tally(self.own)));
             let hosts = problems::has_several_hosts(&self.own.verdicts);

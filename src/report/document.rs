@@ -302,11 +302,11 @@ impl Report {
         own.map(|verdict| verdict.status).max()
     }
 
-    /// The same for a device that was measured, on which trouble with the whole run bears too.
+    /// The same for a device that was measured, on which a doubt about the whole run bears too.
     pub(crate) fn worst_verdict_on(&self, device: &DeviceInfo) -> Option<&Verdict> {
         let own = self.verdicts.iter().flatten().filter(|verdict| match &verdict.device {
             Some(id) => *id == device.id,
-            None => verdict.status != VerdictStatus::Pass && verdict.is_on_the_whole_run(),
+            None => verdict.status == VerdictStatus::Inconclusive && verdict.is_on_the_whole_run(),
         });
         own.rev().max_by_key(|verdict| verdict.status)
     }

@@ -103,7 +103,7 @@ pub struct Verdict {
     pub tolerance: Option<f64>,
     /// `B/s`, `op/s` or `s`; null for a count.
     pub unit: Option<String>,
-    /// For a fault, a doubt or a note, its stable code, such as `memory-errors`.
+    /// The stable code of a fault, a doubt or a note, such as `memory-errors`.
     pub code: Option<String>,
     /// What the evidence shows.
     pub reason: Option<String>,

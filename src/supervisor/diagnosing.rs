@@ -14,7 +14,10 @@ use crate::dispatch::Target;
 use crate::error::Result;
 use crate::judge::{Depth, concluded};
 use crate::report::Report;
+use crate::units::GIB;
 use crate::worker::interrupted;
+
+const SHORT_TEST_BYTES: u64 = GIB;
 
 /// Adds the results to `report`, also after an interruption.
 pub(super) fn diagnose(
@@ -26,11 +29,11 @@ pub(super) fn diagnose(
     notify: Notify<'_>,
 ) -> Result<()> {
     let rounds = plan_diagnosis(targets, options.level == Level::Quick);
-    let loads =
-        StressOptions { loads: BenchOptions::new(), time: options.load_time(), max_celsius: None };
+    let to_be_stressed = to_be_stressed(targets);
+    let loads = load_options(&to_be_stressed, options);
     let mut stressed = Vec::new();
     if options.level != Level::Quick {
-        stressed = plan_stress(&to_be_stressed(targets), &loads)?;
+        stressed = plan_stress(&to_be_stressed, &loads)?;
     }
     let measured = rounds.iter().flat_map(|round| &round.cases).flatten();
     let all = measured.clone().chain(stressed.iter().flat_map(|run| &run.cases));
@@ -63,6 +66,20 @@ pub(super) fn diagnose(
         stress(&mut stressed, &loads, names, timeout, report, notify);
     }
     Ok(())
+}
+
+/// One pass over half of a host's own memory can take minutes, which only a burn-in has.
+fn load_options(targets: &[Target], options: &DiagOptions) -> StressOptions {
+    let mut loads = BenchOptions::new();
+    let has_own_memory = targets
+        .iter()
+        .any(|target| target.info.kind == DeviceKind::Gpu && !target.info.shares_host_memory());
+    let least_free = targets.iter().filter_map(|target| target.info.memory.available_bytes).min();
+    let is_plentiful = least_free > Some(2 * SHORT_TEST_BYTES * targets.len() as u64);
+    if options.level != Level::Burn && !has_own_memory && is_plentiful {
+        loads = loads.size(SHORT_TEST_BYTES);
+    }
+    StressOptions { loads, time: options.load_time(), max_celsius: None }
 }
 
 /// The GPUs, or without any, the other devices that compute.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bench::{BenchOptions, Estimate};
+use crate::bench::{BenchOptions, Estimate, SHORT_LOAD};
 use crate::device::{Api, Name};
 use crate::error::{Error, Result};
 use crate::judge::Depth;
@@ -44,10 +44,9 @@ pub(crate) struct DiagOptions {
 }
 
 impl DiagOptions {
-    /// Each of the two loads needs eight seconds to show that its rate holds.
     pub(super) fn load_time(&self) -> Duration {
-        let usual = if self.level == Level::Burn { 30 * 60 } else { 16 };
-        self.time.unwrap_or(Duration::from_secs(usual))
+        let usual = if self.level == Level::Burn { Duration::from_mins(30) } else { SHORT_LOAD };
+        self.time.unwrap_or(usual)
     }
 }
 

@@ -7,6 +7,7 @@
 // SIM_CHECKER=idle, blind the check kernel does nothing, or finds every word right
 // SIM_CLOCK=backwards     events report negative times
 // SIM_REFUSE, SIM_RUBBISH an attribute's number, which fails or is -1
+// SIM_LISTED_CARDS=n      this driver lists fewer cards than the monitor does
 // SIM_NO_PEERS=1          cards cannot reach each other directly
 #pragma once
 
@@ -69,7 +70,7 @@ inline std::vector<int> visible;
 inline Code start(const char* mask_variable) {
     visible.clear();
     const char* mask = getenv(mask_variable);
-    for (int card = 0; card < card_count(); card++)
+    for (int card = 0; card < number("SIM_LISTED_CARDS", card_count()); card++)
         if (!mask || (mask[0] != '-' && strchr(mask, '0' + card))) visible.push_back(card);
     return visible.empty() ? NO_DEVICE : OK;
 }

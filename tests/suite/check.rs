@@ -123,7 +123,7 @@ fn the_slow_card_is_found_with_its_address_and_its_warning() {
         .save("all/a.json", &machine("a", &[1.0, 1.005]))
         .run("check all --outliers")
         .exits(3)
-        .prints("under three");
+        .prints("fewer than three");
     sandbox.save("all/b.json", &machine("b", &[0.99, 1.0])).run("check all --outliers").exits(0);
     let warning =
         [("/results/2/warnings", json!([{ "code": "throttled", "message": "it was too hot" }]))];

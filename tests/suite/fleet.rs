@@ -8,7 +8,7 @@ use crate::support::reports::{edited, machine};
 use crate::support::ssh::{Sshd, listener};
 use crate::support::{Document, QUICK, Run, Sandbox, eventually};
 
-pub const HELLO: &str = r#"echo '{"devtool_protocol":2,"version":"0.1.0"}'"#;
+pub const HELLO: &str = r#"echo '{"devtool_protocol":3,"version":"0.1.0"}'"#;
 
 #[track_caller]
 fn on<'a>(fleet: &'a Value, target: &str) -> &'a Value {
@@ -63,7 +63,7 @@ fn a_bad_host_costs_only_itself() {
     );
     for (path, cause) in [
         ("~/no/such/devtool".to_owned(), "not found there; install it"),
-        (sandbox.script("newer", &HELLO.replace(":2,", ":99,")), "speaks protocol 99"),
+        (sandbox.script("newer", &HELLO.replace(":3,", ":99,")), "speaks protocol 99"),
         (
             sandbox.script("namesake", "echo 'usage: devtool add' >&2; exit 2"),
             "did not answer as devtool does",

@@ -38,6 +38,11 @@ fn a_healthy_cards_answers_are_read_and_alarm_nobody() {
         "xgmi_peers": null,
         "memory_temperature_celsius": 53.0, "slowdown_temperature_celsius": 89.0,
         "default_power_limit_watts": 700.0,
+        "rows_remapped_for_corrected": 0, "rows_remapped_for_uncorrected": 0,
+        "sram_threshold_exceeded": null, "unrepairable_memory": false, "repair_pending": false,
+        "inforom_corrupt": null, "deferred_errors": null, "pcie_corrected": null, "pcie_fatal": null,
+        "on_nvswitch": null, "fabric": null,
+        "sensors": [{ "name": "memory", "celsius": 53.0, "limit_celsius": 95.0 }],
     });
     assert_eq!((&readings["health"], &readings["power_watts"]), (&expected, &json!(128.561)));
     h100()
@@ -92,7 +97,12 @@ fn a_hardware_xid_is_a_fault_and_a_programs_is_a_note() {
     let sandbox = with_log(&[own, fell, own]);
     assert_finds(&sandbox, &["fault hardware-xid cuda:0", "note application-xid cuda:0"]);
     sandbox.run("info cuda:0").prints("31 x2 (application), 79 x1 (hardware)");
-    assert_finds(&with_log(&[&fell.replace(":06", ":07")]), &[]);
+    assert_finds(&with_log(&[&own.replace(":06", ":07")]), &[]);
+    // Only the log tells of a card that has left the bus.
+    assert_eq!(
+        findings(&with_log(&[&fell.replace(":06", ":07")]).json("doctor", 1)),
+        ["fault lost-card pci:0000:00:07.0", "fault hardware-xid pci:0000:00:07.0"],
+    );
     assert_finds(&with_log(&[fell, "loading NVIDIA UNIX x86_64 Kernel Module"]), &[]);
     assert_finds(
         &with_log(&["Xid (PCI:0000:00:06): 149, NETIR Nonfatal XC0"]),
@@ -211,8 +221,8 @@ fn only_a_card_that_the_job_was_given_can_be_missing() {
 fn watch_says_when_a_card_or_its_monitor_fails() {
     let failing = |fault: &str| Sandbox::new().with_cuda().set("SIM_FAULT", fault);
     let watch = "watch cuda:0 --count 3 --interval 10ms";
-    for call in ["nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetTemperature"] {
-        let sandbox = failing(&format!("{call}:15:2"));
+    for fault in ["nvmlDeviceGetHandleByIndex_v2:15:3", "nvmlDeviceGetTemperature:15:2"] {
+        let sandbox = failing(fault);
         let lines = sandbox.run(watch).exits(0).stdout;
         let errors: Vec<bool> =
             lines.lines().map(|line| line.contains("error=\"NVML's card 0")).collect();

@@ -9,6 +9,7 @@ mod disk;
 mod fit;
 mod generated;
 mod hub;
+mod judging;
 mod library;
 mod model_files;
 #[cfg(target_os = "linux")]
@@ -28,6 +29,8 @@ mod views;
 // These need the simulated drivers, or Linux's proc and sys.
 #[cfg(target_os = "linux")]
 mod conformance;
+#[cfg(target_os = "linux")]
+mod diag;
 #[cfg(target_os = "linux")]
 mod doctor;
 #[cfg(target_os = "linux")]
@@ -57,8 +60,12 @@ mod ptx;
 #[cfg(target_os = "linux")]
 mod readings;
 #[cfg(target_os = "linux")]
+mod recipes;
+#[cfg(target_os = "linux")]
 mod signals;
 #[cfg(target_os = "linux")]
 mod software;
 #[cfg(target_os = "linux")]
 mod watch;
+#[cfg(target_os = "linux")]
+mod whole_node;

@@ -34,6 +34,7 @@ fn stage() -> Sandbox {
          bench*--sweep*) set -- \"$@\" --time 1ms --dry-run;;\n\
          bench*) set -- \"$@\" --time 1ms --size 64KiB;;\n\
          stress*) set -- $(echo \"$*\" | sed 's/--time [0-9a-z]*//') --time 1ms --size 1MiB;;\n\
+         diag*) set -f; set -- $(echo \"$*\" | sed -E 's/--(time|level) [0-9a-z]*//g') --level quick;;\n\
          watch*) set -f; set -- $(echo \"$*\" | sed 's/--count [0-9]*//') --count 1;;\n\
          esac\n\
          '{DEVTOOL}' \"$@\"; code=$?; echo $code >>codes; exit $code"
@@ -124,10 +125,14 @@ fn the_recipes_pass_a_good_machine_and_name_the_bad_card() {
     run_on(&sandbox, &bad, list).exits(0).prints("gpu01 cuda:3 memory-errors: 3 memory errors");
 
     let accept = &recipe("fleet.md", "Accepting a node")[0];
-    assert_eq!(accept.lines().count(), 2);
     run_on(&sandbox, &good, accept).exits(0).prints("PASS");
     run_on(&sandbox, &node("gpu01", 7), accept).exits(1);
-    run_on(&sandbox, &bad, accept).exits(1).prints("cuda:3 fault FAIL: 3 memory errors");
+    run_on(&sandbox, &bad, accept).exits(1).prints("FAIL: cuda:3: 3 memory errors");
+    sandbox.script("bin/scontrol", "echo \"$@\"");
+    let drain = recipe("diag.md", "Draining the bad nodes")[0].replace("[01-64]", "01");
+    let drain = format!("set +e; {drain}");
+    assert_eq!(run_on(&sandbox, &good, &drain).exits(0).stdout, "");
+    run_on(&sandbox, &bad, &drain).exits(0).prints("update NodeName=gpu01 State=DRAIN");
     for block in recipe("fleet.md", "Finding a slow card") {
         run_on(&sandbox, &node("gpu", 1), &block).exits(0);
     }

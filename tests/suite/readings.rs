@@ -20,7 +20,7 @@ fn nvml_readings_are_in_base_units_and_each_is_optional() {
         "power_watts": 71.5, "power_limit_watts": 300.0, "clock_hz": 345_000_000, "memory_clock_hz": 2_000_000_000,
         "throttle_reasons": ["power", "thermal"], "link": {"generation": 1, "width": 16},
         "max_link": {"generation": 4, "width": 16}, "ecc_corrected": 7, "ecc_uncorrected": 0, "processes": [],
-        "hardware_slowdown": true, "health": null, "error": null,
+        "hardware_slowdown": true, "health": null, "error": null, "card_link": null,
     });
     let readings = |sandbox: &Sandbox| {
         sandbox.json("watch cuda:0 --count 1", 0).device("cuda:0")["readings"].clone()

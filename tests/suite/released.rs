@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use devtool::{
-    BenchOptions, Buffer, Device, DeviceInfo, Error, ErrorKind, Fit, FitOptions, Measurement,
-    MemoryKind, Model, RawHandle, Readings, Report, Result, Stats,
+    BenchOptions, Buffer, Device, DeviceInfo, Error, ErrorKind, Fit, FitOptions, Judgement,
+    Measurement, MemoryKind, Model, RawHandle, Readings, Report, Result, Stats,
 };
 use serde_json::Value;
 
@@ -150,6 +150,9 @@ const _: fn(&Device) = devtool::set_primary_device;
 const _: fn(&Device, &BenchOptions) -> Result<Vec<Measurement>> = devtool::bench;
 const _: fn(&Model, &FitOptions, &Report) -> Result<Fit> = devtool::fit;
 
+const _: fn(&[Report]) -> Judgement = devtool::judge;
+
+const _: fn(&Device) -> Judgement = Device::health;
 const _: fn(&Device) -> String = Device::name;
 const _: fn(&Device) -> &DeviceInfo = Device::info;
 const _: fn(&Device) -> Result<Option<u64>> = Device::available_bytes;

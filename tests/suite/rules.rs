@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use crate::judging::fault_named;
+use crate::judging::machines::hgx;
 use crate::support::Sandbox;
 use crate::support::reports::{edited, h100};
 
@@ -55,10 +57,43 @@ fn a_rule_may_name_a_fact_a_reading_or_a_warning() {
         ("driver>=new", "a version"),
         ("power_limit>=1kW", "such figure"),
         ("model=", "a value"),
+        ("memory>=141", "would mean bytes"),
+        ("model!=A100,gpus=8", "two rules"),
+        ("throttle_reasons!=termal", "did you mean 'thermal'"),
+        ("remapped_rows>=0", "could never fail"),
+        ("gpus>=0", "could never fail"),
+        ("temperature_celsius<=900", "could never fail"),
+        ("cuda:0/active_ports>=8", "a fact of the machine"),
         ("bandwidth.copy!=80%", "no measurement is exact"),
     ] {
         sandbox.run(&format!("check a.json --require {rule}")).refuses(cause);
     }
+}
+
+#[test]
+fn a_rule_reads_the_worst_value_of_the_run_and_may_name_the_whole_node() {
+    let sandbox = Sandbox::new();
+    sandbox.save("a.json", &hgx("a"));
+    for (rule, code) in [
+        // It rests at 35 degrees, and reaches 70 under load.
+        ("temperature_celsius<=60", 1),
+        ("temperature_celsius<=70", 0),
+        ("memory_temperature_celsius<=60", 1),
+        ("model!=H100", 1),
+        ("processes=0", 0),
+        ("fabric=joined", 0),
+        ("active_ports>=9", 0),
+        ("active_ports>=10", 1),
+        ("nvswitches=4", 0),
+        ("memory_uncorrected=0", 0),
+        ("collective.all-reduce>=400GB/s", 0),
+        ("gpus/collective.all-reduce>=500GB/s", 1),
+    ] {
+        sandbox.run(&format!("check a.json --require {rule}")).exits(code);
+    }
+    let mut busy = hgx("a");
+    assert!((fault_named("a neighbour on the card").plant)(&mut busy, 0));
+    sandbox.save("a.json", &busy).run("check a.json --require bandwidth.copy>=80%").exits(3);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{DEVTOOL, Document, Run, Sandbox, eventually};
+use crate::support::{DEVTOOL, Document, QUICK, Run, Sandbox, eventually};
 
 /// Each card's kernels take 30 ms, and a card's answers after `late/` apply from its 60th launch.
 fn cards(count: u32) -> Sandbox {
@@ -186,7 +186,7 @@ fn an_unverified_kernel_condemns_no_card_but_unequal_copies_do() {
         [("skew\twarp", "squares"), ("idle\twarp", "squares"), ("trap\twarp", "arithmetic_f32")]
     {
         let report =
-            cards(1).answering("defect", 0, defect).json("stress --time 1ms --test compute", 0);
+            cards(1).answering("defect", 0, defect).json("stress --time 1ms --test compute", 3);
         let result = report.result("stress.compute");
         assert!(result.warns("fallback-load") && result["params"]["load"] == "f32", "{defect}");
         assert!(result["method"]["variant"].as_str().unwrap().contains(variant), "{result:#}");
@@ -201,6 +201,45 @@ fn an_unverified_kernel_condemns_no_card_but_unequal_copies_do() {
             .result("stress.compute")
             .is("failed", reason);
     }
+}
+
+#[test]
+fn an_unproven_kernel_fails_a_card_only_beside_a_twin_that_ran_it() {
+    let bench = format!("bench gpus --test tensor.f16 {QUICK}");
+    let report = cards(2).answering("defect", 0, "skew\twarp").json(&bench, 3);
+    assert_eq!(report.each("results", "status"), ["skipped", "skipped"]);
+    assert!(report.result("tensor.f16").warns("unproven-kernel"));
+    let one_is_wrong = cards(2).answering("1/defect", 0, "skew\twarp");
+    assert_eq!(one_is_wrong.json(&bench, 1).each("results", "status"), ["failed", "ok"]);
+    let report = one_is_wrong.json("stress --time 1ms --test compute", 1);
+    assert_eq!(faults(&report), ["cuda:1 kernel-failed"]);
+}
+
+#[test]
+fn a_card_that_hangs_while_closing_does_not_rest_the_others() {
+    let sandbox = cards(2).answering("late/1/defect", 0, "flip\twarp");
+    let sandbox = sandbox.set("SIM_FAULT", "cuDevicePrimaryCtxRelease_v2:hang");
+    let report = sandbox.json("stress --time 10s --test compute", 1);
+    result(&report, "cuda:1", "compute").is("failed", "words differ");
+    assert_eq!(verdicts(&sandbox, &report), (vec!["cuda:1".to_owned()], 1));
+}
+
+#[test]
+fn a_worker_that_is_killed_condemns_no_card() {
+    let sandbox = cards(1);
+    let child = sandbox.devtool("stress --time 1h --test compute -o a.json").spawn().unwrap();
+    eventually("a point being saved", || {
+        has_points(&serde_json::from_str(&sandbox.read("a.json")).unwrap_or(Value::Null))
+    });
+    for process in sandbox.processes() {
+        let libraries = std::fs::read_to_string(process.join("maps")).unwrap_or_default();
+        if libraries.contains("libcuda.so") {
+            sandbox.shell(&format!("kill -KILL {}", process.file_name().unwrap().display()));
+        }
+    }
+    Run::from(child.wait_with_output().unwrap())
+        .exits(3)
+        .prints("INCONCLUSIVE: failed: the worker was killed");
 }
 
 #[test]

@@ -8,22 +8,11 @@ use crate::support::{Document, QUICK, Sandbox};
 /// The simulated HIP's cards are in PCI domain 1.
 const AMD: &str = "0x1002";
 
-/// Puts a function behind these bridges, the host bridge first.
-fn plug(sandbox: Sandbox, bridges: &str, address: &str, files: &[(&str, &str)]) -> Sandbox {
-    let real = format!("devices/{bridges}/{address}");
-    let sandbox = sandbox
-        .with_tree(&[(&format!("sys/bus/pci/devices/{address}"), &format!("->../../../{real}"))]);
-    files.iter().fold(sandbox, |sandbox, (name, text)| {
-        sandbox.with_tree(&[(&format!("sys/{real}/{name}"), text)])
-    })
-}
-
 fn plug_card(sandbox: Sandbox, card: u32, vendor: &str, bridges: &str, node: &str) -> Sandbox {
     let cpus = if node == "0" { "0-15" } else { "16-31" };
     let files =
         [("class", "0x030200"), ("vendor", vendor), ("numa_node", node), ("local_cpulist", cpus)];
-    plug(
-        sandbox,
+    sandbox.with_function(
         bridges,
         &format!("000{}:{:02x}:00.0", u8::from(vendor == AMD), 0x9b - card),
         &files,
@@ -114,7 +103,7 @@ fn pcie_over_two_sockets_with_the_nearest_ports() {
         ("mlx5_1", "pci0000:c0/0000:c0:01.0".to_owned(), "1", "Ethernet", "1: DOWN"),
     ] {
         let address = format!("0000:2{node}:00.0");
-        sandbox = plug(sandbox, &bridges, &address, &[("numa_node", node)]);
+        sandbox = sandbox.with_function(&bridges, &address, &[("numa_node", node)]);
         let device = format!("->../../../bus/pci/devices/{address}");
         for (file, text) in [
             ("device", &*device),

@@ -47,7 +47,7 @@ fn the_real_card_passes_against_itself_and_fails_when_slower() {
                 .exits(1)
                 .prints("0 passed, 4 failed");
         }
-        healthy(&new).exits(0).prints("not judged, for want of a floor or a reading: alloc.raw");
+        healthy(&new).exits(0).prints("- alloc.raw, alloc.touch,").prints("no minimum is known");
     }
     let (cold, warm) = (h100("cuda-default-cold"), h100("cuda-default"));
     check(&cold, &warm, "--baseline old.json").exits(0);
@@ -102,7 +102,7 @@ fn healthy_needs_evidence_for_every_card() {
     healthy(&h100("vulkan-all")).exits(0).prints("bandwidth.read, bandwidth.write");
     let no_monitor =
         [("/monitors/0/status", json!("failed")), ("/monitors/0/reason", json!("it hung"))];
-    healthy(&edited(&h100("cuda-default"), &no_monitor)).exits(1).prints("it hung");
+    healthy(&edited(&h100("cuda-default"), &no_monitor)).exits(3).prints("it hung");
 }
 
 #[test]

@@ -138,15 +138,7 @@ fn unrepairable_memory(queries: &mut Queries<'_>) -> Option<bool> {
 }
 
 fn recovery_action(code: u64) -> String {
-    let names = [
-        "none",
-        "reset",
-        "reboot",
-        "drain-peers",
-        "drain-and-reset",
-        "recover-imex-domain",
-        "bus-reset",
-        "system-reboot",
-    ];
-    names.get(code as usize).map_or(format!("action {code}"), |name| (*name).to_owned())
+    Health::RECOVERY_ACTIONS
+        .get(code as usize)
+        .map_or(format!("action {code}"), |name| (*name).to_owned())
 }

@@ -2,6 +2,8 @@
 //! are exact.
 
 mod default_run;
+#[cfg(feature = "cli")]
+mod diagnosis;
 mod scripted_block;
 mod scripted_card;
 mod tuning;

@@ -22,7 +22,7 @@ const SHAPES: [f64; 12] =
 const THREADS: u64 = 132 * 2048;
 const PINNING_BYTES_PER_S: f64 = 256.0 * MIB as f64 / 0.126;
 /// Of the host's own loops, and of the slower direction of pageable copies.
-const HOST_BYTES_PER_S: f64 = 8.4e9;
+pub(super) const HOST_BYTES_PER_S: f64 = 8.4e9;
 /// No card has run the tensor kernels, so they get their target, and the spread of cuBLAS's products.
 pub(super) const TENSOR_OPS_PER_S: f64 = 900e12;
 const TENSOR_SPREAD: f64 = 0.0017;

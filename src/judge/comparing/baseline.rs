@@ -10,6 +10,7 @@ use super::pairing::{hardware_difference, method_difference, pair_devices};
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host, Outcome};
+use crate::judge::health::losses_since;
 use crate::judge::questions::Questions;
 use crate::judge::run::{kernel_in_doubt, shortfall};
 use crate::judge::verdict::{INVENTORY, RUN};
@@ -38,7 +39,9 @@ pub(in crate::judge) fn judge_by_baselines(
     let earlier = EarlierRuns::new(&questions.baselines);
     answers.verdicts.extend(earlier.missing_hosts(hosts));
     for host in hosts.iter().filter(|host| host.has_answered()) {
-        judge(host, &earlier.of(host), questions, answers);
+        let runs = earlier.of(host);
+        judge(host, &runs, questions, answers);
+        answers.verdicts.extend(losses_since(&runs, host));
     }
 }
 

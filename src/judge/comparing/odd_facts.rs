@@ -5,16 +5,25 @@ use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host};
 use crate::judge::inventory::kind_of;
 use crate::judge::verdict::{DRIVERS, LINKS, PORTS, SETTINGS};
-use crate::report::{Report, Verdict};
+use crate::report::{Report, Verdict, VerdictStatus};
 use crate::statistics::grouped;
+use crate::units::format_decimal;
 
-/// Of two, neither is the odd one.
+/// A group needs three members, since neither of two is the odd one.
 const MIN_GROUP: usize = 3;
 
 /// A fact as it is shown, and for those where more is better, how much it is.
+#[derive(Clone)]
 struct Value {
     text: String,
     amount: Option<f64>,
+}
+
+impl Value {
+    /// The numbers of a version, which compare in their order.
+    fn numbers(&self) -> Vec<u64> {
+        self.text.split('.').map_while(|part| part.parse().ok()).collect()
+    }
 }
 
 struct Fact<Of> {
@@ -35,7 +44,7 @@ fn amount(amount: f64, text: String) -> Option<Value> {
     Some(Value { text, amount: Some(amount) })
 }
 
-const HOST_FACTS: [Fact<Report>; 3] = [
+const HOST_FACTS: [Fact<Report>; 4] = [
     Fact {
         name: "driver",
         question: DRIVERS,
@@ -64,6 +73,18 @@ const HOST_FACTS: [Fact<Report>; 3] = [
             // A host whose adapters' driver did not load has no list of ports at all.
             let count = report.node.as_ref()?.active_ports.unwrap_or(0);
             amount(count.into(), count.to_string())
+        },
+    },
+    Fact {
+        name: "fastest port",
+        question: PORTS,
+        remedy: "check the cables, the transceivers and the rate of the switch's ports",
+        may_vary_in_a_host: false,
+        value: |report| {
+            let ports = report.node.as_ref()?.ports.iter().flatten();
+            let active = ports.filter(|port| port.is_active());
+            let rate = active.filter_map(|port| port.bytes_per_s).reduce(f64::max)?;
+            amount(rate, format_decimal(8.0 * rate, "b/s"))
         },
     },
 ];
@@ -140,14 +161,18 @@ pub(super) fn judge(hosts: &[&Host<'_>], is_required: bool, answers: &mut Answer
                 );
             }
             for (saved, odd) in odd_ones(values) {
-                answers.add(odd.verdict(Verdict::on(saved, "outliers", fact.question), fact));
+                answers.add(odd.verdict(
+                    Verdict::on(saved, "outliers", fact.question),
+                    fact,
+                    is_required,
+                ));
             }
         }
         for fact in &CARD_FACTS {
             // The first card of one server is wired as the first card of the next.
             let by_place = alike.len() >= MIN_GROUP && fact.may_vary_in_a_host;
             if by_place || is_required || !fact.may_vary_in_a_host {
-                judge_cards(&alike, fact, by_place, answers);
+                judge_cards(&alike, fact, by_place, is_required, answers);
             }
         }
     }
@@ -157,6 +182,7 @@ fn judge_cards(
     hosts: &[&Host<'_>],
     fact: &Fact<DeviceInfo>,
     by_place: bool,
+    is_required: bool,
     answers: &mut Answers,
 ) {
     let mut values = Vec::new();
@@ -172,45 +198,58 @@ fn judge_cards(
     }
     for (_, alike) in grouped(values, |(place, (seen, _))| (*place, &seen.device.name)) {
         for (seen, odd) in odd_ones(alike.into_iter().map(|(_, known)| known).collect()) {
-            answers.add(odd.verdict(Verdict::on_card(seen, "outliers", fact.question), fact));
+            answers.add(odd.verdict(
+                Verdict::on_card(seen, "outliers", fact.question),
+                fact,
+                is_required,
+            ));
         }
     }
 }
 
 struct Odd {
     own: Value,
-    usual: String,
+    usual: Value,
     /// How many have the usual value.
     others: usize,
-    is_better: bool,
+    /// Whether those are more than half.
+    is_outvoted: bool,
 }
 
-/// Those whose value is not the one that more than half have.
+/// Those whose value is not the most common one.
 fn odd_ones<T>(values: Vec<(T, Value)>) -> Vec<(T, Odd)> {
     let groups = grouped(&values, |(_, value)| &value.text);
-    let majority =
-        groups.iter().find(|(_, same)| values.len() >= MIN_GROUP && 2 * same.len() > values.len());
-    let Some((usual, same)) = majority else { return Vec::new() };
-    let usual = (*usual).clone();
-    let usual_amount = same[0].1.amount;
+    let most_common = groups.iter().max_by_key(|(text, same)| (same.len(), *text));
+    let Some((_, same)) = most_common else { return Vec::new() };
+    if values.len() < MIN_GROUP {
+        return Vec::new();
+    }
+    let usual = same[0].1.clone();
     let others = same.len();
+    let is_outvoted = 2 * others > values.len();
     let mut odd = Vec::new();
-    for (holder, own) in values.into_iter().filter(|(_, value)| value.text != usual) {
-        let is_better = own.amount > usual_amount;
-        odd.push((holder, Odd { own, usual: usual.clone(), others, is_better }));
+    for (holder, own) in values.into_iter().filter(|(_, value)| value.text != usual.text) {
+        odd.push((holder, Odd { own, usual: usual.clone(), others, is_outvoted }));
     }
     odd
 }
 
 impl Odd {
-    fn verdict<Of>(self, verdict: Verdict, fact: &Fact<Of>) -> Verdict {
-        let Odd { own, usual, others, is_better } = self;
+    fn verdict<Of>(self, verdict: Verdict, fact: &Fact<Of>, is_required: bool) -> Verdict {
+        let Odd { own, usual, others, is_outvoted } = self;
         let reason = format!(
-            "{} has {} {}; {others} others have {usual}",
-            verdict.host, fact.name, own.text
+            "{} has {} {}; {others} others have {}",
+            verdict.host, fact.name, own.text, usual.text
         );
         let verdict = Verdict { key: Some(fact.name.to_owned()), ..verdict };
-        if is_better {
+        // Unasked, a version is held against a host only if it is an older driver. A card that was
+        // replaced has other firmware, and an update reaches some hosts first.
+        let is_old_driver = fact.question == DRIVERS && own.numbers() < usual.numbers();
+        let is_harmless = own.amount.is_none() && !is_required && !is_old_driver;
+        if is_harmless || !is_outvoted {
+            let note = Verdict { code: Some("odd-fact".to_owned()), ..verdict };
+            note.ruled(VerdictStatus::Pass, reason)
+        } else if own.amount > usual.amount {
             verdict.inconclusive(format!("{reason}, so most may be wrong"))
         } else {
             verdict.failed(reason).with_remedy(fact.remedy)

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::noise::{Group, tolerance_of};
 use super::odd_facts;
+use crate::bench::names_a_load;
 use crate::device::DeviceKind;
 use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host, Outcome, is_of_a_group};
@@ -17,11 +18,14 @@ use crate::statistics::{grouped, median};
 
 const RULE: &str = "outliers";
 
-/// Of two, neither is the odd one.
+/// A group needs three members, since neither of two is the odd one.
 const MIN_GROUP: usize = 3;
 
 /// Scatter excuses a device that is this much further from the middle than its tolerance, and no more.
 const MAX_EXCUSED: f64 = 0.1;
+
+/// Healthy cards of one model differ by up to a tenth at their power cap.
+const TOLERANCE_AT_POWER_CAP: f64 = 0.15;
 
 /// The figures that compare: one model, one test and one method, over one API.
 pub(crate) struct ComparableResults<'a> {
@@ -87,7 +91,8 @@ pub(in crate::judge) fn judge_outliers(
         }
     }
     let identities = Identities::of(hosts);
-    let all = hosts.iter().flat_map(|host| host.outcomes()).map(|o| (o.saved, o.result));
+    let all = hosts.iter().flat_map(|host| host.outcomes());
+    let all = all.filter(|o| is_required || !is_a_glance(o.saved)).map(|o| (o.saved, o.result));
     let mut compared = HashSet::new();
     let mut too_few = Vec::new();
     for group in comparable_among(all, !is_required) {
@@ -99,7 +104,7 @@ pub(in crate::judge) fn judge_outliers(
         }
         compared.extend(group.members.iter().map(|(saved, _)| saved.host()));
         let figures = devices.iter().map(|(_, runs)| usual_figure(runs)).collect();
-        answers.verdicts.extend(judge_group(&group, figures, questions.tolerance));
+        answers.verdicts.extend(judge_group(&group, figures, questions));
     }
     let compared: HashSet<&str> = hosts
         .iter()
@@ -107,7 +112,7 @@ pub(in crate::judge) fn judge_outliers(
         .flat_map(|host| host.reports.iter().map(|saved| saved.host()))
         .collect();
     for group in too_few {
-        let reason = format!("under three of {} ran this test alike", group.model);
+        let reason = format!("fewer than three {} have comparable results", group.model);
         for (saved, result) in group.members {
             let device = saved.report.device(&result.device);
             // A host has one CPU and one all-reduce, which must not keep its cards from an answer.
@@ -129,6 +134,13 @@ pub(in crate::judge) fn judge_outliers(
             );
         }
     }
+}
+
+/// A run that planned no load only set out to prove that each card computes, and its figures are too
+/// brief to hold against a card.
+fn is_a_glance(saved: &Saved) -> bool {
+    let planned = saved.report.planned_tests.as_ref();
+    planned.is_some_and(|tests| !tests.iter().any(|test| names_a_load(test)))
 }
 
 /// A device counts once, however often it ran, and a report that was given twice does not move it.
@@ -178,11 +190,18 @@ impl<'a> Identities<'a> {
 fn judge_group(
     comparable: &ComparableResults<'_>,
     figures: Vec<f64>,
-    tolerance: Option<f64>,
+    questions: &Questions,
 ) -> Vec<Verdict> {
     let model = comparable.model;
     let (first_saved, first) = comparable.members[0];
-    let tolerance = tolerance.unwrap_or_else(|| tolerance_of(first, &first_saved.report));
+    let mut tolerance =
+        questions.tolerance.unwrap_or_else(|| tolerance_of(first, &first_saved.report));
+    let mut results = comparable.members.iter().map(|(_, result)| result);
+    if questions.outliers == Outliers::WherePossible
+        && results.all(|result| result.throttle_reasons().contains(&"power"))
+    {
+        tolerance = tolerance.max(TOLERANCE_AT_POWER_CAP);
+    }
     let group = Group::of(figures, &first.unit);
     let mut verdicts = Vec::new();
     for (saved, result) in &comparable.members {

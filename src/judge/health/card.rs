@@ -14,6 +14,9 @@ const MAX_CORRECTED: u64 = 20_000_000;
 /// DCGM warns from ten corrected errors a minute. This is far beyond a handful, in a run of any length.
 pub(super) const MAX_CORRECTED_IN_A_RUN: u64 = 1000;
 
+/// A healthy link corrects some errors, and no published limit holds for every generation.
+const MAX_LINK_ERRORS_IN_A_RUN: u64 = 100_000;
+
 type Counter = fn(&Readings) -> Option<u64>;
 type Flag = fn(&Health) -> Option<bool>;
 
@@ -137,7 +140,7 @@ pub(super) fn damage(readings: &Readings) -> Vec<Sign> {
     }
     if health.inforom_corrupt == Some(true) {
         let message = "its infoROM is corrupt, so its record of bad memory cannot be trusted";
-        signs.push(Sign::doubt(
+        signs.push(Sign::fault(
             "inforom-corrupt",
             message,
             "have the vendor write the infoROM again",
@@ -252,6 +255,9 @@ pub(super) fn changes(before: &Readings, later: &Readings) -> Vec<Sign> {
         let message = format!("during the run, {count} {what}");
         if code.starts_with("corrected") && count >= MAX_CORRECTED_IN_A_RUN {
             signs.push(Sign::fault("corrected-error-storm", message, RESET));
+        } else if count >= MAX_LINK_ERRORS_IN_A_RUN {
+            let remedy = "reseat the card, its riser and its bridge, and run it again";
+            signs.push(Sign::doubt("link-error-storm", message, remedy));
         } else {
             signs.push(Sign::note(code, message));
         }

@@ -1,6 +1,6 @@
 //! The optional readings that a card or a machine does not offer. A pass lists each of them.
 
-use crate::device::{DeviceInfo, DeviceKind, Health, Readings};
+use crate::device::{DeviceInfo, DeviceKind, Health, RdmaPort, Readings};
 use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host};
 
@@ -9,7 +9,7 @@ const NOT_OFFERED: &str = "the card, its driver or this user's rights do not off
 /// Each has a subject, and tells whether a card's readings have the evidence for it.
 type Evidence = (&'static str, fn(&Readings, &Health) -> bool);
 
-const OF_EVERY_CARD: [Evidence; 7] = [
+const OF_EVERY_CARD: [Evidence; 8] = [
     ("temperature", |r, h| {
         r.temperature_celsius.is_some() && h.slowdown_temperature_celsius.is_some()
     }),
@@ -18,12 +18,17 @@ const OF_EVERY_CARD: [Evidence; 7] = [
     ("memory errors", |r, _| r.ecc_uncorrected.is_some() && r.ecc_corrected.is_some()),
     ("ECC mode", |_, h| h.ecc_enabled.is_some()),
     ("memory repairs", |_, h| {
-        (h.remap_pending.is_some() && h.remap_failed.is_some()) || h.retirement_pending.is_some()
+        // A card replaces either rows or pages. NVML tells of no page that could not be retired.
+        let tells_of_pages = h.retirement_pending.is_some()
+            && (h.retirement_failed.is_some() || h.other_uncorrected.is_none());
+        (h.remap_pending.is_some() && h.remap_failed.is_some()) || tells_of_pages
     }),
+    ("PCIe errors", |_, h| h.pcie_fatal.is_some()),
     ("memory temperature", |_, h| h.sensors.is_some()),
 ];
 
-const OF_NVIDIA: [Evidence; 5] = [
+const OF_NVIDIA: [Evidence; 6] = [
+    ("PCIe replays", |_, h| h.pcie_replays.is_some()),
     ("recovery action", |_, h| h.recovery_action.is_some()),
     ("SRAM errors", |_, h| h.sram_threshold_exceeded.is_some()),
     ("repair status", |_, h| h.repair_pending.is_some() && h.unrepairable_memory.is_some()),
@@ -32,7 +37,7 @@ const OF_NVIDIA: [Evidence; 5] = [
 ];
 
 const OF_AMD: [Evidence; 2] = [
-    ("chip errors", |_, h| h.other_uncorrected.is_some()),
+    ("chip errors", |_, h| h.other_uncorrected.is_some() && h.deferred_errors.is_some()),
     ("xGMI", |_, h| h.xgmi_peers.is_some()),
 ];
 
@@ -80,7 +85,10 @@ fn of_card(card: &Card<'_>) -> Vec<(&'static str, &'static str)> {
     let no_health = Health::default();
     let mut gaps = Vec::new();
     for (subject, is_known) in OF_EVERY_CARD.iter().chain(of_vendor) {
-        if !all.iter().any(|r| is_known(r, r.health.as_ref().unwrap_or(&no_health))) {
+        let has_it = |r: &Readings| is_known(r, r.health.as_ref().unwrap_or(&no_health));
+        // A reading from before a run does not tell what the run did.
+        let mut after_runs = card.sightings.iter().flat_map(|seen| &seen.device.readings_after);
+        if !all.iter().copied().any(has_it) || !after_runs.all(has_it) {
             gaps.push((*subject, NOT_OFFERED));
         }
     }
@@ -97,6 +105,10 @@ fn of_card(card: &Card<'_>) -> Vec<(&'static str, &'static str)> {
     {
         gaps.push(("PCIe link", NOT_OFFERED));
     }
+    let mut hops = all.iter().flat_map(|r| r.pcie_hops.iter().flatten().skip(1));
+    if hops.any(|hop| hop.link.is_none()) {
+        gaps.push(("PCIe switches", "the bus does not tell the state of their links"));
+    }
     let mut runs = card.outcomes.iter().map(|outcome| outcome.device);
     if runs.any(|device| device.readings.is_none() || device.readings_after.is_none()) {
         gaps.push(("errors during the run", "the card was not read both before and after it"));
@@ -106,7 +118,9 @@ fn of_card(card: &Card<'_>) -> Vec<(&'static str, &'static str)> {
 
 fn of_host(host: &Host<'_>) -> Vec<(&'static str, &'static str)> {
     let reports = host.reports.iter().map(|saved| &saved.report);
-    let nodes: Vec<_> = reports.clone().flat_map(|report| &report.node).collect();
+    // A reading from before a run does not tell what the run did.
+    let nodes: Vec<_> =
+        reports.clone().filter_map(|r| r.node_after.as_ref().or(r.node.as_ref())).collect();
     let has_gpus = host.gpus().next().is_some();
     let mut findings = reports.flat_map(|report| &report.findings);
     let mut gaps = Vec::new();
@@ -122,6 +136,10 @@ fn of_host(host: &Host<'_>) -> Vec<(&'static str, &'static str)> {
     if has_gpus && nodes.iter().all(|node| node.ports.as_ref().is_none_or(Vec::is_empty)) {
         gaps.push(("network ports", "no InfiniBand or RoCE port was found"));
     }
+    let mut ports = nodes.iter().flat_map(|node| node.ports.iter().flatten());
+    if ports.any(|port| port.state.is_none() || (port.is_active() && !is_fully_read(port))) {
+        gaps.push(("network ports", "some do not tell their state, their rate or their errors"));
+    }
     if nodes.iter().any(|node| node.nvswitches > Some(0))
         && nodes.iter().all(|node| node.sxids.is_none())
     {
@@ -131,4 +149,8 @@ fn of_host(host: &Host<'_>) -> Vec<(&'static str, &'static str)> {
         gaps.push(("ACS", "the PCIe switches' settings could not be read, which takes root"));
     }
     gaps
+}
+
+fn is_fully_read(port: &RdmaPort) -> bool {
+    port.bytes_per_s.is_some() && port.link_downed.is_some() && port.symbol_errors.is_some()
 }

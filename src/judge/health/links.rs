@@ -149,10 +149,11 @@ fn nvlinks(seen: Sighting<'_>, health: &Health, card: &Card<'_>, host: &Host<'_>
         return Some(sign);
     }
     let message = format!("{up} of its {} NVLink links are up", up.saturating_add(down));
-    // The H800 and A800 are sold with some of their links turned off.
-    let uses_all_links = !seen.device.is_model("H800") && !seen.device.is_model("A800");
+    // The H800 and A800 are sold with all but eight of their links turned off.
+    let has_all_it_was_sold_with =
+        up >= 8 && (seen.device.is_model("H800") || seen.device.is_model("A800"));
     let name = seen.device.name.as_deref().unwrap_or_default();
-    if down == 0 || (up > 0 && !uses_all_links) {
+    if down == 0 || has_all_it_was_sold_with {
         None
     } else if has_switch {
         Some(Sign::fault(
@@ -165,10 +166,13 @@ fn nvlinks(seen: Sighting<'_>, health: &Health, card: &Card<'_>, host: &Host<'_>
             format!("{message}; some models leave links unused, or else a bridge is loose");
         Some(Sign::note("nvlink-down", message))
     } else if counts.len() > 1 && (name.contains("SXM") || name.contains("HBM3")) {
-        Some(Sign::note(
-            "nvlink-down",
-            format!("{message}, though such cards are made to be linked"),
-        ))
+        let message = format!("{message}, though such cards are made to be linked");
+        // A cloud may rent out some of a board's cards without their links.
+        if node.is_some_and(|node| node.is_virtual == Some(true)) {
+            Some(Sign::note("nvlink-down", message))
+        } else {
+            Some(Sign::doubt("nvlink-down", message, BRIDGE))
+        }
     } else {
         None
     }

@@ -4,6 +4,7 @@ mod card;
 mod gaps;
 mod links;
 mod load;
+mod losses;
 mod node;
 mod ports;
 
@@ -13,6 +14,7 @@ pub(crate) use card::is_abnormal_throttling;
 pub(super) use card::{COOLING, lowered_power_limit};
 pub(super) use links::{RESEAT, Slot, slot_of};
 pub(crate) use load::MAX_UNWATCHED_SECONDS;
+pub(super) use losses::since as losses_since;
 
 use super::answers::Answers;
 use super::evidence::{Card, Host, Sighting};
@@ -37,6 +39,9 @@ pub(super) fn judge(host: &Host<'_>, depth: Depth, answers: &mut Answers) {
         }
         verdicts.extend(node::judge(saved));
     }
+    let newest = &host.latest().report.created;
+    let older = host.reports.partition_point(|saved| saved.report.created < *newest);
+    verdicts.extend(losses::since(&host.reports[..older], host));
     let recorded = recorded_faults(host, &verdicts);
     for verdict in recorded.into_iter().chain(verdicts) {
         if depth != Depth::Faults || verdict.status == VerdictStatus::Fail {

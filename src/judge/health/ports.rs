@@ -13,6 +13,9 @@ const MAX_SYMBOL_ERRORS_AN_HOUR: f64 = 120.0;
 /// In a short run, fewer than this tell nothing of the rate.
 const MIN_SYMBOL_ERRORS: u64 = 10;
 
+/// Where so many like ports are up and only one is not, all were meant to be.
+const MIN_UP_TO_SHOW_A_PLAN: usize = 5;
+
 /// Each sign comes with the name of its port.
 pub(super) fn signs(before: &Node, now: &Node) -> Vec<(String, Sign)> {
     let ports = now.ports.as_deref().unwrap_or_default();
@@ -48,6 +51,7 @@ fn shares_an_adapter(port: &RdmaPort, other: &RdmaPort) -> bool {
 }
 
 fn state(port: &RdmaPort, all: &[RdmaPort]) -> Option<Sign> {
+    port.state.as_ref()?;
     let like: Vec<&RdmaPort> = all.iter().filter(|other| is_like(port, other)).collect();
     let up: Vec<&RdmaPort> = like.iter().copied().filter(|other| other.is_active()).collect();
     if port.is_active() {
@@ -77,11 +81,13 @@ fn state(port: &RdmaPort, all: &[RdmaPort]) -> Option<Sign> {
         all.iter().any(|other| other.is_active() && shares_an_adapter(port, other));
     let is_a_rail = !port.gpus.is_empty() && up.iter().all(|other| other.gpus != port.gpus);
     let is_one_of_few = 4 * up.len() >= 3 * like.len();
-    if !up.is_empty() && !has_active_twin && (is_a_rail || is_one_of_few) {
+    // Half of a node's rails may have been turned off on purpose, but hardly just one.
+    let is_disabled = port.physical_state.as_deref() == Some("disabled");
+    let is_missed = is_one_of_few || (is_a_rail && !is_disabled);
+    let is_the_only_one = up.len() + 1 == like.len() && up.len() >= MIN_UP_TO_SHOW_A_PLAN;
+    if is_the_only_one || (!up.is_empty() && !has_active_twin && is_missed) {
         Some(Sign::fault("port-down", message, CABLE))
-    } else if is_one_of_few
-        || (is_infiniband && !has_active_twin && port.physical_state.as_deref() != Some("disabled"))
-    {
+    } else if is_one_of_few || (is_infiniband && !has_active_twin && !is_disabled) {
         Some(Sign::note("port-down", format!("{message}; it may have no cable")))
     } else {
         None
@@ -93,10 +99,13 @@ fn rise(before: Option<u64>, now: Option<u64>) -> u64 {
 }
 
 fn change(before: &RdmaPort, now: &RdmaPort, seconds: Option<f64>) -> Option<Sign> {
-    if (before.is_active() && !now.is_active()) || rise(before.link_downed, now.link_downed) > 0 {
+    if (before.is_active() && now.state.is_some() && !now.is_active())
+        || rise(before.link_downed, now.link_downed) > 0
+    {
         return Some(Sign::fault("port-down", "it went down during the run", CABLE));
     }
-    if now.bytes_per_s < before.bytes_per_s && now.is_active() {
+    let rates = now.bytes_per_s.zip(before.bytes_per_s);
+    if now.is_active() && rates.is_some_and(|(now, before)| now < before) {
         return Some(Sign::fault("port-slow", "it lowered its rate during the run", CABLE));
     }
     if let count @ 1.. = rise(before.integrity_errors, now.integrity_errors) {

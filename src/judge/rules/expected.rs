@@ -63,9 +63,10 @@ impl Expected {
         if found == self.count as usize {
             return verdict.ruled(VerdictStatus::Pass, format!("it has {has}"));
         }
-        let wanted = if self.model.is_empty() { "GPUs" } else { &self.model };
+        let wanted = format!("{} x {}", self.count, self.model);
+        let wanted = wanted.trim_end_matches(" x ");
         verdict
-            .failed(format!("it has {has}, and {} x {wanted} were expected", self.count))
+            .failed(format!("it has {has}, not the expected {wanted}"))
             .with_remedy("look for a missing card with 'devtool doctor'; else this is another machine than was ordered")
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::facts::{Fact, Kind, Values};
 use super::operator::Operator;
-use crate::device::{DeviceInfo, THROTTLE_REASONS};
+use crate::device::{DeviceInfo, Health, THROTTLE_REASONS};
 use crate::error::{Error, Result, suggestion};
 use crate::report::{Verdict, VerdictStatus};
 use crate::text::unquoted;
@@ -35,19 +35,7 @@ const WORDS: [(&str, &[&str]); 8] = [
             "mesa",
         ],
     ),
-    (
-        "recovery_action",
-        &[
-            "none",
-            "reset",
-            "reboot",
-            "drain-peers",
-            "drain-and-reset",
-            "recover-imex-domain",
-            "bus-reset",
-            "system-reboot",
-        ],
-    ),
+    ("recovery_action", &Health::RECOVERY_ACTIONS),
     ("kind", &["cpu", "gpu", "software", "disk", "infiniband", "roce"]),
     ("state", &["active", "active_defer", "armed", "init", "down"]),
     ("cause", &["hardware", "application", "other"]),
@@ -199,7 +187,7 @@ fn parse_number(fact: &Fact, operator: Operator, text: &str) -> Result<f64> {
         _ => parse_measure(text, &[("", 1.0)])?,
     };
     let is_small_by_nature =
-        ["cache", "shared_memory"].iter().any(|name| fact.path.starts_with(name));
+        ["caches", "cache_line", "shared_memory"].iter().any(|name| fact.path.starts_with(name));
     let is_bare = text.ends_with(|c: char| c.is_ascii_digit());
     if unit == "bytes" && is_bare && !is_small_by_nature && number > 0.0 && number < MIB as f64 {
         return Err(Error::invalid(format!(

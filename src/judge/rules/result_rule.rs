@@ -69,9 +69,11 @@ impl Limit {
         if figure == 0.0 {
             return Err(Error::invalid("every figure is above zero, so this rule tells nothing"));
         }
-        match units_of(test).next().filter(|_| units_of(test).all(|own| own != unit)) {
-            Some(own) => Err(Error::invalid(format!("{test} is measured in {own}, not in {unit}"))),
-            None => Ok(Limit::Figure(figure, unit)),
+        match units_of(test).next() {
+            Some(own) if units_of(test).all(|own| own != unit) => {
+                Err(Error::invalid(format!("{test} is measured in {own}, not in {unit}")))
+            }
+            _ => Ok(Limit::Figure(figure, unit)),
         }
     }
 }

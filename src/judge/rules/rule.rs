@@ -57,8 +57,10 @@ impl FromStr for Rule {
         let (name, device) =
             (name.trim().to_ascii_lowercase(), || device.map(str::parse).transpose());
         if left.eq_ignore_ascii_case("gpus") {
-            let count = value.parse().ok().filter(|_| !operator.is_search());
-            let count = count.ok_or_else(|| Error::invalid("gpus takes a count, as in gpus=8"))?;
+            let count = match value.parse() {
+                Ok(count) if !operator.is_search() => count,
+                _ => return Err(Error::invalid("gpus takes a count, as in gpus=8")),
+            };
             if count == 0 && operator.allows(Equal) && operator.allows(Greater) {
                 return Err(Error::invalid("this rule could never fail"));
             }

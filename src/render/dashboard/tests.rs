@@ -16,6 +16,8 @@ fn node(cards: u32, load: f64) -> Snapshot {
             .unwrap();
     let h100 = report.devices.iter().find(|device| device.id == "cuda:0").unwrap().clone();
     report.devices.clear();
+    report.results.clear();
+    report.chosen.clear();
     let mut commands = Vec::new();
     for pid in 100..100 + cards {
         let process = Process { pid, name: Some("python".into()), used_bytes: Some(39 * GIB) };
@@ -143,7 +145,24 @@ fn a_fleet_shows_each_host_and_what_became_of_it() {
     let lines = screen(&mut dashboard, 80);
     assert!(lines[0].starts_with("3 hosts 1 x NVIDIA H100"), "{lines:#?}");
     assert_eq!(lines[5..8], ["b connecting", "c", "failed: refused"]);
-    assert!(lines[9].starts_with("a cuda:0 100 root"));
+    assert!(lines[9].starts_with("a cuda:0 100 root"), "{lines:#?}");
+}
+
+#[test]
+fn a_fleet_whose_cards_do_not_fit_has_a_row_for_each_host_and_trouble_first() {
+    let names: Vec<String> = (1..=12).map(|nth| format!("gpu{nth:02}")).collect();
+    let mut dashboard = Dashboard::new(&names, false);
+    for name in &names {
+        let mut snapshot = node(8, 0.5);
+        if name == "gpu09" {
+            snapshot.report.devices[3].readings.as_mut().unwrap().ecc_uncorrected = Some(2);
+            snapshot.report = concluded(snapshot.report, Depth::Readings);
+        }
+        dashboard.record(Some(name), snapshot);
+    }
+    let lines = screen(&mut dashboard, 100);
+    assert_eq!(lines[2], "gpu09 8 50% 61 2800 FAULT cuda:3: 2 memory errors were not corrected");
+    assert_eq!([&lines[3], &lines[13]], ["gpu01 8 50% 61 2800 ok", "gpu12 8 50% 61 2800 ok"]);
 }
 
 #[test]

@@ -61,6 +61,25 @@ impl Sandbox {
         self.set("SIM_ANSWERS", path)
     }
 
+    /// Gives the healthy answer to each query that the recorded H100 was not asked.
+    pub fn with_every_reading(mut self) -> Self {
+        for (call, values) in [
+            ("GetSerial", "1654123456789"),
+            ("GetBoardPartNumber", "692-2G520-0200-000"),
+            ("GetVbiosVersion", "96.00.99.00.01"),
+            ("GetModuleId", "3"),
+            ("GetVirtualizationMode", "0"),
+            ("GetGpuMaxPcieLinkGeneration", "5"),
+            ("ValidateInforom", "0"),
+            ("GetSramEccErrorStatus", "0"),
+            ("GetRepairStatus", "0\t0"),
+            ("GetUnrepairableMemoryFlag_v1", "0"),
+        ] {
+            self = self.answering(&format!("nvmlDevice{call}"), 0, values);
+        }
+        self
+    }
+
     pub fn with_cublas(self) -> Self {
         self.with_library(
             &sim::cuda(),
@@ -138,6 +157,17 @@ impl Sandbox {
         files.iter().fold(self, |sandbox, (name, text)| {
             sandbox.with_tree(&[(&format!("sys/bus/pci/devices/{address}/{name}"), text)])
         })
+    }
+
+    /// Puts a PCI function behind these bridges, the host bridge first.
+    pub fn with_function(self, bridges: &str, address: &str, files: &[(&str, &str)]) -> Self {
+        let real = format!("devices/{bridges}/{address}");
+        let link = format!("->../../../{real}");
+        let mut sandbox = self.with_tree(&[(&format!("sys/bus/pci/devices/{address}"), &link)]);
+        for (name, text) in files {
+            sandbox = sandbox.with_tree(&[(&format!("sys/{real}/{name}"), text)]);
+        }
+        sandbox
     }
 
     /// The lines that the simulated drivers logged with this label.
