@@ -84,8 +84,8 @@ pub use bench::{BenchOptions, bench};
 pub use cli::main as __main;
 pub use device::{
     Board, Cache, CoreClass, CpuInfo, DeviceInfo, DeviceKind, DiskInfo, Health, Link, LogLine,
-    MemoryInfo, MemoryKind, NetworkPort, Node, PcieHop, Peaks, PeerPath, Process, RawHandle,
-    RdmaPort, Readings, Sensor, Topology, Xid,
+    MemoryInfo, MemoryKind, NetInfo, NetworkPort, Node, PcieHop, Peaks, PeerPath, Process,
+    RawHandle, RdmaPort, Readings, Sensor, Topology, Xid,
 };
 pub use dispatch::{device, discover, primary_device, set_primary_device};
 pub use error::{Error, ErrorKind, Result};

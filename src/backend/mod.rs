@@ -4,6 +4,7 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod disk;
+mod net;
 #[cfg(feature = "oneapi")]
 mod oneapi;
 #[cfg(feature = "opencl")]
@@ -42,6 +43,7 @@ pub(crate) static BACKENDS: &[&dyn Backend] = &[
     #[cfg(feature = "oneapi")]
     &oneapi::OneApi,
     &disk::Disk,
+    &net::Net,
 ];
 
 /// A source of live readings.

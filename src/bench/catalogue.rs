@@ -41,8 +41,13 @@ pub(crate) fn loads() -> impl Iterator<Item = &'static Test> + Clone {
     families::stress::TESTS.iter()
 }
 
+/// Those that need several hosts. `all` does not stand for them in a run.
+pub(crate) fn tests_between_hosts() -> impl Iterator<Item = &'static Test> + Clone {
+    families::network::TESTS.iter()
+}
+
 fn all() -> impl Iterator<Item = &'static Test> + Clone {
-    tests().chain(loads())
+    tests().chain(tests_between_hosts()).chain(loads())
 }
 
 /// `None` for a test that this version does not know.
@@ -108,6 +113,11 @@ pub(crate) fn test_names() -> impl Iterator<Item = &'static str> + Clone {
 /// Whether a name stands only for tests of `stress`.
 pub(crate) fn names_a_load(name: &str) -> bool {
     loads().any(|load| [load.name, load.family()].contains(&name))
+}
+
+/// Whether a name stands only for tests between hosts.
+pub(crate) fn names_a_test_between_hosts(name: &str) -> bool {
+    tests_between_hosts().any(|test| [test.name, test.family()].contains(&name))
 }
 
 /// The units of the tests that a full name or a family stands for.

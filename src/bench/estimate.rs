@@ -55,6 +55,12 @@ pub(crate) struct Estimate {
     pub seconds: f64,
     /// Why it will give no figure, where that is already known.
     pub reason: Option<String>,
+    /// For a test between hosts, the host that sends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// For a test between hosts, its round. The pairs of a round run at once, each way in turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<usize>,
     /// Cases that start together have the same. `None` for one that runs alone.
     #[serde(skip)]
     step: Option<String>,
@@ -77,7 +83,20 @@ impl Estimate {
             host_bytes: test.buffers.host * bytes,
             seconds: if size.is_ok() { rules.budget + rules.warm_up } else { 0.0 },
             reason: size.err().map(|error| error.reason()),
+            host: None,
+            round: None,
             step: options.together.then(|| case.step.clone()),
+        }
+    }
+
+    /// The same for one way between two hosts. `way` tells a round's two directions apart.
+    pub fn between(&self, sender: &str, receiver: &str, round: usize, way: usize) -> Self {
+        Self {
+            key: format!("{},peer={receiver}", self.key),
+            host: Some(sender.to_owned()),
+            round: Some(round),
+            step: Some(format!("{} {round} {way}", self.test)),
+            ..self.clone()
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The tests, each written once over the device traits, with one sampler and one tuner.
 
+mod between_hosts;
 mod catalogue;
 mod diagnosis;
 mod engine;
@@ -11,20 +12,26 @@ mod proven;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use between_hosts::{Series, series_of, shared_size};
 pub(crate) use catalogue::{
-    Ceiling, ceiling_of, check_test_name, loads, names_a_load, place_in_tables, test_named,
-    test_names, tests, unit_label, units_of,
+    Ceiling, ceiling_of, check_test_name, loads, names_a_load, names_a_test_between_hosts,
+    place_in_tables, test_named, test_names, tests, tests_between_hosts, unit_label, units_of,
 };
 pub(crate) use diagnosis::{SHORT_LOAD, plan_diagnosis};
-pub(crate) use engine::{CacheUse, Case, Floor, Group, Progress, Session, Signal, Test, summarise};
+pub(crate) use engine::{
+    CacheUse, Case, Floor, Group, Progress, Seat, Session, Signal, Test, summarise,
+};
 pub(crate) use estimate::{Estimate, Plan};
 pub(crate) use families::bandwidth::READING_TESTS;
+pub(crate) use families::network::{
+    SOCKET_TRANSPORT, Span, log_settings, span_of, transport_in, warnings_in,
+};
 pub use options::BenchOptions;
 pub(crate) use plan::{join, plan, plan_loads, share_host_memory};
 pub(crate) use proven::{excuse_unproven, withdraw_excuses};
 
 use crate::dispatch::Target;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Device;
 use crate::report::Measurement;
 
@@ -38,6 +45,9 @@ use crate::report::Measurement;
 /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the options make no sense.
 pub fn bench(device: &Device, options: &BenchOptions) -> Result<Vec<Measurement>> {
     options.check()?;
+    if let Some(name) = options.tests.iter().find(|name| names_a_test_between_hosts(name)) {
+        return Err(Error::invalid(format!("{name} runs only in 'devtool bench --host'")));
+    }
     let target = Target { info: device.info().clone(), route: device.route().clone() };
     let mut session = Session::new(device.clone(), options.time, true, &|| {});
     session.refresh_idle_readings();

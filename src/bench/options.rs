@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::{check_test_name, names_a_load, tests};
+use super::catalogue::{check_test_name, names_a_load, tests, tests_between_hosts};
 use super::engine::Test;
 use crate::error::{Error, Result};
 
@@ -21,6 +21,9 @@ pub struct BenchOptions {
     pub(crate) sweep: bool,
     /// Only the command line can measure several devices.
     pub(crate) together: bool,
+    /// Whether tests between hosts take every pair. The hosts themselves need not know.
+    #[serde(skip)]
+    pub(crate) all_pairs: bool,
 }
 
 impl BenchOptions {
@@ -93,7 +96,7 @@ impl BenchOptions {
             }
             names => names.iter().any(|name| Test::is_meant_by(test.name, name)),
         };
-        if tests().filter(is_wanted).all(|test| self.skips(test)) {
+        if tests().chain(tests_between_hosts()).filter(is_wanted).all(|test| self.skips(test)) {
             return Err(Error::invalid("every test that was asked for is skipped"));
         }
         if self.sizes.contains(&0) || self.threads.contains(&0) || self.time == Some(Duration::ZERO)

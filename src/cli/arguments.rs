@@ -16,7 +16,7 @@ use crate::device::Name;
     after_help = "\
 Devices:
   cpu  cuda:N  rocm:N  oneapi:N  opencl:N  vulkan:N  metal:N  dx12:N  wgpu:N
-  disk:PATH  gpu:N  GPU-<uuid>  pci:<address>  auto  gpus  all
+  disk:PATH  net:INTERFACE  gpu:N  GPU-<uuid>  pci:<address>  auto  gpus  all
 
 Exit status:
   0 done   1 the answer is no   2 bad usage   3 no answer   130 interrupted

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::run_arguments::RunArguments;
 use super::test_name::TestName;
-use crate::bench::{BenchOptions, Test, tests};
+use crate::bench::{BenchOptions, Test, tests, tests_between_hosts};
 use crate::device::Name;
 use crate::statistics::grouped;
 use crate::supervisor::Task;
@@ -24,7 +24,8 @@ Examples:
   devtool bench cpu --sweep --threads 1
   devtool bench all --test all --dry-run
   devtool bench disk:.
-  devtool bench all --host 'gpu[01-04]' -o 'reports/{host}.json'")]
+  devtool bench all --host 'gpu[01-04]' -o 'reports/{host}.json'
+  devtool bench net --host 'gpu[01-04]'")]
 pub(super) struct Arguments {
     /// The devices to measure [default: $DEVTOOL_DEVICE, else auto]
     #[arg(value_name = "DEVICE")]
@@ -47,11 +48,14 @@ pub(super) struct Arguments {
     /// Run each test on all the devices at the same moment
     #[arg(long)]
     together: bool,
+    /// Measure between every two hosts, and not in three rounds of pairs
+    #[arg(long, requires = "machines")]
+    all_pairs: bool,
     /// Time for each result, such as 500ms; a steady one ends sooner
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     time: Option<Duration>,
     /// Show the plan, and allocate and launch nothing
-    #[arg(long, conflicts_with = "hosts")]
+    #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     pub run_arguments: RunArguments,
@@ -62,6 +66,7 @@ impl Arguments {
         let options = BenchOptions {
             threads: IndexSet::<u32>::from_iter(self.threads.clone()).into_iter().collect(),
             together: self.together,
+            all_pairs: self.all_pairs,
             time: self.time,
             sweep: self.sweep,
             ..BenchOptions::new()
@@ -76,7 +81,7 @@ impl Arguments {
 
 fn test_table() -> String {
     let mut table = "Tests (those with a * run by default):\n".to_owned();
-    for (family, tests) in grouped(tests(), |test| test.family()) {
+    for (family, tests) in grouped(tests().chain(tests_between_hosts()), |test| test.family()) {
         let name =
             |test: &&Test| format!("{}{}", test.own_name(), if test.is_default { "*" } else { "" });
         let (first, rest) = (format!("  {family:<11}"), " ".repeat(13));

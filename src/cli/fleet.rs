@@ -13,19 +13,20 @@ use super::run_arguments::RunArguments;
 use crate::error::Result;
 use crate::judge::Questions;
 use crate::report::{Report, Saved};
-use crate::supervisor::{self, Exit, Notice, Order, Response, Task};
+use crate::supervisor::{self, Exit, Notice, Order, Orders, Response, Task};
 use crate::worker::{self, HostEvent};
 
 const FLEET_REFRESH_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) fn run(
     order: &Order,
+    orders: &Orders,
     run_arguments: &RunArguments,
     inputs: &Inputs,
     questions: Option<&Questions>,
     output: &Output,
 ) -> Result<Finished> {
-    let hosts = worker::each_host_once(&run_arguments.hosts);
+    let hosts = run_arguments.hosts()?;
     let ssh = run_arguments.ssh()?;
     let mut files: HashMap<&str, ReportFile> = HashMap::new();
     let mut whole = None;
@@ -52,30 +53,50 @@ pub(super) fn run(
     let file = if is_long { whole.as_ref() } else { None };
     let mut so_far = SoFar { file, reports: IndexMap::new(), saved_at: None };
     let parallel = run_arguments.parallel();
-    let responses =
-        supervisor::ask_all(&ssh, &hosts, order, parallel, &mut |host, event| match event {
-            HostEvent::Notice(Notice::SoFar(report)) => {
-                files.get(host).into_iter().for_each(|file| file.refresh(&report));
-                so_far.update(host, *report);
-            }
-            HostEvent::Notice(notice) if hosts.len() == 1 => progress.show(notice),
-            HostEvent::Notice(notice) => show_among_many(&progress, host, notice, output.verbose),
-            HostEvent::Finished(Response { report, .. }) => {
-                progress.advance(1, host);
-                if let Some(reason) = &report.host.reason {
-                    progress.say("error", &format!("{host}: {reason}"));
+    let is_saved_again = questions.is_some() || orders.between_hosts.is_some();
+    let mut responses = Vec::new();
+    if let Some(order) = &orders.on_each_host {
+        responses =
+            supervisor::ask_all(&ssh, &hosts, order, parallel, &mut |host, event| match event {
+                HostEvent::Notice(Notice::SoFar(report)) => {
+                    files.get(host).into_iter().for_each(|file| file.refresh(&report));
+                    so_far.update(host, *report);
                 }
-                so_far.update(host, report.clone());
-                finished.insert(host.to_owned());
-                if let Some(file) = files.get(host) {
-                    // The last save of a file that is judged again comes when all hosts are done.
-                    match questions {
-                        Some(_) => file.refresh(report),
-                        None => saved = saved.clone().and(file.save_one(report)),
+                HostEvent::Notice(notice) if hosts.len() == 1 => progress.show(notice),
+                HostEvent::Notice(notice) => {
+                    show_among_many(&progress, host, notice, output.verbose)
+                }
+                HostEvent::Finished(Response { report, .. }) => {
+                    progress.advance(1, host);
+                    if let Some(reason) = &report.host.reason {
+                        progress.say("error", &format!("{host}: {reason}"));
+                    }
+                    so_far.update(host, report.clone());
+                    finished.insert(host.to_owned());
+                    if let Some(file) = files.get(host) {
+                        // The last save of a file that will change again comes when all hosts are done.
+                        if is_saved_again {
+                            file.refresh(report);
+                        } else {
+                            saved = saved.clone().and(file.save_one(report));
+                        }
                     }
                 }
-            }
-        })?;
+            })?;
+    }
+    if let Some(order) = &orders.between_hosts {
+        let mut show = |host: &str, notice| match notice {
+            Notice::Note(reason) => progress.say("error", &format!("{host}: {reason}")),
+            notice => show_among_many(&progress, host, notice, output.verbose),
+        };
+        supervisor::measure_network(&ssh, &hosts, order, parallel, &mut responses, &mut show)?;
+        let answered =
+            hosts.iter().zip(&responses).filter(|(_, own)| !own.report.devices.is_empty());
+        finished.extend(answered.map(|(host, _)| host.clone()));
+        if !worker::interrupted() {
+            finished.extend(hosts.iter().cloned());
+        }
+    }
     drop(progress);
     let exit = responses.iter().map(|response| response.exit).fold(Exit::Done, Exit::max);
     let reports = responses.into_iter().map(|response| Saved::new(response.report)).collect();
@@ -83,8 +104,7 @@ pub(super) fn run(
     for (host, own) in hosts.iter().zip(&run.reports) {
         let Some(file) = files.get(host.as_str()) else { continue };
         // A host whose turn never came must not go missing, nor lose the report of an earlier run.
-        let is_due =
-            if finished.contains(host) { questions.is_some() } else { !file.file.exists() };
+        let is_due = if finished.contains(host) { is_saved_again } else { !file.file.exists() };
         if is_due {
             saved = saved.and(file.save_one(&own.report));
         }

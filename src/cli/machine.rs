@@ -12,7 +12,7 @@ use crate::device::Name;
 use crate::error::Result;
 use crate::judge::Questions;
 use crate::report::Saved;
-use crate::supervisor::{Exit, Notice, Order, Response, Task};
+use crate::supervisor::{Exit, Notice, Order, Response, Task, split_order};
 use crate::{dispatch, render, worker};
 
 pub(super) const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,6 +29,13 @@ pub(super) fn run(
     let (order, inputs) = order(task, names, run_arguments)?;
     if matches!(order.task, Task::Plan(_)) {
         let file = output.destination(&inputs)?;
+        let hosts = run_arguments.hosts()?;
+        let orders = split_order(&order, hosts.len())?;
+        if !hosts.is_empty() {
+            let plan = orders.plan(&hosts)?;
+            output.deliver(&plan, || render::rounds(&plan), file.as_ref())?;
+            return Ok(Exit::Done);
+        }
         let response = run_here(&order, None, output)?;
         let plan = Plan::new(response.estimates, response.report.warnings);
         output.deliver(&plan, || render::plan(&plan), file.as_ref())?;
@@ -83,8 +90,10 @@ pub(super) fn carry_out(
     questions: Option<&Questions>,
     output: &Output,
 ) -> Result<Finished> {
-    if !run_arguments.hosts.is_empty() {
-        return super::fleet::run(order, run_arguments, inputs, questions, output);
+    let hosts = run_arguments.hosts()?;
+    let orders = split_order(order, hosts.len())?;
+    if !hosts.is_empty() {
+        return super::fleet::run(order, &orders, run_arguments, inputs, questions, output);
     }
     let file = output.destination(inputs)?.map(|file| ReportFile::new(file, &order.task, output));
     let response = run_here(order, file.as_ref(), output)?;

@@ -49,7 +49,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
     let Arguments { devices, interval, count, run_arguments, .. } = arguments;
-    let hosts = worker::each_host_once(&run_arguments.hosts);
+    let hosts = run_arguments.hosts()?;
     let timeout = run_arguments.timeout.unwrap_or(SHORT_TIMEOUT);
     worker::catch_signals_and_end();
     let inputs = Inputs::default().with_disks(devices, timeout).with(run_arguments.host_files());

@@ -195,6 +195,30 @@ pub(crate) trait Copier {
     fn communicator(&self, _ranks: &[&dyn Block]) -> Result<Box<dyn Communicator>> {
         Err(Error::unsupported("collectives are measured through CUDA and ROCm only"))
     }
+
+    /// Does the same as one host of several, and returns when all have joined.
+    fn join_hosts(
+        &self,
+        _ranks: &[&dyn Block],
+        _as: Membership<'_>,
+    ) -> Result<Box<dyn Communicator>> {
+        Err(Error::unsupported("collectives are measured through CUDA and ROCm only"))
+    }
+}
+
+/// One host's place in a group of ranks that spans several.
+pub(crate) struct Membership<'a> {
+    /// This host's ranks count on from here.
+    pub first_rank: u32,
+    /// This counts the ranks of all hosts.
+    pub ranks: u32,
+    pub rendezvous: Rendezvous<'a>,
+}
+
+pub(crate) enum Rendezvous<'a> {
+    /// This host makes the group's id, and publishes it through this function.
+    Found(&'a dyn Fn(&[u8])),
+    Join(Vec<u8>),
 }
 
 /// Each rank's buffers are arrays of `f32`.
@@ -217,6 +241,9 @@ pub(crate) trait Communicator {
         ranks: &mut [Transfer<'_>],
         repeats: u64,
     ) -> Result<Timing>;
+
+    /// In a group of two, the second rank sends its input to the first one's output.
+    fn send_to_first(&self, ranks: &mut [Transfer<'_>], repeats: u64) -> Result<Timing>;
 }
 
 pub(crate) trait Compute {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::health::Health;
+use super::node::NetInfo;
 use super::number::Number;
 use super::readings::Readings;
 use super::topology::{PeerPath, Topology};
@@ -21,6 +22,8 @@ pub enum DeviceKind {
     Software,
     /// The storage under a path.
     Disk,
+    /// A network interface.
+    Net,
     /// A kind that this version does not know.
     #[default]
     #[serde(other)]
@@ -90,6 +93,9 @@ pub struct DeviceInfo {
     pub cpu: Option<CpuInfo>,
     /// What only a disk has.
     pub disk: Option<DiskInfo>,
+    /// What only a network interface has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub net: Option<NetInfo>,
     /// The live readings at the time of discovery.
     pub readings: Option<Readings>,
     /// For a GPU that was measured, the readings when the run had ended.

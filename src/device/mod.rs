@@ -21,7 +21,7 @@ pub(crate) use job::{Job, MatrixJob};
 pub(crate) use memory::*;
 pub use memory::{MemoryKind, RawHandle};
 pub(crate) use name::{Address, Api, Name, Route, normalise_pci};
-pub use node::{Node, RdmaPort};
+pub use node::{NetInfo, Node, RdmaPort};
 pub(crate) use pool::Pool;
 pub use readings::*;
 pub(crate) use topology::{FabricLinks, PciPlace, PcieDistance, Wiring};

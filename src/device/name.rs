@@ -14,10 +14,11 @@ pub(crate) struct Api(pub &'static str);
 impl Api {
     pub const CPU: Api = Api("cpu");
     pub const DISK: Api = Api("disk");
+    pub const NET: Api = Api("net");
 }
 
 /// Every API with its other spellings. A build that leaves one out still knows its name.
-const APIS: [(&str, &[&str]); 10] = [
+const APIS: [(&str, &[&str]); 11] = [
     ("cpu", &["host"]),
     ("cuda", &[]),
     ("rocm", &["hip"]),
@@ -28,6 +29,7 @@ const APIS: [(&str, &[&str]); 10] = [
     ("dx12", &[]),
     ("wgpu", &["webgpu"]),
     ("disk", &[]),
+    ("net", &[]),
 ];
 
 /// Which of an API's devices a route leads to.
@@ -71,6 +73,12 @@ pub(crate) enum Name {
     All,
 }
 
+impl Name {
+    pub fn is_of(&self, api: Api) -> bool {
+        matches!(self, Name::Route(route) if route.api == api)
+    }
+}
+
 impl FromStr for Name {
     type Err = Error;
 
@@ -105,11 +113,19 @@ fn parse_route(head: &str, tail: Option<&str>) -> Result<Route> {
     let known = APIS.iter().find(|(name, others)| *name == head || others.contains(&head));
     let api = Api(known.ok_or_else(|| unknown_name(head))?.0);
     let address = match tail {
+        Some(interface) if api == Api::NET => Address::Path(parse_interface(interface)?),
         _ if api != Api::DISK => Address::Index(parse_index(api.0, tail)?),
         Some(path) if !path.is_empty() => Address::Path(path.to_owned()),
         _ => return Err(Error::invalid("a disk needs a path; did you mean 'disk:.'?")),
     };
     Ok(Route { api, address })
+}
+
+fn parse_interface(name: &str) -> Result<String> {
+    if name.is_empty() || name.contains('/') {
+        return Err(Error::invalid("an interface looks like 'net:eth0'; 'net' alone chooses one"));
+    }
+    Ok(name.to_owned())
 }
 
 fn unknown_name(head: &str) -> Error {
@@ -172,7 +188,9 @@ pub(crate) fn normalise_pci(text: &str) -> Option<String> {
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.address {
-            Address::Index(0) if self.api == Api::CPU => f.write_str(self.api.0),
+            Address::Index(0) if [Api::CPU, Api::NET].contains(&self.api) => {
+                f.write_str(self.api.0)
+            }
             Address::Index(index) => write!(f, "{}:{index}", self.api.0),
             Address::Path(path) => write!(f, "{}:{path}", self.api.0),
         }
@@ -227,6 +245,8 @@ mod tests {
             ("mps", "metal:0"),
             ("webgpu:1", "wgpu:1"),
             ("DISK:/Data/a:b", "disk:/Data/a:b"),
+            ("NET", "net"),
+            ("net:ib0", "net:ib0"),
             ("gpu", "gpu:0"),
             ("gpu-AB12cd34", "GPU-ab12cd34"),
             ("pci:00000000:9B:00.0", "pci:0000:9b:00.0"),

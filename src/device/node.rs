@@ -74,3 +74,23 @@ impl RdmaPort {
         self.state.as_deref().is_some_and(|state| state.starts_with("active"))
     }
 }
+
+/// The facts of a network interface. The device's `name` is the interface's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct NetInfo {
+    /// The IP address that tests use.
+    pub address: Option<String>,
+    /// The largest packet.
+    pub mtu_bytes: Option<u32>,
+    /// The link's rate as the interface states it. A virtual one's says little.
+    pub bytes_per_s: Option<f64>,
+}
+
+impl NetInfo {
+    pub(crate) fn ip(&self) -> Option<std::net::IpAddr> {
+        self.address.as_ref()?.parse().ok()
+    }
+}

@@ -76,7 +76,10 @@ impl MonitorReply {
 /// The monitors that could know the named devices.
 pub(crate) fn sources(names: &[Name]) -> Vec<&'static MonitorSource> {
     let could_know = |source: &MonitorSource, name: &Name| match name {
-        Name::Route(route) => route.api != Api::DISK && source.reads_cpu == (route.api == Api::CPU),
+        Name::Route(route) => {
+            ![Api::DISK, Api::NET].contains(&route.api)
+                && source.reads_cpu == (route.api == Api::CPU)
+        }
         _ => true,
     };
     MONITORS.iter().filter(|source| names.iter().any(|name| could_know(source, name))).collect()

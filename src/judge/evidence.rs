@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::selection::Selection;
+use crate::bench::span_of;
 use crate::device::{DeviceInfo, DeviceKind, Name};
 use crate::dispatch::matching;
 use crate::report::{Measurement, Report, Saved};
@@ -45,6 +46,9 @@ pub(super) struct Card<'a> {
     pub outcomes: Vec<Outcome<'a>>,
     /// The results that `--test` or `--skip` left out. They still show faults.
     pub left_out: Vec<Outcome<'a>>,
+    /// The results of tests with other hosts. Either end may be their cause, so only the
+    /// network's questions and the user's rules read them.
+    pub between_hosts: Vec<Outcome<'a>>,
     pub presence: Presence<'a>,
 }
 
@@ -191,6 +195,10 @@ fn cards_in<'a>(reports: &[&'a Saved], tests: &Selection) -> Vec<Card<'a>> {
         for result in &saved.report.results {
             let Some(&(place, device)) = places.get(&result.device) else { continue };
             let card = &mut cards[place];
+            if span_of(&result.test).is_some() {
+                card.between_hosts.push(Outcome { saved, device, result });
+                continue;
+            }
             let list =
                 if tests.includes(&result.test) { &mut card.outcomes } else { &mut card.left_out };
             list.push(Outcome { saved, device, result });

@@ -9,6 +9,7 @@ mod evidence;
 mod health;
 mod inventory;
 mod measured;
+mod network;
 mod questions;
 #[cfg(feature = "cli")]
 mod rules;
@@ -23,6 +24,7 @@ pub(crate) use comparing::{
     tolerance_of,
 };
 pub(crate) use health::{MAX_UNWATCHED_SECONDS, is_abnormal_throttling, shows_trouble};
+pub(crate) use network::{Matrix, is_on_a_path, is_slow_group};
 pub(crate) use questions::{Depth, Outliers, Questions};
 #[cfg(feature = "cli")]
 pub(crate) use rules::{Rule, read_rules};
@@ -55,6 +57,7 @@ pub(crate) fn ask(reports: &[Saved], questions: &Questions) -> Judgement {
     inventory::compare_counts(&answered, questions, &mut answers);
     comparing::judge_by_baselines(&hosts, questions, &mut answers);
     comparing::judge_outliers(&answered, questions, &mut answers);
+    network::judge(&hosts, questions, &mut answers);
     run::account_for_selection(&questions.tests, &answered, &mut answers);
     answers.into_judgement(&hosts, questions.tolerance.unwrap_or(comparing::FALLBACK_TOLERANCE))
 }

@@ -3,8 +3,8 @@
 use super::footnotes::Footnotes;
 use super::page::{Column, Page, Table};
 use super::words::{asked_size, asked_threads, count, in_unit, kind, outcome, percent};
-use super::{chart, doctor, matrix, routes, scaling, sweep};
-use crate::bench::place_in_tables;
+use super::{chart, doctor, matrix, network, routes, scaling, sweep};
+use crate::bench::{place_in_tables, span_of};
 use crate::device::DeviceKind;
 use crate::report::{Measurement, Report};
 use crate::statistics::grouped;
@@ -77,12 +77,14 @@ fn device(
 
 pub(super) fn results(report: &Report, width: usize) -> Page {
     let (mut page, mut footnotes) = (Page::default(), Footnotes::default());
+    let within_host = report.results.iter().filter(|result| span_of(&result.test).is_none());
     let (in_matrices, others): (Vec<_>, Vec<_>) =
-        report.results.iter().partition(|result| matrix::has_cell(result));
+        within_host.partition(|result| matrix::has_cell(result));
     for (_, results) in grouped(others, |result| &result.device) {
         page.append(device(report, results, width, &mut footnotes));
     }
     matrix::draw_all(&mut page, &in_matrices, &mut footnotes);
+    network::draw(&mut page, [report].into_iter(), &mut footnotes);
     totals(&mut page, &report.results);
     footnotes.write(&mut page);
     doctor::findings(&mut page, report);

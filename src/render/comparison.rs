@@ -1,11 +1,11 @@
 //! Several reports side by side, with what differs between them.
 
 use super::bench::device_heading;
-use super::fleet;
 use super::page::{Column, Page, Table};
 use super::report::{shortfalls, view};
 use super::words::{count, or_unknown, outcome, series_name, signed_percent};
-use crate::bench::place_in_tables;
+use super::{fleet, network};
+use crate::bench::{place_in_tables, span_of};
 use crate::judge::{Change, comparable_results, counterpart, method_difference, tolerance_of};
 use crate::report::{Measurement, Report, Saved};
 use crate::statistics::grouped;
@@ -51,7 +51,12 @@ pub(super) fn comparison(reports: &[Saved], width: usize) -> Page {
         shortfalls(&saved.report).for_each(|text| page.labelled(format!("#{number} "), text));
     }
     let by_routes = is_one_card_by_routes(reports);
-    let series = align(reports, by_routes);
+    let mut series = align(reports, by_routes);
+    // Different hosts' results with each other make one matrix, and are no before and after.
+    let has_several_hosts = grouped(reports, |saved| saved.host()).len() > 1;
+    if has_several_hosts {
+        series.retain(|series| span_of(&series.first().1.test).is_none());
+    }
     let others = reports.len() - 1;
     let others_at_once =
         if by_routes { others } else { width.saturating_sub(34) / CELL_WIDTH }.max(1);
@@ -72,6 +77,9 @@ pub(super) fn comparison(reports: &[Saved], width: usize) -> Page {
     }
     for (mark, meaning) in MARKS.into_iter().filter(|(mark, _)| marks.contains(mark)) {
         page.labelled(format!("{mark} "), meaning);
+    }
+    if has_several_hosts {
+        page.append(network::page(reports));
     }
     differences(&mut page, reports, &series);
     fleet::spread_charts(&mut page, &comparable_results(reports));

@@ -10,6 +10,7 @@ use super::ranges::folded;
 use super::words::count;
 use crate::bench::names_a_load;
 use crate::device::DeviceKind;
+use crate::judge::is_on_a_path;
 use crate::report::{Judgement, Saved, VerdictStatus};
 use crate::statistics::grouped;
 
@@ -48,6 +49,9 @@ pub(super) fn headline(reports: &[Saved], judgement: &Judgement) -> String {
     };
     if hosts > 1 {
         let worst = hosts_with(judgement, judgement.status);
+        if worst.is_empty() {
+            return format!("{status}: {}", first.cause);
+        }
         return format!("{status}: {} of {hosts} hosts: {}", worst.len(), folded(worst));
     }
     let more = if problems.len() > 1 {
@@ -62,7 +66,8 @@ pub(super) fn headline(reports: &[Saved], judgement: &Judgement) -> String {
 
 fn hosts_with(judgement: &Judgement, status: VerdictStatus) -> IndexSet<&str> {
     let verdicts = judgement.verdicts.iter().filter(|verdict| verdict.status == status);
-    verdicts.map(|verdict| &*verdict.host).collect()
+    // Both ends of a bad path are good hosts.
+    verdicts.filter(|verdict| !is_on_a_path(verdict)).map(|verdict| &*verdict.host).collect()
 }
 
 fn what_was_judged(reports: &[Saved]) -> String {

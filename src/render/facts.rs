@@ -152,6 +152,9 @@ const OTHERS: &[Fact] = &[
     ("Device", For::Disks, |d| d.disk.as_ref()?.device.clone()),
     ("Mount point", For::Disks, |d| d.disk.as_ref()?.mount_point.clone()),
     ("Only read", For::Disks, |d| Some(yes_or_no(d.disk.as_ref()?.read_only))),
+    ("Address", For::Known, |d| d.net.as_ref()?.address.clone()),
+    ("MTU", For::Known, |d| Some(d.net.as_ref()?.mtu_bytes?.to_string())),
+    ("Stated rate", For::Known, |d| Some(format_decimal(d.net.as_ref()?.bytes_per_s?, "B/s"))),
 ];
 
 fn cpu(device: &DeviceInfo) -> Option<&CpuInfo> {
@@ -221,8 +224,10 @@ fn cache(cache: &Cache) -> String {
 pub(super) fn cell((_, audience, value): &Fact, device: &DeviceInfo) -> Option<String> {
     let applies = match audience {
         For::All => true,
-        For::Processors => device.kind != DeviceKind::Disk,
-        For::Accelerators => !matches!(device.kind, DeviceKind::Disk | DeviceKind::Cpu),
+        For::Processors => !matches!(device.kind, DeviceKind::Disk | DeviceKind::Net),
+        For::Accelerators => {
+            !matches!(device.kind, DeviceKind::Disk | DeviceKind::Net | DeviceKind::Cpu)
+        }
         For::Gpus => device.kind == DeviceKind::Gpu,
         For::Cpu => device.kind == DeviceKind::Cpu,
         For::Disks => device.kind == DeviceKind::Disk,

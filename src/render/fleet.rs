@@ -6,8 +6,8 @@ use super::page::{Block, Column, Page, Table};
 use super::ranges::folded;
 use super::report::{report, shortfalls, view};
 use super::words::{count, in_unit, outcome, series_name, signed_percent};
-use super::{bench, doctor, list, problems, stress};
-use crate::bench::place_in_tables;
+use super::{bench, doctor, list, network, problems, stress};
+use crate::bench::{place_in_tables, span_of};
 use crate::judge::{ComparableResults, comparable_results, improvement, tolerance_of};
 use crate::report::{Finding, Judgement, Report, Saved, Status};
 use crate::statistics::{grouped, median};
@@ -69,6 +69,7 @@ fn devices(page: &mut Page, reports: &[Saved]) {
 fn results(page: &mut Page, reports: &[Saved]) {
     let mut footnotes = Footnotes::default();
     let all = reports.iter().flat_map(|saved| saved.report.results.iter().map(move |r| (saved, r)));
+    let all = all.filter(|(_, result)| span_of(&result.test).is_none());
     let mut by_key = grouped(all, |(_, result)| &result.key);
     by_key.sort_by_cached_key(|(_, results)| place_in_tables(&results[0].1.test));
     for (key, results) in by_key {
@@ -84,6 +85,7 @@ fn results(page: &mut Page, reports: &[Saved]) {
         }
         page.table(table.without_empty_columns());
     }
+    network::draw(page, reports.iter().map(|saved| &saved.report), &mut footnotes);
     footnotes.write(page);
     for saved in reports {
         for found in &saved.report.findings {
@@ -132,9 +134,11 @@ pub(super) fn summary(reports: &[Saved]) -> Page {
         }
         page.table(table);
     }
-    if groups.is_empty() {
+    let between_hosts = network::page(reports);
+    if groups.is_empty() && between_hosts.0.is_empty() {
         devices(&mut page, reports);
     }
+    page.append(between_hosts);
     spread_charts(&mut page, &groups);
     conclude(&mut page, reports, "report");
     page

@@ -6,6 +6,25 @@ use crate::bench::Plan;
 use crate::statistics::grouped;
 use crate::units::{figure, format_bytes};
 
+/// The plan of tests between hosts. It has a row for each round, and the JSON has the pairs.
+pub(crate) fn rounds(plan: &Plan) -> Page {
+    let mut page = Page::default();
+    let figures = ["Round", "Pairs", "Time"].map(Column::Figure);
+    let mut table = Table::new([Column::Name("Test")].into_iter().chain(figures));
+    for ((test, round), cases) in grouped(&plan.cases, |case| (&case.test, case.round)) {
+        table.rows.push(vec![
+            test.clone(),
+            round.unwrap_or_default().to_string(),
+            (cases.len() / 2).to_string(),
+            format!("{:.1} s", 2.0 * cases[0].seconds),
+        ]);
+    }
+    page.table(table);
+    let results = count(plan.cases.len(), "result");
+    page.note(format!("{results} in about {} s, without logins and retries", figure(plan.seconds)));
+    page
+}
+
 pub(crate) fn plan(plan: &Plan) -> Page {
     let mut page = Page::default();
     let bytes = |bytes: u64| if bytes > 0 { format_bytes(bytes) } else { String::new() };

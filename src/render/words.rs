@@ -50,6 +50,7 @@ pub(super) fn kind(device: &DeviceInfo) -> String {
         DeviceKind::Gpu => "gpu",
         DeviceKind::Software => "software",
         DeviceKind::Disk => "disk",
+        DeviceKind::Net => "net",
         DeviceKind::Unknown => "other",
     };
     let states = [(device.masked, ", masked"), (device.lost, ", lost")];

@@ -286,8 +286,9 @@ impl Report {
     /// The hardware GPUs that are neither masked nor lost, if any backend was asked for them.
     pub(crate) fn gpu_count(&self) -> Option<usize> {
         let count = self.devices.iter().filter(|gpu| gpu.is_usable_gpu() && !gpu.lost).count();
-        let finds_none =
-            |backend: &BackendReport| [Api::CPU.0, Api::DISK.0].contains(&backend.name.as_str());
+        let finds_none = |backend: &BackendReport| {
+            [Api::CPU.0, Api::DISK.0, Api::NET.0].contains(&backend.name.as_str())
+        };
         (count > 0 || !self.backends.iter().all(finds_none)).then_some(count)
     }
 

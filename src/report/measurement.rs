@@ -260,6 +260,13 @@ impl Measurement {
         self.params.get(name)?.integer()
     }
 
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
+        match self.params.get(name)? {
+            Param::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
     pub(crate) fn flag(&self, name: &str) -> bool {
         self.params.get(name) == Some(&Param::Flag(true))
     }

@@ -1,11 +1,11 @@
 //! Stand-ins for host names, UUIDs and paths, so that a report can be shared.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use regex_lite::{Captures, Regex};
 
 use super::document::Report;
-use super::measurement::Param;
+use super::measurement::{Measurement, Param};
 use super::saved::Saved;
 use crate::device::{DeviceKind, Xid};
 use crate::error::{Error, Result};
@@ -78,14 +78,25 @@ impl StandIns {
 pub(crate) fn redact(reports: &mut [Saved]) -> Result<()> {
     let pattern = Regex::new(PATTERN).map_err(|cause| Error::invalid(cause.to_string()))?;
     let mut stand_ins = StandIns::default();
+    let results = reports.iter().flat_map(|saved| &saved.report.results);
+    let mut hosts: HashSet<String> = results.filter_map(peer_host).map(str::to_owned).collect();
+    if !hosts.is_empty() {
+        hosts.extend(reports.iter().map(|saved| saved.host().to_owned()));
+    }
     for saved in reports {
         (saved.file, saved.original) = (stand_ins.of(Secret::File, &saved.file), None);
         let mut redactor = Redactor { pattern: &pattern, stand_ins: &mut stand_ins, known: vec![] };
         redactor.fields(&mut saved.report);
+        redactor.other_hosts(&mut saved.report, &hosts);
         redactor.known.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
         messages(&mut saved.report).for_each(|text| *text = redactor.scrub(text));
     }
     Ok(())
+}
+
+/// The other host of a test between hosts. A peer within a host is a route.
+fn peer_host(result: &Measurement) -> Option<&str> {
+    result.text("peer").filter(|_| result.test.starts_with("network."))
 }
 
 struct Redactor<'a> {
@@ -145,6 +156,8 @@ impl Redactor<'_> {
             device.uuid.iter_mut().for_each(|uuid| self.swap(Secret::Uuid, uuid));
             let serials = device.board.iter_mut().flat_map(|board| &mut board.serial);
             serials.for_each(|serial| self.swap(Secret::Serial, serial));
+            let addresses = device.net.iter_mut().flat_map(|net| &mut net.address);
+            addresses.for_each(|address| self.swap(Secret::Host, address));
             paths.extend(device.name.as_mut().filter(|_| device.kind == DeviceKind::Disk));
             let places = device.disk.iter_mut().flat_map(|d| [&mut d.device, &mut d.mount_point]);
             paths.extend(places.flatten());
@@ -160,6 +173,33 @@ impl Redactor<'_> {
             let mut path = route.split_off("disk:".len());
             self.swap(Secret::Path, &mut path);
             route.push_str(&path);
+        }
+    }
+
+    /// Tests between hosts name other hosts in their keys and messages.
+    fn other_hosts(&mut self, report: &mut Report, hosts: &HashSet<String>) {
+        for result in &mut report.results {
+            let Some(mut peer) = peer_host(result).map(str::to_owned) else { continue };
+            let old = format!(",peer={peer}");
+            self.swap(Secret::Host, &mut peer);
+            result.key = result.key.replace(&old, &format!(",peer={peer}"));
+            result.params.insert("peer".to_owned(), Param::Text(peer));
+        }
+        for key in report.verdicts.iter_mut().flatten().flat_map(|verdict| &mut verdict.key) {
+            let parts = key.split(',').map(|part| match part.strip_prefix("peer=") {
+                Some(peer) if hosts.contains(peer) => {
+                    format!("peer={}", self.stand_ins.of(Secret::Host, peer))
+                }
+                _ => part.to_owned(),
+            });
+            *key = parts.collect::<Vec<_>>().join(",");
+        }
+        for text in messages(report) {
+            for word in text.split([' ', ',', '(', ')']).map(|word| word.trim_end_matches(':')) {
+                if hosts.contains(word) {
+                    self.swap(Secret::Host, &mut word.to_owned());
+                }
+            }
         }
     }
 

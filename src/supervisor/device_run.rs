@@ -107,7 +107,11 @@ impl DeviceRun {
                     return WorkerState::Closing;
                 }
             }
-            Event::Alive | Event::Discovered(_) | Event::Readings(_) | Event::Command(_) => {}
+            Event::Alive
+            | Event::Invited(_)
+            | Event::Discovered(_)
+            | Event::Readings(_)
+            | Event::Command(_) => {}
         }
         WorkerState::Running
     }

@@ -7,6 +7,7 @@ mod diagnosing;
 mod discovery;
 mod measuring;
 mod monitors;
+mod network;
 mod order;
 mod recording;
 mod remote;
@@ -16,6 +17,7 @@ mod stressing;
 mod workers;
 
 pub(crate) use discovery::discover;
+pub(crate) use network::{Orders, measure_network, split_order};
 pub(crate) use order::{
     DiagOptions, Exit, Level, Loading, Notice, Order, Response, StressOptions, Task, WatchOptions,
 };

@@ -25,6 +25,8 @@ pub(crate) enum Task {
     /// With the interpreter whose PyTorch to ask.
     Doctor(Option<String>),
     Diag(DiagOptions),
+    /// As `Info`. The host then stays, and takes parts in tests between hosts.
+    Meet,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -91,7 +93,7 @@ impl Task {
         match self {
             Task::List => "list",
             Task::Info | Task::Topology => "info",
-            Task::Bench(_) | Task::Plan(_) => "bench",
+            Task::Bench(_) | Task::Plan(_) | Task::Meet => "bench",
             Task::Stress(_) => "stress",
             Task::Watch(_) => "watch",
             Task::Doctor(_) => "doctor",
@@ -109,6 +111,7 @@ impl Task {
             | Task::Topology
             | Task::Bench(_)
             | Task::Plan(_)
+            | Task::Meet
             | Task::Watch(_) => None,
         }
     }

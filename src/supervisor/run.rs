@@ -42,8 +42,10 @@ impl Order {
                     .into_iter()
                     .for_each(|why| response.add_shortfall(Warning::new("unavailable", why)));
             }
-            if matches!(self.task, Task::Bench(_) | Task::Plan(_) | Task::Stress(_) | Task::Diag(_))
-            {
+            if matches!(
+                self.task,
+                Task::Bench(_) | Task::Plan(_) | Task::Stress(_) | Task::Diag(_) | Task::Meet
+            ) {
                 announce_choice(why_chosen, &response.report, notify);
                 if names
                     .iter()
@@ -80,7 +82,7 @@ impl Order {
     ) -> Result<()> {
         let report = &mut response.report;
         match &self.task {
-            Task::List | Task::Info => {}
+            Task::List | Task::Info | Task::Meet => {}
             Task::Topology => {
                 if targets.iter().all(|target| target.info.topology.is_none()) {
                     let note = "no GPU is among the devices, so there is no link to show";
@@ -137,7 +139,7 @@ impl Order {
                 names.push(Name::All)
             }
             Task::Stress(_) => return Ok((vec![Name::Auto], Some("every GPU, or else the CPU"))),
-            Task::List | Task::Bench(_) | Task::Plan(_) => {
+            Task::List | Task::Bench(_) | Task::Plan(_) | Task::Meet => {
                 return Ok(match dispatch::default_name()? {
                     Some(name) => (vec![name], Some("from DEVTOOL_DEVICE")),
                     None => (vec![Name::Auto], Some("chosen by auto")),

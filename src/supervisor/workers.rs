@@ -1,5 +1,6 @@
 //! The event loop: any number of workers, each under a deadline.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use crate::worker::Moment;
@@ -37,18 +38,20 @@ pub(super) struct Workers {
     running: Vec<Worker>,
     /// The longest that a worker may take for each message.
     timeout: Duration,
+    /// These are added to each worker's environment.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 impl Workers {
     pub fn new(timeout: Duration) -> Self {
-        Self { running: Vec::new(), timeout }
+        Self { running: Vec::new(), timeout, variables: Vec::new() }
     }
 
     pub fn start(&mut self, id: usize, request: &Request) -> Result<(), String> {
         let deadline = Some(Moment::now() + self.timeout);
         self.running.push(Worker {
             id,
-            process: Process::worker(request)?,
+            process: Process::worker(request, &self.variables)?,
             deadline,
             is_closing: false,
         });

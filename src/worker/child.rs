@@ -112,6 +112,8 @@ fn measure(
     let ask_for_retry = || send(Event::Signal(Signal::Trying));
     let mut session = Session::new(device, time, watches, &beat);
     session.ask_for_retry = &ask_for_retry;
+    let invite = |invitation| send(Event::Invited(invitation));
+    session.invite = &invite;
     session.group = group;
     for case in cases {
         let result = session.measure(case);

@@ -108,6 +108,18 @@ mod system {
         usize::try_from(unsafe { libc::sysconf(libc::_SC_OPEN_MAX) }).ok()
     }
 
+    /// Raises the soft limit on open files to this many, as far as the hard limit allows.
+    pub fn allow_open_files(count: usize) {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: `limit` is valid for both calls. A refusal leaves the limit as it was.
+        unsafe {
+            if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+                limit.rlim_cur = limit.rlim_cur.max(count as libc::rlim_t).min(limit.rlim_max);
+                libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+            }
+        }
+    }
+
     /// A device such as `/dev/full` refuses even an empty write.
     pub fn check_stdout() -> io::Result<()> {
         let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -180,6 +192,8 @@ mod system {
     pub fn most_open_files() -> Option<usize> {
         None
     }
+
+    pub fn allow_open_files(_count: usize) {}
 
     pub fn check_stdout() -> io::Result<()> {
         Ok(())

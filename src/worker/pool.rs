@@ -19,6 +19,18 @@ pub(crate) fn most_hosts_at_once() -> usize {
         .map_or(usize::MAX, |files| files.saturating_sub(FILES_OF_OUR_OWN) / FILES_PER_HOST)
 }
 
+/// Makes sure that connections to so many hosts can be open at once.
+pub(crate) fn make_room_for(hosts: usize) -> Result<()> {
+    platform::allow_open_files(hosts * FILES_PER_HOST + FILES_OF_OUR_OWN);
+    let most = most_hosts_at_once();
+    if hosts > most {
+        return Err(Error::invalid(format!(
+            "the limit on open files allows {most} hosts at once; raise it with ulimit -n"
+        )));
+    }
+    Ok(())
+}
+
 pub(crate) enum HostEvent<N, R> {
     Notice(N),
     Finished(R),

@@ -1,6 +1,6 @@
 //! A child process that can be waited for with a deadline, and that ends with its handle.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
@@ -82,9 +82,12 @@ pub(super) fn own_program() -> io::Result<PathBuf> {
 
 impl Process {
     pub fn start(program: impl AsRef<OsStr>, arguments: &[impl AsRef<OsStr>]) -> io::Result<Self> {
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        platform::isolate(&mut command);
+        Self::spawn(Command::new(program).args(arguments))
+    }
+
+    fn spawn(command: &mut Command) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        platform::isolate(command);
         let (sender, lines) = mpsc::sync_channel(QUEUED_LINES);
         let mut process = Self {
             child: command.spawn()?,
@@ -112,8 +115,10 @@ impl Process {
     }
 
     /// A copy of this program, with a request on its way.
-    pub fn worker(request: &Request) -> Result<Self, String> {
-        let started = own_program().and_then(|program| Self::start(program, &[WORKER_ARGUMENT]));
+    pub fn worker(request: &Request, variables: &[(&str, OsString)]) -> Result<Self, String> {
+        let started = own_program().and_then(|program| {
+            Self::spawn(Command::new(program).arg(WORKER_ARGUMENT).envs(variables.iter().cloned()))
+        });
         let mut process = started.map_err(|cause| format!("{NO_WORKER}: {cause}"))?;
         process.send(request);
         Ok(process)

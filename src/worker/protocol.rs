@@ -62,6 +62,8 @@ pub(crate) enum Event {
     /// A driver call has returned.
     Alive,
     Signal(Signal),
+    /// What the other hosts of a test need to find this one.
+    Invited(String),
     Measured(Box<Measurement>),
 }
 

@@ -1,4 +1,4 @@
-//! Starting `ssh`, and reading why it gave up.
+//! Starting `ssh` or another launcher, and reading why it gave up.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,15 +7,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::clock::Moment;
+use super::launcher::Launcher;
 use super::process::{NoMessage, Process, own_program};
 use crate::error::{Error, Result};
 
 /// The only argument of the remote devtool. Its order comes on standard input.
 pub(crate) const SERVE_ARGUMENT: &str = "__serve";
-
-/// Never ask for a password, and undo the settings that are meant for interactive logins.
-const OPTIONS: [&str; 5] =
-    ["-T", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oRemoteCommand=none"];
 
 const SSH_FAILED: i32 = 255;
 const SHELL_CANNOT_RUN: i32 = 126;
@@ -30,10 +27,11 @@ const REMEDIES: [(&str, &str); 2] = [
 ];
 
 pub(crate) struct Ssh {
+    launcher: Launcher,
     /// The remote binary, as typed.
     program: String,
-    /// ssh hands its command to the remote user's shell, so the path is quoted.
-    command: String,
+    /// These words follow the launcher's. ssh gets one, quoted for the remote user's shell.
+    command: Vec<String>,
     /// This program, where each host gets a copy.
     binary: Option<Arc<[u8]>>,
 }
@@ -58,8 +56,12 @@ const RECEIVER: &str = concat!(
 const LEAST_BYTES_PER_SECOND: u64 = 100_000;
 
 impl Ssh {
-    pub fn new(remote_path: Option<&str>) -> Result<Self> {
-        let program = remote_path.unwrap_or("devtool");
+    pub fn new(launcher: Launcher, remote_path: Option<&str>) -> Result<Self> {
+        launcher.check()?;
+        // The nodes of a job share their files, as srun itself assumes.
+        let own = std::env::current_exe().unwrap_or_default();
+        let usual = if launcher == Launcher::Slurm { own.to_str() } else { None };
+        let program = remote_path.or(usual).unwrap_or("devtool");
         // The remote shell starts in the home directory, and must not take a name for an option.
         let path = match program.strip_prefix("~/") {
             Some(rest) => format!("./{rest}"),
@@ -69,20 +71,37 @@ impl Ssh {
         let is_sound = !path.is_empty() && !path.contains(char::is_control);
         let quoted = shlex::try_quote(&path).ok().filter(|_| is_sound);
         let quoted = quoted.ok_or_else(|| Error::invalid("--remote-path is no usable path"))?;
-        Ok(Self {
-            program: program.to_owned(),
-            command: format!("{quoted} {SERVE_ARGUMENT}"),
-            binary: None,
-        })
+        let command = if launcher == Launcher::Ssh {
+            vec![format!("{quoted} {SERVE_ARGUMENT}")]
+        } else {
+            vec![path.clone(), SERVE_ARGUMENT.to_owned()]
+        };
+        Ok(Self { launcher, program: program.to_owned(), command, binary: None })
     }
 
-    pub fn copying() -> Result<Self> {
+    pub fn copying(launcher: Launcher) -> Result<Self> {
+        launcher.check()?;
         let binary = own_program()
             .and_then(std::fs::read)
             .map_err(|cause| Error::io("reading devtool's own file", &cause))?;
         let format = r#"{"devtool_uname":"%s"}"#;
-        let command = format!("sh -c '{RECEIVER}' sh '{format}' {} {SERVE_ARGUMENT}", binary.len());
-        Ok(Self { program: "the copy of devtool".to_owned(), command, binary: Some(binary.into()) })
+        let len = binary.len().to_string();
+        let command = if launcher == Launcher::Ssh {
+            vec![format!("sh -c '{RECEIVER}' sh '{format}' {len} {SERVE_ARGUMENT}")]
+        } else {
+            ["sh", "-c", RECEIVER, "sh", format, &len, SERVE_ARGUMENT].map(str::to_owned).to_vec()
+        };
+        Ok(Self {
+            launcher,
+            program: "the copy of devtool".to_owned(),
+            command,
+            binary: Some(binary.into()),
+        })
+    }
+
+    /// What a message calls the program that holds the connection.
+    pub fn name(&self) -> &'static str {
+        self.launcher.name()
     }
 
     /// Logs in, and returns the far devtool with its first line.
@@ -91,8 +110,10 @@ impl Ssh {
         host: &str,
         mut timeout: Duration,
     ) -> Result<(Process, T), String> {
-        let mut ssh = Process::start("ssh", &[&OPTIONS[..], &["--", host, &self.command]].concat())
-            .map_err(|cause| format!("cannot start ssh, OpenSSH's client: {cause}"))?;
+        let words = [self.launcher.words(host), self.command.clone()].concat();
+        let what = if self.launcher == Launcher::Ssh { ", OpenSSH's client" } else { "" };
+        let mut ssh = Process::start(&words[0], &words[1..])
+            .map_err(|cause| format!("cannot start {}{what}: {cause}", words[0]))?;
         if let Some(binary) = &self.binary {
             let System { devtool_uname: system } = self.first_line(&mut ssh, timeout)?;
             if !runs_on(&system) {
@@ -131,7 +152,7 @@ impl Ssh {
             (NoMessage::Interrupted, _) => "interrupted".to_owned(),
             (NoMessage::TimedOut, _) => format!("it {exit_reason}{aside}"),
             (_, Some(SSH_FAILED) | None) => {
-                let cause = last_output.unwrap_or(format!("ssh {exit_reason}"));
+                let cause = last_output.unwrap_or(format!("{} {exit_reason}", self.name()));
                 match REMEDIES.iter().find(|(sign, _)| cause.contains(sign)) {
                     Some((_, remedy)) => format!("{}; {remedy}", cause.trim_end_matches('.')),
                     None => cause,
@@ -154,6 +175,9 @@ impl Ssh {
                 )
             }
             (_, Some(SHELL_CANNOT_RUN)) => format!("{program} cannot be run there{aside}"),
+            _ if self.launcher != Launcher::Ssh => {
+                format!("{} did not start {program} there: it {exit_reason}{aside}", self.name())
+            }
             _ => format!("{program} did not answer as devtool does: it {exit_reason}{aside}"),
         }
     }

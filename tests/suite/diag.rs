@@ -148,10 +148,19 @@ fn fleet_with_eight_bad_nodes() -> Vec<Value> {
 }
 
 fn answering_as(nodes: &[Value]) -> Sandbox {
-    let sandbox = Sandbox::new().with_ssh(&format!("{HELLO}; cat $host"));
+    // Asked to meet the others, a host offers no device for that, and stays.
+    let meet = "cat $host.meeting; cat >/dev/null";
+    let sandbox = Sandbox::new().with_ssh(&format!(
+        "{HELLO}; read blank; read order; case $order in *Meet*) {meet};; *) cat $host;; esac"
+    ));
     for node in nodes {
-        let answer = json!({ "Answer": { "report": node, "verdict": "Done" } });
-        sandbox.write(node["host"]["name"].as_str().unwrap(), format!("{answer}\n"));
+        let name = node["host"]["name"].as_str().unwrap();
+        let mut answer = json!({ "Answer": { "report": node, "verdict": "Done" } });
+        sandbox.write(name, format!("{answer}\n"));
+        for emptied in ["chosen", "results"] {
+            answer["Answer"]["report"][emptied] = json!([]);
+        }
+        sandbox.write(&format!("{name}.meeting"), format!("{answer}\n"));
     }
     sandbox
 }

@@ -46,11 +46,17 @@ mod health;
 #[cfg(target_os = "linux")]
 mod kernels;
 #[cfg(target_os = "linux")]
+mod launchers;
+#[cfg(target_os = "linux")]
 mod limits;
 #[cfg(target_os = "linux")]
 mod manual;
 #[cfg(target_os = "linux")]
 mod metrics;
+#[cfg(target_os = "linux")]
+mod network;
+#[cfg(target_os = "linux")]
+mod network_cards;
 #[cfg(target_os = "linux")]
 mod outputs;
 #[cfg(target_os = "linux")]

@@ -1,9 +1,12 @@
 //! Timed copies: with the host, within a card, and between cards.
 
+use std::sync::Arc;
+
 use super::Gpu;
 use super::allocation::{Allocation, queue_copy};
 use super::nccl::Nccl;
-use crate::device::{Block, Communicator, Copier, Timing, Transfer};
+use super::session::Session;
+use crate::device::{Block, Communicator, Copier, Membership, Timing, Transfer};
 use crate::error::{Error, Result};
 
 impl Copier for Gpu {
@@ -52,7 +55,18 @@ impl Copier for Gpu {
     }
 
     fn communicator(&self, ranks: &[&dyn Block]) -> Result<Box<dyn Communicator>> {
-        let cards = ranks.iter().map(|block| Ok(block.own::<Allocation>()?.session.clone()));
-        Ok(Box::new(Nccl::open(cards.collect::<Result<_>>()?)?))
+        Ok(Box::new(Nccl::open(cards_of(ranks)?)?))
     }
+
+    fn join_hosts(
+        &self,
+        ranks: &[&dyn Block],
+        membership: Membership<'_>,
+    ) -> Result<Box<dyn Communicator>> {
+        Ok(Box::new(Nccl::join(cards_of(ranks)?, membership)?))
+    }
+}
+
+fn cards_of(blocks: &[&dyn Block]) -> Result<Vec<Arc<Session>>> {
+    blocks.iter().map(|block| Ok(block.own::<Allocation>()?.session.clone())).collect()
 }

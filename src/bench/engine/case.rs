@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::axis::AxisValue;
+use super::group::Seat;
 use super::rules::{Rules, Sampling};
 use super::test::Test;
 use crate::device::DeviceKind;
@@ -29,6 +30,8 @@ pub(crate) struct Case {
     pub host_bytes: Option<u64>,
     /// How an unverified kernel ended an earlier worker's try.
     pub failed_try: Option<String>,
+    /// Only a test between hosts has one.
+    pub seat: Option<Seat>,
 }
 
 impl Case {
@@ -41,7 +44,14 @@ impl Case {
             step: test.name.to_owned(),
             host_bytes: None,
             failed_try: None,
+            seat: None,
         }
+    }
+
+    /// One host's part of a test between hosts. `others` are its further devices that take part.
+    pub fn seated(self, others: &[Target], size: Option<u64>, seat: Seat) -> Self {
+        let params = Vec::from_iter(size.map(|bytes| ("size_bytes", Param::Integer(bytes))));
+        Self { seat: Some(seat), ..self.with(&AxisValue { devices: others.to_vec(), params }) }
     }
 
     pub fn with(&self, value: &AxisValue) -> Self {

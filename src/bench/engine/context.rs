@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::data::BlockIo;
 use super::fallback::{PatternsWithFallback, ReplacedKernels};
-use super::group::{Group, InStep, Signal};
+use super::group::{Group, InStep, Seat, Signal};
 use super::load::{Load, sustain};
 use super::looped::{Loop, Looped};
 use super::patterns::Patterns;
@@ -39,6 +39,9 @@ pub(crate) struct Context<'a> {
     pub is_size_fixed: bool,
     /// How an unverified kernel ended an earlier worker's try at this case.
     pub failed_try: Option<&'a str>,
+    /// Passes the leading host's invitation on to the others.
+    pub invite: &'a dyn Fn(String),
+    pub(super) seat: Option<&'a Seat>,
     pub(super) group: Option<&'a dyn Group>,
     pub(super) judge: &'a dyn Fn(RawResult) -> Result<Measurement>,
     pub(super) rules: Rules,
@@ -52,6 +55,15 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn info(&self) -> &'a DeviceInfo {
         &self.target.info
+    }
+
+    pub fn seat(&self) -> Result<&'a Seat> {
+        self.seat.ok_or_else(|| Error::unsupported("this test runs only between hosts"))
+    }
+
+    /// For a test that takes its own samples.
+    pub fn rules(&self) -> Rules {
+        self.rules
     }
 
     /// A block from the driver, its pages placed where they will be used.

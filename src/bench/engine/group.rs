@@ -29,6 +29,25 @@ pub(crate) struct Progress {
     pub has_enough: bool,
 }
 
+/// One host's place in a test between hosts.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(all(test, feature = "cli"), derive(schemars::JsonSchema))]
+pub(crate) struct Seat {
+    /// This host's devices count on from here.
+    pub first_rank: u32,
+    /// This counts the devices of all hosts.
+    pub ranks: u32,
+    /// What the leading host said that the others need to find it. Only the test can read it.
+    pub invitation: Option<String>,
+}
+
+impl Seat {
+    /// Whether this host invites the others, chooses the repeats, and gives the figure.
+    pub fn leads(&self) -> bool {
+        self.invitation.is_none()
+    }
+}
+
 pub(crate) trait Group {
     /// After [`Signal::Ready`], this returns only when every device is ready.
     fn signal(&self, signal: Signal);

@@ -28,7 +28,7 @@ pub(crate) use case::Case;
 pub(crate) use conditions::summarise;
 pub(super) use context::{Context, Workspace};
 pub(super) use fallback::PatternsWithFallback;
-pub(crate) use group::{Group, Progress, Signal};
+pub(crate) use group::{Group, Progress, Seat, Signal};
 pub(super) use load::Load;
 pub(super) use looped::{Loop, Steps, WRONG_ALIKE};
 pub(super) use patterns::Patterns;

@@ -202,7 +202,7 @@ pub(crate) struct Samples {
 
 impl Samples {
     /// All samples of a result use one clock.
-    pub(super) fn from_batches(batches: &[Batch], variant: String) -> Self {
+    pub fn from_batches(batches: &[Batch], variant: String) -> Self {
         let ratios: Vec<f64> = batches.iter().map(Batch::clock_ratio).collect();
         let timer = if batches.iter().all(|batch| batch.timing.device_seconds.is_none()) {
             Timer::Host

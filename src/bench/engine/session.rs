@@ -35,6 +35,8 @@ pub(crate) struct Session<'a> {
     /// Called before a result whose failure may be that of a fill or check kernel. Whoever can should
     /// then try the case again in a new process, with its `failed_try` set.
     pub ask_for_retry: &'a dyn Fn(),
+    /// Called with what the other hosts of a test need to find this one.
+    pub invite: &'a dyn Fn(String),
 }
 
 impl<'a> Session<'a> {
@@ -46,6 +48,7 @@ impl<'a> Session<'a> {
             is_warm: false,
             group: None,
             ask_for_retry: &|| {},
+            invite: &|_| {},
             time,
             beat,
             watcher: watches.then(|| Watcher::start(device.info())).flatten(),
@@ -125,6 +128,8 @@ impl<'a> Session<'a> {
             bytes,
             is_size_fixed: case.size().is_some(),
             failed_try: case.failed_try.as_deref(),
+            invite: self.invite,
+            seat: case.seat.as_ref(),
             group: self.group,
             judge: &|raw| judge(case, raw, bytes),
             rules,

@@ -150,7 +150,7 @@ pub(crate) struct Floor {
 }
 
 pub(crate) fn computes(device: &DeviceInfo) -> bool {
-    device.kind != DeviceKind::Disk
+    !matches!(device.kind, DeviceKind::Disk | DeviceKind::Net)
 }
 
 /// Whether the host reaches it through a driver.

@@ -9,6 +9,7 @@ pub(super) mod diagnosis;
 pub(super) mod disk;
 pub(super) mod latency;
 pub(super) mod matrix;
+pub(super) mod network;
 pub(super) mod numa;
 pub(super) mod stress;
 pub(super) mod tensor;

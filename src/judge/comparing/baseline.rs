@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::earlier_runs::{EarlierRuns, prefer};
 use super::noise::{Past, tolerance_of};
 use super::pairing::{hardware_difference, method_difference, pair_devices};
+use crate::bench::span_of;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host, Outcome};
@@ -123,7 +124,9 @@ fn pair_results<'a>(
         for (device, pair) in run.devices.iter().zip(pair_devices(&run.devices, &devices)) {
             let own =
                 run.results.iter().filter(|old| old.device == device.id && old.figure().is_some());
-            let mut figures = own.filter(|old| questions.tests.includes(&old.test)).peekable();
+            let mut figures = own
+                .filter(|old| questions.tests.includes(&old.test) && span_of(&old.test).is_none())
+                .peekable();
             match pair.filter(|place| device.masked || !devices[*place].masked) {
                 Some(place) => {
                     for result in figures {

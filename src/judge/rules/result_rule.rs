@@ -87,7 +87,7 @@ impl Results {
         let mut found = Vec::new();
         for card in &host.cards {
             let is_named = self.device.as_ref().is_none_or(|name| card.is_named_by(name));
-            for outcome in &card.outcomes {
+            for outcome in card.outcomes.iter().chain(&card.between_hosts) {
                 let result = outcome.result;
                 let has_params = self.params.iter().all(|(name, value)| {
                     result.params.get(name).is_some_and(|own| own.to_string() == *value)

@@ -45,6 +45,20 @@ pub(super) fn ask(
     order: &Order,
     notify: &mut dyn FnMut(Notice),
 ) -> Response {
+    let (response, connection) = ask_and_stay(ssh, host, order, notify);
+    if let Some(mut process) = connection {
+        process.wait_for_exit(CLOSING);
+    }
+    response
+}
+
+/// Does the same, and leaves the connection open if the host answered.
+pub(super) fn ask_and_stay(
+    ssh: &Ssh,
+    host: &str,
+    order: &Order,
+    notify: &mut dyn FnMut(Notice),
+) -> (Response, Option<Process>) {
     let mut partial = empty_report(order);
     let outcome = exchange(ssh, host, order, &mut |mut notice| {
         match &mut notice {
@@ -60,24 +74,25 @@ pub(super) fn ask(
         notify(notice);
     });
     match outcome {
-        Ok(response) if response.exit == Exit::Interrupted => {
-            failed(response.report, host, "devtool was stopped there".to_owned())
+        Ok((response, mut process)) if response.exit == Exit::Interrupted => {
+            process.wait_for_exit(CLOSING);
+            (failed(response.report, host, "devtool was stopped there".to_owned()), None)
         }
-        Ok(mut response) => {
+        Ok((mut response, process)) => {
             set_host(&mut response.report, host, None);
-            response
+            (response, Some(process))
         }
-        Err(reason) => failed(partial, host, reason),
+        Err(reason) => (failed(partial, host, reason), None),
     }
 }
 
 /// A report that claims nothing about its machine.
-fn empty_report(order: &Order) -> Report {
+pub(super) fn empty_report(order: &Order) -> Report {
     let command = Some(order.task.command().to_owned());
     Report { command, host: Host::default(), ..Report::new() }
 }
 
-fn failed(mut report: Report, host: &str, reason: String) -> Response {
+pub(in crate::supervisor) fn failed(mut report: Report, host: &str, reason: String) -> Response {
     set_host(&mut report, host, Some(reason));
     report.complete = false;
     let has_failed_result = report.results.iter().any(|result| result.status == Status::Failed);
@@ -99,7 +114,7 @@ fn exchange(
     host: &str,
     order: &Order,
     notify: &mut dyn FnMut(Notice),
-) -> Result<Response, String> {
+) -> Result<(Response, Process), String> {
     let (mut process, hello) = ssh.start::<Hello>(host, order.timeout.max(LEAST_LOGIN_TIME))?;
     if hello.devtool_protocol != PROTOCOL {
         return Err(format!(
@@ -109,26 +124,37 @@ fn exchange(
     }
     process.send(order);
     let (timeout, mut last_sent) = (order.message_timeout(), Moment::now());
-    let outcome = loop {
+    loop {
         match receive_keeping_alive(&mut process, timeout, &mut last_sent) {
             Ok(Message::Notice(notice)) => notify(notice),
-            Ok(Message::Response(response)) => break Ok(*response),
-            Ok(Message::Refusal(reason)) => break Err(reason),
+            Ok(Message::Response(response)) => return Ok((*response, process)),
+            Ok(Message::Refusal(reason)) => {
+                process.wait_for_exit(CLOSING);
+                return Err(reason);
+            }
             Err(NoMessage::Interrupted) => {
                 receive_last_report(&mut process, notify);
                 return Err("interrupted".to_owned());
             }
-            Err(no_message @ NoMessage::TimedOut) => {
-                return Err(format!("mid-run, it {}", process.exit_reason(&no_message, timeout)));
-            }
-            Err(no_message) => {
-                let exit_reason = process.exit_reason_and_output(&no_message, timeout);
-                return Err(format!("the connection was lost mid-run: ssh {exit_reason}"));
-            }
+            Err(no_message) => return Err(why_lost(ssh, &mut process, &no_message, timeout)),
         }
-    };
-    process.wait_for_exit(CLOSING);
-    outcome
+    }
+}
+
+pub(super) fn why_lost(
+    ssh: &Ssh,
+    process: &mut Process,
+    cause: &NoMessage,
+    waited: Duration,
+) -> String {
+    match cause {
+        NoMessage::Interrupted => "interrupted".to_owned(),
+        NoMessage::TimedOut => format!("mid-run, it {}", process.exit_reason(cause, waited)),
+        NoMessage::Ended => {
+            let exit_reason = process.exit_reason_and_output(cause, waited);
+            format!("the connection was lost mid-run: {} {exit_reason}", ssh.name())
+        }
+    }
 }
 
 /// Interrupts the host's run too, and takes what it had so far.

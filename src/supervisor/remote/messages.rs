@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bench::Seat;
+use crate::report::Measurement;
 use crate::supervisor::order::{Notice, Response};
 
 /// Rises when an `Order` or a [`Message`] changes. Both ends must have the same.
-pub(super) const PROTOCOL: u32 = 3;
+pub(super) const PROTOCOL: u32 = 4;
 
 /// The client sends a line this often, since a cut cable closes no connection.
 pub(super) const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(1);
@@ -29,6 +31,48 @@ pub(super) enum Message {
     Response(Box<Response>),
     /// The order was bad usage there.
     Refusal(String),
+}
+
+/// One host's part in a test between hosts.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(in crate::supervisor) struct Part {
+    pub test: String,
+    /// These are the ids of its devices that take part.
+    pub devices: Vec<String>,
+    pub size_bytes: Option<u64>,
+    pub time: Option<Duration>,
+    pub seat: Seat,
+}
+
+/// The client's lines to a host that stays after its response. Each part gets one [`Ending`].
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(in crate::supervisor) enum Instruction {
+    Begin(Part),
+    /// Another host's part has failed, and this one's would wait for it for ever.
+    Abandon,
+}
+
+/// That host's lines.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) enum Reply {
+    Alive,
+    Invited(String),
+    Ended(Box<Ending>),
+}
+
+/// How a part went. Its worker is gone by now.
+#[derive(Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(in crate::supervisor) struct Ending {
+    /// A part that was abandoned has none.
+    pub result: Option<Measurement>,
+    pub has_hung: bool,
+    /// What the collective library said that it sends its data through.
+    pub transport: Option<String>,
+    pub printed: Vec<String>,
 }
 
 #[cfg(test)]
@@ -57,8 +101,10 @@ mod tests {
     fn the_wire_format_changes_only_with_the_protocol() {
         let mut settings = schemars::generate::SchemaSettings::default();
         settings.inline_subschemas = true;
-        let mut wire =
-            settings.into_generator().root_schema_for::<(Hello, Order, Message)>().to_value();
+        let mut wire = settings
+            .into_generator()
+            .root_schema_for::<(Hello, Order, Message, Instruction, Reply)>()
+            .to_value();
         shape(&mut wire);
         let path =
             format!("{}/tests/fixtures/protocol-{PROTOCOL}.json", env!("CARGO_MANIFEST_DIR"));

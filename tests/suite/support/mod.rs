@@ -1,6 +1,8 @@
 //! A sandbox to run devtool in, and ways to look at what it did.
 
 pub mod buffers;
+#[cfg(target_os = "linux")]
+pub mod cluster;
 pub mod hub;
 #[cfg(target_os = "linux")]
 mod machines;

@@ -1,0 +1,161 @@
+//! Tests between hosts. This process only schedules them: the launcher's pipe carries the control,
+//! and TCP or NCCL the data.
+
+mod cluster;
+mod meetings;
+mod orders;
+mod pairs;
+mod rounds;
+
+pub(crate) use orders::{Orders, split_order};
+
+use super::order::{Exit, Notice, Response};
+use super::remote::{Heard, Links, failed, with_links};
+use crate::bench::{Span, Test, shared_size, span_of};
+use crate::device::DeviceKind;
+use crate::error::Result;
+use crate::report::{Measurement, Status};
+use crate::worker::{Ssh, interrupted};
+use cluster::{Cluster, Host, Series};
+use orders::{NetworkOrder, Required};
+
+/// Adds the results to `responses`, which holds what each host did alone, or else is empty. A note
+/// tells that a host has failed.
+pub(crate) fn measure_network(
+    ssh: &Ssh,
+    names: &[String],
+    order: &NetworkOrder,
+    logins: usize,
+    responses: &mut Vec<Response>,
+    notify: &mut dyn FnMut(&str, Notice),
+) -> Result<()> {
+    let mut places = Vec::from_iter(0..names.len());
+    places.retain(|place| responses.get(*place).is_none_or(|own| !own.report.host.has_failed()));
+    if !responses.is_empty() && (places.len() < 2 || interrupted()) {
+        return Ok(());
+    }
+    let invited: Vec<&str> = places.iter().map(|place| &*names[*place]).collect();
+    let hosts = with_links(ssh, &invited, &order.meeting, logins, |links| {
+        let hosts = gather(links, &invited, notify);
+        let mut cluster = Cluster { hosts, links, time: order.options.time, notify };
+        for test in &order.tests {
+            for series in series_of(test, order, &cluster.hosts) {
+                rounds::run_series(&mut cluster, &series, order.options.all_pairs);
+            }
+        }
+        cluster.hosts
+    })?;
+    let results = hosts.iter().flat_map(|host| &host.report.results);
+    let exit = exit_of(&results.collect::<Vec<_>>(), order);
+    for (place, host) in places.into_iter().zip(hosts) {
+        let mut own = response_of(host, exit, order);
+        if let Some(alone) = responses.get_mut(place) {
+            merge(alone, &mut own);
+        } else {
+            responses.push(own);
+        }
+    }
+    Ok(())
+}
+
+/// Waits until every host has answered or failed.
+fn gather(links: &Links, names: &[&str], notify: &mut dyn FnMut(&str, Notice)) -> Vec<Host> {
+    let mut hosts = std::collections::BTreeMap::new();
+    while hosts.len() < names.len() {
+        let Some((place, heard)) = links.next() else { break };
+        let reason = match heard {
+            Heard::Answered(response) => {
+                let reason = response.report.host.reason.clone();
+                hosts.insert(place, Host::new(names[place].to_owned(), response.report));
+                reason
+            }
+            Heard::Lost { reason, .. } => Some(reason),
+            Heard::Invited(_) | Heard::Ended(_) => None,
+        };
+        if let Some((reason, host)) = reason.zip(hosts.get_mut(&place)) {
+            notify(&host.name, Notice::Note(reason.clone()));
+            host.lost = Some(reason);
+            host.report.chosen.clear();
+        }
+    }
+    hosts.into_values().collect()
+}
+
+fn series_of(test: &'static Test, order: &NetworkOrder, hosts: &[Host]) -> Vec<Series> {
+    let Some(span) = span_of(test.name) else { return Vec::new() };
+    let most_cards = hosts.iter().map(|host| host.chosen(DeviceKind::Gpu).count()).max();
+    let rails = match span {
+        Span::Rails => (0..most_cards.unwrap_or(0)).map(Some).collect(),
+        Span::Interfaces | Span::AllCards => vec![None],
+    };
+    let is_size_asked = span != Span::Interfaces && !order.options.sizes.is_empty();
+    let sizes = if is_size_asked {
+        order.options.sizes.iter().copied().map(Some).collect()
+    } else {
+        vec![shared_size(test, hosts.iter().flat_map(|host| host.chosen(DeviceKind::Gpu)))]
+    };
+    let mut series = Vec::new();
+    for size_bytes in sizes {
+        for &rail in &rails {
+            series.push(Series { test, span, rail, size_bytes, is_size_asked });
+        }
+    }
+    series
+}
+
+/// Whether the tests gave figures. That tells nothing of the network's health.
+fn exit_of(results: &[&Measurement], order: &NetworkOrder) -> Exit {
+    let lacks_figures = order.tests.iter().any(|test| {
+        !results.iter().any(|result| result.test == test.name && result.status == Status::Ok)
+    });
+    if results.iter().any(|result| result.status == Status::Failed) {
+        Exit::No
+    } else if lacks_figures || results.iter().any(|result| result.status != Status::Ok) {
+        Exit::NoAnswer
+    } else {
+        Exit::Done
+    }
+}
+
+fn response_of(host: Host, exit: Exit, order: &NetworkOrder) -> Response {
+    let Host { name, mut report, lost, .. } = host;
+    let has_interface = report.devices.iter().any(|device| device.kind == DeviceKind::Net);
+    if order.required == Required::Nothing
+        || (order.required == Required::Interface && has_interface)
+    {
+        report.warnings.clear();
+    }
+    if let Some(reason) = lost {
+        return failed(report, &name, reason);
+    }
+    report.complete &= !interrupted();
+    let exit = if interrupted() {
+        Exit::Interrupted
+    } else if report.warnings.is_empty() {
+        exit
+    } else {
+        exit.max(Exit::NoAnswer)
+    };
+    Response { report, estimates: Vec::new(), exit }
+}
+
+/// Adds what a host did with the others to what it did alone.
+fn merge(alone: &mut Response, together: &mut Response) {
+    let report = &mut alone.report;
+    for device in std::mem::take(&mut together.report.devices) {
+        let is_used = together.report.results.iter().any(|result| result.device == device.id);
+        if is_used && report.device(&device.id).is_none() {
+            report.devices.push(device);
+        }
+    }
+    report.results.append(&mut together.report.results);
+    for warning in std::mem::take(&mut together.report.warnings) {
+        if !report.warnings.contains(&warning) {
+            report.warnings.push(warning);
+        }
+    }
+    report.complete &= together.report.complete;
+    report.host.status = together.report.host.status;
+    report.host.reason = together.report.host.reason.take();
+    alone.exit = alone.exit.max(together.exit);
+}

@@ -1,0 +1,90 @@
+//! The course of one series: rounds of pairs, retries of the suspects, and then all hosts at once.
+
+use super::cluster::{Cluster, Series};
+use super::pairs::rounds;
+use crate::bench::Span;
+use crate::judge::{Matrix, is_slow_group};
+use crate::report::Status;
+use crate::worker::interrupted;
+
+/// Retries run side by side too, so their number does not grow with the hosts either.
+const MAX_RETRY_STEPS: usize = 12;
+
+/// The halves of a smaller group would be single hosts.
+const MIN_HOSTS_TO_HALVE: usize = 4;
+
+pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &Series, all_pairs: bool) {
+    cluster.begin_series();
+    let mut hosts = Vec::from_iter(0..cluster.hosts.len());
+    hosts.retain(|host| !cluster.hosts[*host].devices(series).is_empty());
+    if hosts.len() < 2 {
+        return;
+    }
+    let mut matrix = Matrix::new(series.test, None);
+    for pairs in rounds(&hosts, all_pairs) {
+        run_pairs(cluster, series, &pairs, &mut matrix);
+        if series.span != Span::AllCards {
+            let back: Vec<[usize; 2]> = pairs.iter().map(|[from, to]| [*to, *from]).collect();
+            run_pairs(cluster, series, &back, &mut matrix);
+        }
+    }
+    for _ in 0..MAX_RETRY_STEPS {
+        hosts.retain(|host| cluster.hosts[*host].is_present());
+        let retries = matrix.retries(&hosts);
+        if retries.is_empty() || interrupted() {
+            break;
+        }
+        run_pairs(cluster, series, &retries, &mut matrix);
+    }
+    hosts.retain(|host| cluster.hosts[*host].is_present());
+    // A group that holds a host which cannot be reached would only hang.
+    if series.span == Span::AllCards && hosts.len() > 2 && matrix.has_only_figures() {
+        run_groups(cluster, series, hosts, &matrix);
+    }
+}
+
+/// Each pair is a sender and a receiver.
+fn run_pairs(
+    cluster: &mut Cluster<'_>,
+    series: &Series,
+    pairs: &[[usize; 2]],
+    matrix: &mut Matrix,
+) {
+    let groups: Vec<Vec<usize>> = pairs.iter().map(|[from, to]| vec![*to, *from]).collect();
+    for (&[from, to], results) in pairs.iter().zip(cluster.run(series, &groups)) {
+        // An all-reduce goes both ways, so both of its hosts are senders.
+        let ways = if series.span == Span::AllCards { 2 } else { 1 };
+        for ([from, to], result) in
+            [[from, to], [to, from]].into_iter().zip(results.into_iter().rev()).take(ways)
+        {
+            if [Status::Ok, Status::Failed].contains(&result.status) {
+                matrix.add(from, to, result.figure());
+            }
+            let peer = cluster.hosts[to].name.clone();
+            cluster.record(from, result, "peer", &peer);
+        }
+    }
+}
+
+/// Runs all hosts as one group. Where that is slow though every pair is good, it goes on by halves.
+fn run_groups(cluster: &mut Cluster<'_>, series: &Series, all: Vec<usize>, pairs: &Matrix) {
+    let may_halve = pairs.suspicions().is_empty();
+    let mut names = vec!["all".to_owned()];
+    let mut groups = vec![all];
+    while !groups.is_empty() {
+        let results = cluster.run(series, &groups);
+        let ran = std::mem::take(&mut names).into_iter().zip(std::mem::take(&mut groups));
+        for ((name, group), results) in ran.zip(results) {
+            let figure = results.first().and_then(|result| result.figure());
+            for (host, result) in group.iter().zip(results) {
+                cluster.record(*host, result, "group", &name);
+            }
+            let is_slow = figure.is_some_and(|figure| is_slow_group(figure, pairs));
+            if may_halve && is_slow && group.len() >= MIN_HOSTS_TO_HALVE {
+                let (first, second) = group.split_at(group.len() / 2);
+                groups.extend([first.to_vec(), second.to_vec()]);
+                names.extend([format!("{name}.1"), format!("{name}.2")]);
+            }
+        }
+    }
+}
