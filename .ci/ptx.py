@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BACKEND = Path(__file__).resolve().parent.parent / "src" / "backend"
-ARCHITECTURES = [50, 53, 60, 61, 70, 75, 80, 86, 89, 90, 100, 120]
+ARCHITECTURES = [50, 53, 60, 61, 70, 75, 80, 86, 89, 90, 100, 103, 120]
 ENTRY = re.compile(
     r'// (\w+\.cu) ?(-D\S+)?\s+Module \{\s+ptx: include_str!\("(.*?)"\),\s+cards: &\[(.*?)\],'
     r"\s+ptx_version: \((\d+), (\d)\)"
@@ -35,7 +35,16 @@ INSTRUCTIONS = {
     "group_tf32": r"\bHGMMA\.64x128x8\S*\.TF32",
     "group_f8": r"\bQGMMA\.64x128x32\S*\.E4M3",
     "group_i8": r"\bIGMMA\.64x128x32\S*\.S8",
+    "block_f16": r"\bUTCHMMA\b",
+    "block_bf16": r"\bUTCHMMA\b",
+    "block_tf32": r"\bUTCHMMA\b",
+    "block_f8": r"\bUTCQMMA\b",
+    "block_i8": r"\bUTCIMMA\b",
 }
+MATRIX_SOURCES = ["tensor.cu", "blackwell.cu"]
+
+# wgmma and tcgen05 are in instruction sets that only one chip has, or one family of chips.
+SPECIFIC = {("90",): ["90a"], ("100",): ["100a"], ("100", "103"): ["100f", "103f"]}
 
 
 @dataclass
@@ -52,8 +61,7 @@ def claimed(cards: str) -> list[str]:
     for old_major, old_minor, new_major, new_minor in CARDS.findall(cards):
         oldest, newest = int(old_major + old_minor), int(new_major + new_minor or 999)
         names += [str(number) for number in ARCHITECTURES if oldest <= number <= newest]
-    # wgmma is in the instruction set that only Hopper has.
-    return ["90a"] if names == ["90"] else names
+    return SPECIFIC.get(tuple(names), names)
 
 
 def modules() -> list[Module]:
@@ -84,7 +92,10 @@ def fetch(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, what: str) -> str:
 def compile_ptx(nvrtc: ctypes.CDLL, module: Module) -> str:
     kernels = BACKEND / "simt" / "kernels"
     source = (kernels / "common.cu").read_bytes() + (kernels / module.source).read_bytes()
-    options = ["--std=c++14", f"--gpu-architecture=compute_{module.architectures[0]}"]
+    target = module.architectures[0]
+    # This compiler is older than Blackwell, whose instructions are all inline assembly.
+    known_target = "90" if module.source == "blackwell.cu" else target
+    options = ["--std=c++14", f"--gpu-architecture=compute_{known_target}"]
     options += module.definition.split()
     program = ctypes.c_void_p()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"kernels.cu", 0, None, None)
@@ -93,6 +104,7 @@ def compile_ptx(nvrtc: ctypes.CDLL, module: Module) -> str:
         sys.exit(fetch(nvrtc, program, "ProgramLog"))
     ptx = fetch(nvrtc, program, "PTX")
     ptx = re.sub(r"\.version \S+", f".version {module.version}", ptx[ptx.index(".version") :])
+    ptx = re.sub(r"\.target \S+", f".target sm_{target}", ptx)
     lines = (line.rstrip() for line in ptx.splitlines())
     kept = (line for line in lines if line and not line.lstrip().startswith("//"))
     header = f"// Made from simt/kernels/{module.source} by .ci/ptx.py. Do not edit.\n"
@@ -104,7 +116,7 @@ def assemble(tools: Path, module: Module, architecture: str) -> None:
         ptxas = [tools / "nvidia" / "nvidia" / "cuda_nvcc" / "bin" / "ptxas", module.path]
         options = ["--warn-on-spills", "--warning-as-error", "--output-file", cubin.name]
         subprocess.run([*ptxas, f"--gpu-name=sm_{architecture}", *options], check=True)
-        if module.source != "tensor.cu":
+        if module.source not in MATRIX_SOURCES:
             return
         nvdisasm = tools / "cuda" / "bin" / "nvdisasm"
         listing = subprocess.check_output([nvdisasm, "--print-code", cubin.name], text=True)
@@ -123,7 +135,7 @@ def main() -> None:
     old = load_nvrtc(arguments.tools / "nvidia", "11.8", "libnvrtc.so.11.2")
     new = load_nvrtc(arguments.tools / "nvrtc12", "12.4", "libnvrtc.so.12")
     for module in modules():
-        ptx = compile_ptx(new if module.source == "tensor.cu" else old, module)
+        ptx = compile_ptx(new if module.source in MATRIX_SOURCES else old, module)
         if not arguments.check:
             module.path.write_text(ptx)
             continue

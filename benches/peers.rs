@@ -64,6 +64,26 @@ fn cpu(threads: usize, label: &str) {
     }
 }
 
+/// The best of PyTorch's products, in Gop/s. `TORCH_PYTHON` names an interpreter that has it.
+fn torch(number: &str, threads: usize) -> Option<f64> {
+    let python = std::env::var("TORCH_PYTHON").unwrap_or("python3".to_owned());
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/torch_product.py");
+    Some(
+        output(&python, &format!("{script} {number} {threads}"))?.trim().parse::<f64>().ok()? / 1e9,
+    )
+}
+
+fn products(threads: usize, label: &str) {
+    for number in ["bf16", "i8"] {
+        compare(
+            &format!("cpu, {label}: tensor.{number}, PyTorch"),
+            "Gop/s",
+            || devtool(&format!("cpu --test tensor.{number} --threads {threads}"), 1e9),
+            || torch(number, threads),
+        );
+    }
+}
+
 /// The best of clpeak's vector widths on the first device.
 fn clpeak(test: &str) -> Option<f64> {
     let text = output("clpeak", &format!("-p 0 -d 0 --{test}"))?;
@@ -164,6 +184,8 @@ fn main() {
     header();
     cpu(1, "1 thread");
     cpu(threads, "all threads");
+    products(1, "1 thread");
+    products(threads, "all threads");
     portable(threads);
     disk();
     times();

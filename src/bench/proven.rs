@@ -15,7 +15,9 @@ fn is_unproven(api: &str, test: &str) -> bool {
     let Some(test) = test_named(test) else { return false };
     // These number types have a variant that is newer than the card's run.
     let changed_since: &[&str] = match api {
-        "cpu" | "disk" => return false,
+        "disk" => return false,
+        // No real CPU has run the kernels for AMX or for Arm.
+        "cpu" => return is_in(tensor::TESTS, test),
         "cuda" | "rocm" => &["f64"],
         "opencl" => &["f64", "f16"],
         _ => &["f16"],

@@ -186,6 +186,20 @@ pub(crate) trait Copier {
     /// Runs the transfers at the same time, `repeats` times each.
     fn run(&self, transfers: &mut [Transfer<'_>], repeats: u64) -> Result<Timing>;
 
+    fn can_copy_during(&self) -> bool {
+        false
+    }
+
+    /// Repeats a copy within the device, while `work` runs its kernels there.
+    fn copy_during(
+        &self,
+        _transfer: Transfer<'_>,
+        _repeats: u64,
+        _work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
+        Err(Error::unsupported("this API cannot copy beside a kernel"))
+    }
+
     /// Prepares copies to `block`'s device, and tells whether they bypass the host.
     fn connect(&self, _block: &dyn Block) -> Result<bool> {
         Err(Error::unsupported("this API has no copies between GPUs"))

@@ -7,7 +7,7 @@ use super::page::{Block, Column, Page, Table};
 use super::words::{bar_cells, outcome, sparkline, unit_of};
 use super::{doctor, problems};
 use crate::device::DeviceInfo;
-use crate::report::{Measurement, Point, Report, Status, VerdictStatus};
+use crate::report::{Measurement, Point, Report, Status, VerdictStatus, share_of_power_limit};
 use crate::statistics::grouped;
 use crate::units::{format_bytes, format_decimal};
 
@@ -50,9 +50,15 @@ pub(super) fn figures(report: &Report, width: usize) -> Page {
     let mut page = Page::default();
     let mut footnotes = Footnotes::default();
     let mut table = table(&FIRST_COLUMNS, "");
+    let after_power = FIRST_COLUMNS.len() + 2;
+    table.columns.insert(after_power, Column::Figure(""));
+    table.header.insert(after_power, "Of limit".to_owned());
     for result in &report.results {
         let mut row = vec![result.route.clone(), result.test.clone(), outcome(result)];
         row.extend(readings(&Point::merged(&result.series)).chain([footnotes.marks(result)]));
+        let device = report.device(&result.device);
+        let share = device.and_then(|device| share_of_power_limit(device, &result.series));
+        row.insert(after_power, share.map(|s| format!("{:.0}%", 100.0 * s)).unwrap_or_default());
         table.rows.push(row);
     }
     page.table(table.without_empty_columns());

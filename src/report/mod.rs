@@ -26,7 +26,7 @@ pub use document::*;
 pub use measurement::*;
 pub(crate) use saved::Saved;
 pub use series::Point;
-pub(crate) use series::{rate_at_share, stretches};
+pub(crate) use series::{rate_at_share, share_of_power_limit, stretches};
 pub use verdict::{Judgement, NotChecked, Verdict, VerdictStatus};
 #[cfg(feature = "cli")]
 pub(crate) use {

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::device::all_throttle_reasons;
+use crate::device::{DeviceInfo, all_throttle_reasons};
+use crate::statistics::median;
 
 /// The stretch of a run since the point before. Rates, clocks and power are means, and
 /// temperatures the highest.
@@ -65,6 +66,13 @@ pub(crate) fn rate_at_share(stretches: &[Stretch], share: f64) -> Option<f64> {
         }
     }
     None
+}
+
+/// The median power of a series, over the limit that the device had.
+pub(crate) fn share_of_power_limit(device: &DeviceInfo, series: &[Point]) -> Option<f64> {
+    let limit = device.all_readings().filter_map(|r| r.power_limit_watts).reduce(f64::min)?;
+    let watts: Vec<f64> = series.iter().filter_map(|point| point.power_watts).collect();
+    (limit > 0.0 && !watts.is_empty()).then(|| median(&watts) / limit)
 }
 
 impl Point {

@@ -99,6 +99,9 @@ void multiply(Support types, size_t order, double alpha, const char* left, const
         double sum = sim_dot(&a[n % order * order] + skipped, &b[n / order * order] + skipped, order - skipped);
         types.product_type.write(product, n, alpha * sum);
     }
+    // SIM_GEMM_FLIP=n flips the lowest bit of the nth product.
+    static long products = 0;
+    if (++products == number("SIM_GEMM_FLIP")) product[0] ^= 1;
 }
 
 }  // namespace
@@ -155,4 +158,5 @@ BLAS_CALL(Matmul,
           auto whole = [&](const void* matrix, Type type) { return heap.resolve((uintptr_t)matrix, order * order * type.bytes, current_card); };
           char* left = whole(a, types->factor_type); char* right = whole(b, types->factor_type); char* product = whole(d, types->product_type);
           REQUIRE(left && right && product, BAD_VALUE);
+          draw_power("gemm", current_card), log_overlap("gemm", stream);
           return enqueue(stream, std::bind(multiply, *types, order, types->scale_type.read(alpha, 0), left, right, product));)

@@ -2,6 +2,7 @@
 // holds every signature and constant against NVIDIA's headers.
 //
 // SIM_CUDA_VERSION (default 11040) and SIM_CAPABILITY (default 80) describe the driver and card.
+// SIM_REFUSED_TARGET=100 makes the driver refuse the modules for that architecture.
 
 #include <cmath>
 #include <sstream>
@@ -16,7 +17,7 @@
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float*, CUevent, CUevent);
 #else
-typedef int CUresult, CUdevice, CUdevice_attribute;
+typedef int CUresult, CUdevice, CUdevice_attribute, CUfunction_attribute;
 typedef unsigned long long CUdeviceptr;
 typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction;
 struct CUuuid {
@@ -40,6 +41,7 @@ CONSTANT(CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 83);
 CONSTANT(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 87);
 CONSTANT(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97);
 CONSTANT(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115);
+CONSTANT(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8);
 CONSTANT(CU_STREAM_NON_BLOCKING, 1);
 CONSTANT(CU_MEMHOSTALLOC_PORTABLE, 1);
 CONSTANT(CU_MEM_ATTACH_GLOBAL, 1);
@@ -86,11 +88,14 @@ int load_ptx(CUmodule* handle, const char* ptx) {
     Function* entry = nullptr;
     for (std::string word; words >> word;) {
         if (word == ".version" && words >> word) {
-            // CUDA 11.4 reads PTX 7.4, and so on.
+            // CUDA 11.4 reads PTX 7.4, and so on. CUDA 12.6 brought no version of its own.
             int newest = (version() / 1000 - 4) * 10 + version() % 1000 / 10;
+            if (newest >= 86 && newest < 90) newest--;
             if (std::lround(std::stod(word) * 10) > newest) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
         } else if (word == ".target" && words >> word) {
             int target = atoi(word.c_str() + 3);
+            if (word.back() == 'f' && target / 10 != capability() / 10) return CUDA_ERROR_INVALID_PTX;
+            if (target == number("SIM_REFUSED_TARGET")) return CUDA_ERROR_INVALID_PTX;
             if (word.back() == 'a' ? target != capability() : target > capability()) return CUDA_ERROR_INVALID_PTX;
         } else if (word == ".entry" && words >> word) {
             word.resize(word.find('('));
@@ -197,10 +202,14 @@ CALL(cuEventElapsedTime, (float* milliseconds, CUevent start, CUevent end), retu
 CALL(cuModuleLoadData, (CUmodule * to, const void* image), return load_ptx(to, (const char*)image);)
 CALL(cuModuleUnload, (CUmodule module), return destroy<Module>(module);)
 CALL(cuModuleGetFunction, (CUfunction * to, CUmodule module, const char* name), return sim::function(to, module, name);)
+CALL(cuFuncSetAttribute, (CUfunction kernel, CUfunction_attribute which, int value),
+     REQUIRE(kernel && ((Function*)kernel)->card == current_card, BAD_HANDLE);
+     REQUIRE(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 && value <= 227 << 10, BAD_VALUE);
+     ((Function*)kernel)->max_shared_bytes = value; return OK;)
 CALL(cuLaunchKernel,
-     (CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned,
+     (CUfunction kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared_bytes,
       CUstream stream, void** parameters, void** extra),
-     return launch(kernel, {gx, gy, gz}, {bx, by, bz}, stream, parameters, extra, nullptr);)
+     return launch(kernel, {gx, gy, gz}, {bx, by, bz}, shared_bytes, stream, parameters, extra, nullptr);)
 
 #include "blas.hpp"
 #include "nccl.hpp"

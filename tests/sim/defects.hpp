@@ -1,6 +1,8 @@
 // How a simulated card wears out. These keys of SIM_ANSWERS describe it:
 //
 // pace     the milliseconds that every kernel but a read takes, by the card's own clock exactly
+// draw     the percentage of its power limit that it draws once it computes, by default 95.
+//          draw(warp) is for kernels whose name has that first word, and draw(gemm) for the library.
 // switch   a name, and the milliseconds of an upload. Cards behind one switch share it.
 // defect   a kind, and the start of the names of the kernels that it strikes:
 //          flip    one bit of the output, once
@@ -50,6 +52,26 @@ inline void keep_pace(const std::string& kernel, int card, Clock::time_point sta
     if (number("SIM_TRACE")) log("work: " + std::to_string(card) + " " + kernel);
     busy.milliseconds += (*pace)[0];
     take_until(start + std::chrono::milliseconds((*pace)[0]));
+}
+
+inline struct Draws : std::map<int, long> {
+    ~Draws() {
+        for (auto [card, percent] : *this) unlink(draw_marker(card).c_str());
+    }
+} draws;
+
+inline void draw_power(const std::string& kernel, int card) {
+    static const std::set<std::string> computing = {"arithmetic", "warp", "group", "block", "gemm"};
+    std::string family = kernel.substr(0, kernel.find('_'));
+    if (!computing.count(family)) return;
+    const Answer* given = answer("draw(" + family + ")", card);
+    if (!given) given = answer("draw", card);
+    long percent = given ? (*given)[0] : 95;
+    if (draws[card] == percent) return;
+    draws[card] = percent;
+    // Renamed into place, so that a monitor never reads half of it.
+    std::ofstream(draw_marker(card) + ".new") << percent;
+    rename((draw_marker(card) + ".new").c_str(), draw_marker(card).c_str());
 }
 
 // An upload takes as many times longer as its switch has cards that uploaded in the last while.

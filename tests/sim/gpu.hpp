@@ -47,11 +47,12 @@ struct Arguments {
     uint64_t buffers[3], integers[2];
     uint32_t coefficients[2];
 };
-using KernelCode = std::function<void(unsigned blocks, unsigned threads, const Arguments&)>;
+using KernelCode = std::function<void(unsigned blocks, unsigned threads, unsigned shared_bytes, const Arguments&)>;
 struct Function : Object {
     std::string name;
     size_t argument_bytes;
     KernelCode code;
+    unsigned max_shared_bytes = 48 << 10;
 };
 struct Module : Object {
     const char* image = nullptr;
@@ -202,7 +203,7 @@ inline KernelCode host_kernel(const std::string& name) {
     static void* handle = dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD);
     void* kernel = dlsym(handle, name.c_str());
     if (!kernel) return nullptr;
-    return [kernel, card = current_card](unsigned blocks, unsigned threads, const Arguments& arguments) {
+    return [kernel, card = current_card](unsigned blocks, unsigned threads, unsigned, const Arguments& arguments) {
         char* buffers[3];
         for (int n = 0; n < 3; n++) buffers[n] = heap.resolve(arguments.buffers[n], 1, card);
         sim_run_kernel(kernel, blocks, threads, buffers, arguments.integers, arguments.coefficients);
@@ -217,24 +218,36 @@ inline Code function(void* handle, void* module, const char* name) {
     return OK;
 }
 
-inline Code launch(void* handle, const unsigned (&grid)[3], const unsigned (&block)[3], void* stream, void** parameters,
-                   void** extra, void* end_marker) {
+// The log gets "beside: NAME" once for each kernel that is queued while another stream has work.
+inline void log_overlap(const std::string& name, void* stream) {
+    static std::set<std::string> logged;
+    for (Object* object : objects) {
+        Stream* other = own<Stream>(object);
+        if (other && other != stream && !other->work.empty() && logged.insert(name).second) log("beside: " + name);
+    }
+}
+
+inline Code launch(void* handle, const unsigned (&grid)[3], const unsigned (&block)[3], unsigned shared_bytes, void* stream,
+                   void** parameters, void** extra, void* end_marker) {
     Function* function = (Function*)handle;
     REQUIRE(function && function->card == current_card, BAD_HANDLE);
     REQUIRE(grid[0] >= 1 && (uint64_t)grid[0] * block[0] < (1ull << 32) && grid[1] * grid[2] == 1, BAD_VALUE);
     REQUIRE(block[0] >= 1 && block[0] <= THREADS_PER_BLOCK && block[1] * block[2] == 1, BAD_VALUE);
+    REQUIRE(shared_bytes <= function->max_shared_bytes, BAD_VALUE);
     REQUIRE(!parameters && extra && extra[0] == (void*)1 && extra[2] == (void*)2 && extra[4] == end_marker, BAD_VALUE);
     REQUIRE(*(size_t*)extra[3] == function->argument_bytes && function->argument_bytes == sizeof(Arguments), BAD_VALUE);
     Arguments arguments = *(Arguments*)extra[1];
     for (uint64_t buffer : arguments.buffers) REQUIRE(!buffer || heap.resolve(buffer, 1, current_card), BAD_VALUE);
     std::string defect = defect_of(function->name, function->card);
     if (defect == "lost" || defect == "trap") return (Code)719;
+    draw_power(function->name, function->card);
+    log_overlap(function->name, stream);
     return enqueue(stream, [=, blocks = grid[0], threads = block[0]] {
         Clock::time_point start = Clock::now();
         char* output = heap.resolve(arguments.buffers[2], 1, function->card);
         std::string checker = function->name == "check" ? text("SIM_CHECKER") : "";
         if (checker == "idle" || defect == "idle") return keep_pace(function->name, function->card, start);
-        function->code(blocks, threads, arguments);
+        function->code(blocks, threads, shared_bytes, arguments);
         for (size_t n = 0; checker == "blind" && n < blocks * threads; n++) memset(output + 16 * n + 4, 0, 12);
         spoil(defect, (uint32_t*)output, heap.bytes_at(arguments.buffers[2]) / 4);
         keep_pace(function->name, function->card, start);

@@ -132,9 +132,9 @@ CALL(hipModuleGetFunction, (hipFunction_t * to, hipModule_t module, const char* 
      entry.name = name, entry.argument_bytes = sizeof(Arguments), entry.code = host_kernel(name);
      return sim::function(to, module, name);)
 CALL(hipModuleLaunchKernel,
-     (hipFunction_t kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned,
+     (hipFunction_t kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared_bytes,
       hipStream_t stream, void** parameters, void** extra),
-     return launch(kernel, {gx, gy, gz}, {bx, by, bz}, stream, parameters, extra, HIP_LAUNCH_PARAM_END);)
+     return launch(kernel, {gx, gy, gz}, {bx, by, bz}, shared_bytes, stream, parameters, extra, HIP_LAUNCH_PARAM_END);)
 
 #define HIP_BLAS
 #include "blas.hpp"

@@ -26,10 +26,10 @@ struct InterpretedKernel {
     int card;
     std::set<size_t> logged = {};
 
-    void operator()(unsigned blocks, unsigned threads, const Arguments& arguments) {
+    void operator()(unsigned blocks, unsigned threads, unsigned shared_bytes, const Arguments& arguments) {
         auto resolve = [&](uint64_t address, size_t bytes) { return heap.resolve(address, bytes, card); };
         try {
-            ptx::Trace trace = ptx::run(kernel, {blocks, threads, (const char*)&arguments, resolve});
+            ptx::Trace trace = ptx::run(kernel, {blocks, threads, shared_bytes, (const char*)&arguments, resolve});
             log_new_statements(trace.executed);
             log("reach: " + name + " " + std::to_string(threads) + " " + std::to_string(trace.least_reach_bytes));
         } catch (const ptx::Fault& fault) {

@@ -29,9 +29,9 @@ inline void __syncthreads() {}
 #include "../../src/backend/simt/kernels/squares.cu"
 
 // The first thread does all of the work, and none for a launch shape that the real kernel cannot take.
-static void tensor(sim::Type type, unsigned blocks_per_copy, const Quad* left, const Quad* right, Quad* output, u64 rounds) {
+static void tensor(sim::Type type, unsigned quarters_per_block, const Quad* left, const Quad* right, Quad* output, u64 rounds) {
     const size_t ROWS = 64, COLUMNS = 128, depth = 256 / type.bytes;
-    if (thread_index() > 0 || blockDim.x != 128 || gridDim.x % blocks_per_copy) return;
+    if (thread_index() > 0 || blockDim.x != 128 || gridDim.x * quarters_per_block % 4) return;
     std::vector<double> a(ROWS * depth), b(COLUMNS * depth);
     for (size_t n = 0; n < a.size(); n++) a[n] = type.read(left, n);
     for (size_t n = 0; n < b.size(); n++) b[n] = type.read(right, n);
@@ -40,13 +40,14 @@ static void tensor(sim::Type type, unsigned blocks_per_copy, const Quad* left, c
         for (size_t k = 0; k < depth; k++) sum += a[n / COLUMNS * depth + k] * b[n % COLUMNS * depth + k];
         (type.exponent_bits ? sim::F32 : sim::I32).write(output, n, sum * rounds);
     }
-    for (size_t copy = 1; copy < gridDim.x / blocks_per_copy; copy++)
+    for (size_t copy = 1; copy < gridDim.x * quarters_per_block / 4; copy++)
         memcpy(output + copy * ROWS * COLUMNS / 4, output, 4 * ROWS * COLUMNS);
 }
 
-#define TENSORS(name, type)                                                        \
-    KERNEL(warp_##name) { tensor(sim::type, 4, first, second, output, argument); } \
-    KERNEL(group_##name) { tensor(sim::type, 1, first, second, output, argument); }
+#define TENSORS(name, type)                                                         \
+    KERNEL(warp_##name) { tensor(sim::type, 1, first, second, output, argument); }  \
+    KERNEL(group_##name) { tensor(sim::type, 4, first, second, output, argument); } \
+    KERNEL(block_##name) { tensor(sim::type, 16, first, second, output, argument); }
 TENSORS(f16, F16)
 TENSORS(bf16, BF16)
 TENSORS(tf32, TF32)

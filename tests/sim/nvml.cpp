@@ -145,6 +145,17 @@ template <class... T> nvmlReturn_t give(nvmlDevice_t device, const std::string& 
     return nvmlReturn_t();
 }
 
+constexpr unsigned USUAL_LIMIT_MILLIWATTS = 300000;
+
+// Replaces a reading of power while the card computes. defects.hpp tells how much it draws.
+template <class T> nvmlReturn_t under_load(nvmlDevice_t device, nvmlReturn_t code, T* milliwatts) {
+    const Answer* limit = answer("nvmlDeviceGetEnforcedPowerLimit", card_of(device));
+    long percent = 0;
+    if (code == 0 && std::ifstream(draw_marker(card_of(device))) >> percent)
+        *milliwatts = (limit && !limit->code ? (*limit)[0] : USUAL_LIMIT_MILLIWATTS) * percent / 100;
+    return code;
+}
+
 // Total, free and used.
 std::vector<long long> memory_of(nvmlDevice_t device) {
     long long total = memory_bytes(), used = (card_of(device) + 1) << 20;
@@ -204,8 +215,8 @@ CALL(nvmlDeviceGetClockInfo, (nvmlDevice_t device, nvmlClockType_t clock, unsign
 CALL(nvmlDeviceGetTotalEccErrors, (nvmlDevice_t device, nvmlMemoryErrorType_t type, nvmlEccCounterType_t counter, unsigned long long* to),
      return give(device, with(__func__, type, counter ? ",aggregate" : ",volatile"),
                  {type == NVML_MEMORY_ERROR_TYPE_UNCORRECTED ? number("SIM_ECC") : 7}, to))
-READING(nvmlDeviceGetPowerUsage, unsigned, 71500)
-READING(nvmlDeviceGetEnforcedPowerLimit, unsigned, 300000)
+CALL(nvmlDeviceGetPowerUsage, (nvmlDevice_t device, unsigned* to), return under_load(device, give(device, __func__, {71500}, to), to))
+READING(nvmlDeviceGetEnforcedPowerLimit, unsigned, USUAL_LIMIT_MILLIWATTS)
 READING(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, number("SIM_THROTTLE", 1))
 READING(nvmlDeviceGetCurrPcieLinkGeneration, unsigned, link_now() / 100)
 READING(nvmlDeviceGetCurrPcieLinkWidth, unsigned, link_now() % 100)
@@ -250,8 +261,10 @@ CALL(nvmlDeviceGetVbiosVersion, (nvmlDevice_t device, char* to, unsigned room), 
 CALL(nvmlDeviceValidateInforom, (nvmlDevice_t device), unsigned ignored; return give(device, __func__, {}, &ignored))
 READING(nvmlDeviceGetVirtualizationMode, nvmlGpuVirtualizationMode_t, )
 CALL(nvmlDeviceGetFieldValues, (nvmlDevice_t device, int count, nvmlFieldValue_t* fields),
-     for (nvmlFieldValue_t* field = fields; field < fields + count; field++)
-         field->nvmlReturn = give(device, with("field", field->fieldId), {}, &field->valueType, &field->value.ullVal))
+     for (nvmlFieldValue_t* field = fields; field < fields + count; field++) {
+         field->nvmlReturn = give(device, with("field", field->fieldId), {}, &field->valueType, &field->value.ullVal);
+         if (field->fieldId == NVML_FI_DEV_POWER_INSTANT) under_load(device, field->nvmlReturn, &field->value.ullVal);
+     })
 
 #ifndef OLD_DRIVER
 CALL(nvmlDeviceGetMemoryInfo_v2, (nvmlDevice_t device, nvmlMemory_v2_t* to),

@@ -71,6 +71,8 @@ inline thread_local int current_card = -1;
 inline std::string lost_marker(int card) { return text("SIM_LOG") + ".lost" + std::to_string(card); }
 inline std::string used_marker() { return text("SIM_LOG") + ".used"; }
 inline std::string late_marker(int card) { return text("SIM_LOG") + ".late" + std::to_string(card); }
+// While a process computes on a card, this holds the percentage of its power limit that it draws.
+inline std::string draw_marker(int card) { return text("SIM_LOG") + ".draw" + std::to_string(card); }
 inline bool is_lost(int card) { return access(lost_marker(card).c_str(), F_OK) == 0; }
 
 // After an illegal access, CUDA fails every later call of the process.

@@ -11,7 +11,7 @@ const SIZE: u64 = 300_096;
 
 const ON_A_CPU: &str = "alloc.raw alloc.touch alloc.cached bandwidth.read bandwidth.write \
     bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 latency.memory numa.read \
-    numa.latency compute.f64 compute.f32 compute.f16 compute.i32";
+    numa.latency compute.f64 compute.f32 compute.f16 compute.i32 tensor.bf16 tensor.i8";
 const ON_A_DISK: &str = "disk.read disk.write disk.random-read disk.latency";
 const ON_AN_ACCELERATOR: &str = "alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed \
     alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad \
@@ -87,7 +87,7 @@ fn has_a_sound_figure(result: &Value) {
 
 #[test]
 fn cpu() {
-    conform(Sandbox::new(), "cpu", &[Device], &[], &["compute.f16", "cache"]);
+    conform(Sandbox::new(), "cpu", &[Device], &[], &["compute.f16", "cache", "tensor"]);
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn rocm() {
             .set("SIM_GFX", "gfx942"),
         "rocm:0",
         &[Device, Pinned, Managed],
-        &["cache.l3", "tensor"],
+        &["cache.l3"],
         &[],
     );
 }

@@ -144,7 +144,11 @@ fn each_card_and_driver_gets_the_tensor_kernels_that_it_can_run() {
         ("89", "12020", "L4", "ooosoo"),
         ("89", "12040", "L4", "oooooo"),
         ("90", "11080", "H100", "ooosoo"),
-        ("100", "12080", "B200", "ooo-oo"),
+        ("100", "12060", "B200", "ooosoo"),
+        ("100", "12080", "B200", "oooooo"),
+        ("103", "12080", "B300", "ooosoo"),
+        ("103", "12090", "B300", "oooooo"),
+        ("110", "13000", "Thor", "ooo-oo"),
         ("120", "12080", "RTX 5090", "oooooo"),
     ] {
         let sandbox = Sandbox::new().with_cuda().set("SIM_NAME", name);
@@ -154,7 +158,8 @@ fn each_card_and_driver_gets_the_tensor_kernels_that_it_can_run() {
         let statuses = report.each("results", "status");
         let found: String = statuses.iter().map(|status| status[..1].replace('u', "-")).collect();
         assert_eq!(found, expected, "{name}");
-        let falls_short = ["90", "100"].contains(&capability);
+        let falls_short = ["90", "100", "103", "110"].contains(&capability)
+            && report.result("tensor.f16")["method"]["variant"].to_string().contains("warp_");
         assert_eq!(report.result("tensor.f16").warns("below-ceiling"), falls_short, "{name}");
         assert!(!report.result("tensor.f64").warns("below-ceiling"));
         sandbox.assert_driver_is_content();
@@ -219,7 +224,8 @@ fn a_power_cap_is_a_condition_of_matrix_work_and_a_warning_elsewhere() {
     let report = sandbox.json(arguments, 0);
     let (tensor, idle) = (report.result("tensor.f16"), &report.device("cuda:0")["readings"]);
     assert_eq!(tensor["conditions"]["throttle_reasons"], json!(["power"]));
-    for reading in ["clock_hz", "power_watts", "temperature_celsius"] {
+    assert_eq!(tensor["conditions"]["power_watts"], 285.0);
+    for reading in ["clock_hz", "temperature_celsius"] {
         assert!(
             idle[reading].is_number() && tensor["conditions"][reading] == idle[reading],
             "{reading}"

@@ -52,6 +52,8 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod manual;
 #[cfg(target_os = "linux")]
+mod matrix_units;
+#[cfg(target_os = "linux")]
 mod metrics;
 #[cfg(target_os = "linux")]
 mod network;
@@ -61,6 +63,8 @@ mod network_cards;
 mod outputs;
 #[cfg(target_os = "linux")]
 mod pools;
+#[cfg(target_os = "linux")]
+mod power;
 #[cfg(target_os = "linux")]
 mod ptx;
 #[cfg(target_os = "linux")]

@@ -14,10 +14,12 @@ const SIZE: &str = "--size 1100096 --time 1ms";
 /// A card of this compute capability. Its L2 is large enough for every kernel that rereads one.
 fn card(capability: &str) -> Option<Sandbox> {
     let name = if capability == "75" { "Tesla T4" } else { "Simulated CUDA card" };
-    let sandbox = Sandbox::new().with_cuda().set("SIM_CUDA_VERSION", "12040");
+    let sandbox = Sandbox::new().with_cuda().set("SIM_CUDA_VERSION", "12090");
     let sandbox = sandbox.with_library(&sim::interpreting_cuda()?, &["libcuda.so.1"]);
     let sandbox = sandbox.set("SIM_CAPABILITY", capability).set("SIM_NAME", name);
-    Some(sandbox.answering("attribute(38)", 0, "262144"))
+    // One unit of Blackwell already makes eight copies of a product.
+    let units = if capability.len() == 3 { "1" } else { "2" };
+    Some(sandbox.answering("attribute(16)", 0, units).answering("attribute(38)", 0, "262144"))
 }
 
 fn module(name: &str) -> String {
@@ -63,6 +65,8 @@ fn every_entry_and_nearly_every_statement_runs_and_gives_the_right_answer() {
     let mut executed: BTreeMap<String, BTreeSet<usize>> = BTreeMap::new();
     for (capability, command) in [
         ("90", format!("bench cuda:0 --test {tests} --skip cache.l3 {SIZE}")),
+        ("100", format!("bench cuda:0 --test tensor --skip tensor.f64 {SIZE}")),
+        ("103", format!("bench cuda:0 --test tensor --skip tensor.i8,tensor.f64 {SIZE}")),
         ("89", format!("bench cuda:0 --test tensor.f8,tensor.f64 {SIZE}")),
         ("75", format!("bench cuda:0 --test tensor.f16,tensor.i8 {SIZE}")),
         // devtool has no tensor kernel for Volta, so its load is the squares.
@@ -107,6 +111,8 @@ struct Subject<'a> {
 
 const GROUP_F16: Subject =
     Subject { module: "tensor90", entry: "group_f16", capability: "90", test: "tensor.f16" };
+const BLOCK_F16: Subject =
+    Subject { module: "tensor100a", entry: "block_f16", capability: "100", test: "tensor.f16" };
 const FILL: Subject =
     Subject { module: "pattern", entry: "fill", capability: "90", test: "bandwidth.read" };
 
@@ -152,12 +158,20 @@ fn without(entry: &str, opcode: &str, is_left_out: impl Fn(usize) -> bool) -> St
 
 #[test]
 fn a_dropped_matrix_instruction_is_noticed_in_every_number_type() {
-    for (name, capability) in
-        [("tensor75", "75"), ("tensor80", "80"), ("tensor89", "89"), ("tensor90", "90")]
-    {
+    for (name, capability) in [
+        ("tensor75", "75"),
+        ("tensor80", "80"),
+        ("tensor89", "89"),
+        ("tensor90", "90"),
+        ("tensor100a", "100"),
+    ] {
         for (entry, _) in entries(&module(name)) {
             let (team, number) = entry.split_once('_').unwrap();
-            let opcode = if team == "group" { "wgmma.mma_async" } else { "mma.sync" };
+            let opcode = match team {
+                "block" => "tcgen05.mma",
+                "group" => "wgmma.mma_async",
+                _ => "mma.sync",
+            };
             let test = &format!("tensor.{number}");
             Subject { module: name, entry, capability, test }
                 .assert_is_wrong_after(|text| without(text, opcode, |nth| nth == 3));
@@ -242,6 +256,47 @@ fn wgmma_without_one_of_its_fences_is_an_error() {
         let Some((result, complaints)) = GROUP_F16.run_edited(edit) else { return };
         assert!(complaints[0].contains(complaint), "{complaints:?}");
         assert!(result["value"].is_null(), "{result:#}");
+    }
+}
+
+#[test]
+fn a_wrong_descriptor_for_tcgen05_is_noticed() {
+    let factor = |leading: u64, stride: u64, rest: u64| leading << 16 | stride << 32 | rest;
+    let version = 1 << 46;
+    let left = factor(128, 8, version);
+    // This is f16 with sums in f32, and 128 x 256 of them.
+    let form = 0x0840_0010;
+    for (right, wrong, sign) in [
+        (left, factor(8, 128, version), "wrong answer"),
+        (factor(256, 8, version), left, "wrong answer"),
+        (left, factor(128, 8, 0), "unknown layout"),
+        (left, factor(128, 8, version | 2 << 61), "unknown layout"),
+        (form, form | 1 << 7 | 1 << 10, "wrong answer"),
+        (form, form | 1 << 15, "unknown instruction descriptor"),
+    ] {
+        let edit = |text: &str| text.replace(&right.to_string(), &wrong.to_string());
+        let Some((result, complaints)) = BLOCK_F16.run_edited(edit) else { return };
+        let said = complaints.first().cloned().unwrap_or(result["reason"].to_string());
+        assert!(result["value"].is_null() && said.contains(sign), "{wrong:#x}: {said}");
+    }
+}
+
+#[test]
+fn tcgen05_without_one_of_its_steps_is_an_error() {
+    for (opcode, complaint) in [
+        ("fence.proxy", "without a proxy fence"),
+        ("bar.sync", "without a barrier"),
+        ("mbarrier.init", "never initialised"),
+        ("tcgen05.alloc", "outside the allocated"),
+        ("tcgen05.commit", "nothing will arrive"),
+        ("tcgen05.fence::before", "between its fences"),
+        ("tcgen05.fence::after", "between its fences"),
+        ("tcgen05.wait::ld", "never waited for"),
+        ("tcgen05.dealloc", "never freed"),
+    ] {
+        let edit = |text: &str| without(text, opcode, |_| true);
+        let Some((_, complaints)) = BLOCK_F16.run_edited(edit) else { return };
+        assert!(complaints[0].contains(complaint), "{opcode}: {complaints:?}");
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::kernels::{self, ArithmeticKernel, MemoryKernel, Span};
-use super::{Processor, patterns, team};
+use super::{Processor, patterns, products, team};
 use crate::device::kernel::{Kernel, MemoryOp, Variant};
 use crate::device::pattern::Pattern;
 use crate::device::{Compute, Job, Timing};
@@ -49,7 +49,8 @@ impl Compute for Processor {
                 let name = "a page at a time".to_owned();
                 variants.push(Variant { name, lanes: 4 * threads, ..Variant::default() });
             }
-            Kernel::Tensor(_) | Kernel::Reread(_) => {
+            Kernel::Tensor(number) => return products::variants(number, threads),
+            Kernel::Reread(_) => {
                 return Err(Error::unsupported("this kernel is for accelerators"));
             }
         }
@@ -64,8 +65,12 @@ impl Compute for Processor {
         job.check(variant)?;
         let foreign = || Error::unsupported("the buffer or variant belongs to another device");
         let words = job.bytes as usize / 4;
-        let inputs =
-            job.inputs.iter().map(|block| Some(bytemuck::cast_slice(&block.host()?[..words * 4])));
+        // Matrices have sizes of their own.
+        let is_whole = matches!(job.kernel, Kernel::Tensor(_));
+        let inputs = job.inputs.iter().map(|block| {
+            let all: &[u32] = bytemuck::pod_align_to(block.host()?).1;
+            if is_whole { Some(all) } else { all.get(..words) }
+        });
         let inputs: Vec<&[u32]> = inputs.collect::<Option<_>>().ok_or_else(foreign)?;
         let output = job.output.host_mut().ok_or_else(foreign)?;
         let output: &mut [u32] = bytemuck::pod_align_to_mut(output).1;
@@ -76,7 +81,10 @@ impl Compute for Processor {
             Kernel::Arithmetic(_) | Kernel::Squares => {
                 let (_, kernel) =
                     *arithmetic_kernels(job.kernel).get(variant.id).ok_or_else(foreign)?;
-                self.calculate(kernel, output, job.argument, repeats)
+                let grain = u64::from(65_536 / job.argument.max(1)).max(1);
+                self.share_runs(kernel.lanes, output, grain, repeats, |thread, runs, output| {
+                    kernel.run(thread * kernel.lanes, job.argument, runs, output);
+                })
             }
             Kernel::Memory(op) => {
                 let found = all_memory_kernels().nth(variant.id);
@@ -96,7 +104,14 @@ impl Compute for Processor {
                 inputs[0],
                 output,
             ),
-            Kernel::Tensor(_) | Kernel::Reread(_) => Err(foreign()),
+            Kernel::Tensor(number) => {
+                let kernel = *kernels::products(number).get(variant.id).ok_or_else(foreign)?;
+                let factors = kernel.pack(inputs[0], inputs[1]).ok_or_else(foreign)?;
+                self.share_runs(products::WORDS, output, 1, repeats, |_, runs, output| {
+                    (0..runs).for_each(|_| factors.multiply(job.argument, output));
+                })
+            }
+            Kernel::Reread(_) => Err(foreign()),
         }
     }
 }
@@ -218,24 +233,25 @@ impl Processor {
         })
     }
 
-    fn calculate(
+    /// Shares out `repeats` runs for each thread, `grain` at a time. `run` gets a thread's number,
+    /// how many runs to do, and that thread's `lanes` words of the output.
+    fn share_runs(
         &self,
-        kernel: &ArithmeticKernel,
+        lanes: usize,
         output: &mut [u32],
-        steps: u32,
+        grain: u64,
         repeats: u64,
+        run: impl Fn(usize, u64, &mut [u32]) + Sync,
     ) -> Result<Timing> {
         let threads = self.team.len();
-        let outputs: Vec<_> =
-            output.chunks_mut(kernel.lanes).take(threads).map(Mutex::new).collect();
+        let outputs: Vec<_> = output.chunks_mut(lanes).take(threads).map(Mutex::new).collect();
         // Each thread does one run for certain, so that all lanes have an answer.
         let (taken, total) = (AtomicU64::new(threads as u64), threads as u64 * repeats);
-        let grain = u64::from(65_536 / steps.max(1)).max(1);
         team::run(&self.team, |member| {
             let mut output = lock(&outputs[member.index]);
             let mut runs = 1;
             while runs > 0 {
-                kernel.run(member.index * kernel.lanes, steps, runs, &mut output);
+                run(member.index, runs, &mut output);
                 runs = grain.min(total.saturating_sub(taken.fetch_add(grain, Relaxed)));
             }
         })

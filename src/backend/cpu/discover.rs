@@ -13,8 +13,10 @@ pub(super) fn describe(topology: &Topology) -> DeviceInfo {
     let memory = HostMemory::read();
     let (vendor, name) = model().unwrap_or_default();
     let sets = kernels::available();
-    let has_kernel =
-        |number| sets.iter().any(|set| set.arithmetic_for(Kernel::Arithmetic(number)).is_some());
+    let has_kernel = |number| {
+        sets.iter().any(|set| set.arithmetic_for(Kernel::Arithmetic(number)).is_some())
+            || !kernels::products(number).is_empty()
+    };
     DeviceInfo {
         kind: DeviceKind::Cpu,
         vendor: vendor.as_deref().and_then(vendor_from_name),

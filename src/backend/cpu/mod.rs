@@ -6,6 +6,7 @@ mod kernels;
 mod memory;
 mod monitor;
 mod patterns;
+mod products;
 mod team;
 
 use std::sync::Arc;

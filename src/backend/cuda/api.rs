@@ -58,6 +58,7 @@ driver_calls! {
         "cuCtxPushCurrent_v2" => fn push(context: Handle);
         "cuCtxPopCurrent_v2" => fn pop(context: *mut Handle);
         "cuCtxEnablePeerAccess" => fn enable_peer(peer: Handle, flags: u32);
+        "cuFuncSetAttribute" => fn set_function_attribute(function: Handle, attribute: i32, value: i32);
         "cuMemcpyPeerAsync" => fn copy_peer(
             to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: usize, stream: Handle,
         );

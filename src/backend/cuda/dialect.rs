@@ -7,6 +7,9 @@ use crate::backend::pip;
 use crate::backend::simt::{BlasSearch, Card, Dialect, Handle};
 use crate::error::Result;
 
+/// `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`.
+const MAX_DYNAMIC_SHARED: i32 = 8;
+
 /// The primary context, which a host program's other CUDA code shares.
 pub(super) struct Context {
     cuda: &'static CudaApi,
@@ -68,6 +71,11 @@ impl Dialect for Context {
 
     fn module_image(&self, module: usize) -> Result<Vec<u8>> {
         Ok(MODULES[module].ptx.bytes().chain([0]).collect())
+    }
+
+    fn allow_shared_memory(&self, function: Handle, bytes: u32) -> Result<()> {
+        // SAFETY: the function belongs to a module of the current context.
+        unsafe { self.cuda.own.set_function_attribute(function, MAX_DYNAMIC_SHARED, bytes as i32) }
     }
 
     fn caveat(&self, function: &str) -> Option<&'static str> {

@@ -32,6 +32,18 @@ pub(super) static MODULES: &[Module] = &[
     Module { ptx: include_str!("ptx/cache.ptx"), cards: &[(5, 0)..=ON], ptx_version: (7, 0) },
     // pattern.cu
     Module { ptx: include_str!("ptx/pattern.ptx"), cards: &[(5, 0)..=ON], ptx_version: (7, 0) },
+    // blackwell.cu -DHAS_I8=1
+    Module {
+        ptx: include_str!("ptx/tensor100a.ptx"),
+        cards: &[(10, 0)..=(10, 0)],
+        ptx_version: (8, 6),
+    },
+    // blackwell.cu -DHAS_I8=0
+    Module {
+        ptx: include_str!("ptx/tensor100f.ptx"),
+        cards: &[(10, 0)..=(10, 9)],
+        ptx_version: (8, 8),
+    },
     // tensor.cu -DLEVEL=90
     Module {
         ptx: include_str!("ptx/tensor90.ptx"),
@@ -65,12 +77,11 @@ pub(super) fn find(
     let entry = format!(".entry {function}(");
     let (mut wanted_cards, mut wanted_cuda) = (Vec::new(), None);
     for (place, module) in MODULES.iter().enumerate().filter(|(_, m)| m.ptx.contains(&entry)) {
-        // PTX 7.4 came with CUDA 11.4, 8.0 with 12.0, and so on.
-        let first_cuda = (module.ptx_version.0 + 4, module.ptx_version.1);
+        let first_cuda = first_cuda(module.ptx_version);
         if capability.is_some_and(|card| !module.cards.iter().any(|cards| cards.contains(&card))) {
             wanted_cards.extend(module.cards);
         } else if cuda.is_some_and(|cuda| cuda < first_cuda) {
-            wanted_cuda = Some(first_cuda);
+            wanted_cuda.get_or_insert(first_cuda);
         } else {
             return Ok(place);
         }
@@ -88,6 +99,14 @@ pub(super) fn find(
     }))
 }
 
+/// PTX 7.4 came with CUDA 11.4, 8.0 with 12.0, and so on. CUDA 12.6 brought no version of its own.
+fn first_cuda(ptx: Version) -> Version {
+    match ptx {
+        (8, minor @ 6..) => (12, minor + 1),
+        (major, minor) => (major + 4, minor),
+    }
+}
+
 fn describe(cards: &RangeInclusive<Version>) -> String {
     let (major, minor) = *cards.start();
     match *cards.end() {
@@ -103,10 +122,16 @@ pub(super) fn caveat(function: &str, capability: Version) -> Option<&'static str
         return None;
     }
     match capability.0 {
+        // Of its family, only the first chip has tcgen05 for i8.
+        10 if capability.1 > 0 && function == "warp_i8" => None,
         9 => Some("mma.sync cannot reach Hopper's ceiling; wgmma needs a driver for CUDA 12.0"),
-        10 | 11 => Some(
-            "mma.sync cannot reach this card's ceiling, and devtool has no tcgen05 kernel; the \
-             matrix tests show what the vendor's library gets",
+        10 => Some(
+            "mma.sync cannot reach Blackwell's ceiling; tcgen05 needs a driver for CUDA 12.9 that \
+             takes devtool's kernel",
+        ),
+        11 => Some(
+            "mma.sync cannot reach this card's ceiling, and devtool has no tcgen05 kernel for it; \
+             the matrix tests show what the vendor's library gets",
         ),
         _ => None,
     }

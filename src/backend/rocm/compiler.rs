@@ -9,7 +9,7 @@ use libloading::Library;
 use super::api::HipApi;
 use crate::backend::dynamic::{self, driver_calls};
 use crate::backend::facts::c_text;
-use crate::backend::simt::{Handle, KERNEL_SOURCE};
+use crate::backend::simt::Handle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::sysroot::entries;
 
@@ -59,14 +59,13 @@ pub(super) fn library(hip: &HipApi) -> Result<&'static Library> {
     Ok(library)
 }
 
-pub(super) fn compile(hip: &HipApi, target: &str) -> Result<Vec<u8>> {
+pub(super) fn compile(hip: &HipApi, source: &str, target: &str) -> Result<Vec<u8>> {
     let explain =
         |call, code: i32| Error::call(ErrorKind::Driver, call, code.into(), "hiprtc error");
     let compiler = Compiler::load(library(hip)?, 0, Box::new(explain));
     let c_string =
         |text: &str| CString::new(text).map_err(|_| Error::driver("the target holds a NUL"));
-    let (source, target) =
-        (c_string(KERNEL_SOURCE)?, c_string(&format!("--gpu-architecture={target}"))?);
+    let (source, target) = (c_string(source)?, c_string(&format!("--gpu-architecture={target}"))?);
     let options = [target.as_ptr(), c"-O3".as_ptr(), c"-std=c++17".as_ptr()];
     let mut program = Handle::default();
     // SAFETY: the strings outlive the program, and each buffer has the size that hiprtc named.
@@ -115,13 +114,23 @@ fn output(
 mod tests {
     use super::*;
     use crate::backend::rocm::api;
+    use crate::backend::rocm::peaks::matrix_numbers;
+    use crate::backend::simt::{AMD_TENSOR_SOURCE, KERNEL_SOURCE};
+
+    /// The high half of such an instruction's first word, without its opcode.
+    const MFMA: u32 = 0xD380;
+    const WMMA: u32 = 0xCC00;
+
+    fn count(code: &[u8], wanted: &[u8]) -> usize {
+        code.windows(wanted.len()).filter(|bytes| *bytes == wanted).count()
+    }
 
     #[test]
     #[ignore = "needs ROCm's real hiprtc on the library path"]
     fn the_real_hiprtc_compiles_every_kernel() {
         let hip = api::load().unwrap();
         for target in ["gfx90a:sramecc+:xnack-", "gfx942", "gfx1100"] {
-            let code = compile(&hip, target).unwrap();
+            let code = compile(&hip, KERNEL_SOURCE, target).unwrap();
             assert!(code.starts_with(b"\x7fELF"), "{target}");
             let architecture = target.split(':').next().unwrap();
             for name in [
@@ -135,6 +144,27 @@ mod tests {
                     code.windows(name.len()).any(|w| w == name.as_bytes()),
                     "{target} lacks {name}"
                 );
+            }
+        }
+        // These are in the order of the numbers. AMD's matrix instruction calculator has the same
+        // opcodes, but for CDNA's i8, where LLVM's disassembler and tinygrad's tables have these.
+        for (target, format, opcodes) in [
+            ("gfx908", MFMA, &[77, 109, 85][..]),
+            ("gfx90a", MFMA, &[77, 103, 85, 110]),
+            ("gfx942", MFMA, &[77, 97, 62, 115, 87, 110]),
+            ("gfx1100", WMMA, &[64, 65, 68]),
+            ("gfx1201", WMMA, &[64, 65, 70, 68]),
+        ] {
+            let code = compile(&hip, AMD_TENSOR_SOURCE, target).unwrap();
+            let numbers = matrix_numbers(target);
+            assert_eq!(count(&code, b".vgpr_spill_count\0"), opcodes.len(), "{target} spills");
+            assert_eq!(numbers.len(), opcodes.len());
+            for (number, opcode) in numbers.iter().zip(opcodes) {
+                let name = format!("warp_{}.kd", number.name());
+                assert!(count(&code, name.as_bytes()) > 0, "{target} lacks {name}");
+                let words = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+                let found = words.filter(|word| word >> 16 == format | opcode).count();
+                assert!(found >= 16, "{target}: {name} has {found} matrix instructions");
             }
         }
     }

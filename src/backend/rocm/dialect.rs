@@ -1,9 +1,12 @@
 //! HIP's current device and peer calls.
 
 use super::api::HipApi;
-use super::compiler;
-use crate::backend::simt::{BlasSearch, Dialect, Handle};
+use super::{compiler, peaks};
+use crate::backend::simt::{AMD_TENSOR_SOURCE, BlasSearch, Dialect, Handle, KERNEL_SOURCE};
 use crate::error::{Error, Result};
+
+const BASE_MODULE: usize = 0;
+const TENSOR_MODULE: usize = 1;
 
 pub(super) struct Selected {
     pub hip: &'static HipApi,
@@ -52,16 +55,32 @@ impl Dialect for Selected {
     }
 
     fn module_for(&self, function: &str) -> Result<usize> {
-        if function.starts_with("warp_") || function.starts_with("group_") {
-            return Err(Error::unsupported(
-                "an AMD card's matrix units are measured through Vulkan",
-            ));
+        let Some((team @ ("warp" | "group" | "block"), number)) = function.split_once('_') else {
+            return Ok(BASE_MODULE);
+        };
+        let numbers = peaks::matrix_numbers(&self.target.clone()?);
+        if team == "warp" && numbers.iter().any(|known| known.name() == number) {
+            return Ok(TENSOR_MODULE);
         }
-        Ok(0)
+        Err(Error::unsupported(format!("devtool has no {number} matrix kernel for this card")))
     }
 
-    fn module_image(&self, _: usize) -> Result<Vec<u8>> {
-        compiler::compile(self.hip, &self.target.clone()?)
+    fn module_image(&self, module: usize) -> Result<Vec<u8>> {
+        let target = self.target.clone()?;
+        if module == BASE_MODULE {
+            return compiler::compile(self.hip, KERNEL_SOURCE, &target);
+        }
+        // An older compiler may not know these instructions, which says nothing of the card.
+        compiler::compile(self.hip, AMD_TENSOR_SOURCE, &target)
+            .map_err(|error| Error::unavailable(error.reason()))
+    }
+
+    fn caveat(&self, function: &str) -> Option<&'static str> {
+        let is_newer = self.target.as_ref().is_ok_and(|target| target.starts_with("gfx95"));
+        (is_newer && function.starts_with("warp_") && function != "warp_f64").then_some(
+            "devtool has only gfx942's matrix instructions for this card; the matrix tests show \
+             what the vendor's library gets",
+        )
     }
 
     fn nccl_search(&self) -> (Vec<String>, &'static str) {

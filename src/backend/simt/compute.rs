@@ -5,7 +5,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use super::Gpu;
 use super::blas::Blas;
 use super::calls::{Handle, LAUNCH_BUFFER_POINTER, LAUNCH_BUFFER_SIZE};
-use super::shapes::{Capacity, Flavour, shapes};
+use super::shapes::{Capacity, Flavour, Shape, shapes};
 use crate::device::kernel::{Kernel, QUAD_BYTES, Variant};
 use crate::device::number::Number;
 use crate::device::{Block, Compute, Job, MatrixJob, Timing, check_range};
@@ -37,6 +37,7 @@ impl Gpu {
         function: Handle,
         grid: u32,
         block: u32,
+        shared_bytes: u32,
         mut arguments: Arguments,
     ) -> Result<()> {
         let (card, mut size) = (self.session.card, size_of::<Arguments>());
@@ -58,12 +59,22 @@ impl Gpu {
                 block,
                 1,
                 1,
-                0,
+                shared_bytes,
                 stream,
                 null_mut(),
                 extra.as_mut_ptr(),
             )
         }
+    }
+
+    /// Loads a shape's function, and lets it have its shared memory.
+    fn prepare(&self, shape: &Shape, name: &str) -> Result<()> {
+        let function = self.session.function(name)?;
+        if shape.shared_bytes() == 0 {
+            return Ok(());
+        }
+        let _current = self.session.enter()?;
+        self.session.dialect.allow_shared_memory(function, shape.shared_bytes())
     }
 
     fn with_blas<T>(&self, number: Number, work: impl FnOnce(&mut Blas) -> Result<T>) -> Result<T> {
@@ -94,8 +105,8 @@ impl Compute for Gpu {
             }
             let function = shape.function(kernel);
             // Loading now keeps compilation out of every timing, and reports a refusal early.
-            match self.session.function(&function) {
-                Ok(_) => {
+            match self.prepare(shape, &function) {
+                Ok(()) => {
                     let caveat = self.session.dialect.caveat(&function);
                     variants.push(Variant { id, caveat, ..shape.variant(kernel, self.capacity()) });
                 }
@@ -104,6 +115,10 @@ impl Compute for Gpu {
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
                     refusal.take_if(|known| known.kind() == ErrorKind::Unsupported);
                     refusal.get_or_insert(error);
+                }
+                // No driver has been seen to take this module, and an older kernel may do instead.
+                Err(error) if shape.flavour == Flavour::Blocks => {
+                    refusal = Some(Error::unavailable(error.reason()));
                 }
                 Err(error) => return Err(error),
             }
@@ -131,7 +146,9 @@ impl Compute for Gpu {
         }
         let grid = shape.grid(job.kernel, job.bytes, self.capacity());
         // SAFETY: `time` makes the card current, and the job was checked.
-        let launch = |_| unsafe { self.launch(function, grid, shape.block, arguments) };
+        let launch = |_| unsafe {
+            self.launch(function, grid, shape.block, shape.shared_bytes(), arguments)
+        };
         self.session.time(false, || (0..repeats).try_for_each(launch))
     }
 
@@ -146,7 +163,7 @@ impl Compute for Gpu {
         let _current = self.session.enter()?;
         // SAFETY: the card is current, and the kernel stores one word.
         let round_trip = |_| unsafe {
-            self.launch(function, 1, 1, arguments)?;
+            self.launch(function, 1, 1, 0, arguments)?;
             self.session.card.calls.wait_for_stream(self.session.streams[0])
         };
         Timing::on_host(|| (0..count).try_for_each(round_trip))

@@ -33,6 +33,30 @@ impl Copier for Gpu {
         })
     }
 
+    fn can_copy_during(&self) -> bool {
+        true
+    }
+
+    fn copy_during(
+        &self,
+        transfer: Transfer<'_>,
+        repeats: u64,
+        work: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
+        transfer.check()?;
+        let to = transfer.to.own::<Allocation>()?;
+        let from = transfer.from.own::<Allocation>()?;
+        let _current = self.session.enter()?;
+        let side = self.session.streams[1];
+        let queued = (0..repeats).try_for_each(|_| {
+            // SAFETY: the ranges were checked, and the blocks are borrowed until the wait ends.
+            unsafe { queue_copy(&self.session, (to, 0), (from, 0), transfer.bytes, side) }
+        });
+        let worked = queued.and_then(|()| work());
+        // SAFETY: the stream is this card's.
+        worked.and(unsafe { self.session.card.calls.wait_for_stream(side) })
+    }
+
     fn connect(&self, block: &dyn Block) -> Result<bool> {
         let (this, peer) = (&self.session, &block.own::<Allocation>()?.session);
         if this.card.vendor != peer.card.vendor {

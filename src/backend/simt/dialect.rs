@@ -2,7 +2,7 @@
 
 use super::blas::BlasSearch;
 use super::calls::Handle;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Where CUDA and HIP differ, for one card.
 pub(crate) trait Dialect: Send + Sync {
@@ -30,6 +30,11 @@ pub(crate) trait Dialect: Send + Sync {
     fn module_for(&self, function: &str) -> Result<usize>;
 
     fn module_image(&self, module: usize) -> Result<Vec<u8>>;
+
+    /// Lets a function of the current card be launched with more shared memory than is usual.
+    fn allow_shared_memory(&self, _function: Handle, _bytes: u32) -> Result<()> {
+        Err(Error::unsupported("this API gives a kernel no further shared memory"))
+    }
 
     /// Why a kernel cannot reach this card's ceiling.
     fn caveat(&self, _function: &str) -> Option<&'static str> {

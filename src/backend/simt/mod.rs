@@ -35,6 +35,10 @@ pub(super) const KERNEL_SOURCE: &str = concat!(
     include_str!("kernels/pattern.cu")
 );
 
+/// AMD's matrix kernels are compiled apart, so that a compiler which fails on them costs no other.
+pub(super) const AMD_TENSOR_SOURCE: &str =
+    concat!(include_str!("kernels/common.cu"), include_str!("kernels/amd_tensor.cu"));
+
 /// An open card.
 struct Gpu {
     info: DeviceInfo,

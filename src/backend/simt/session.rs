@@ -17,7 +17,7 @@ use crate::sync::lock;
 pub(super) struct Session {
     pub card: Card,
     pub dialect: Box<dyn Dialect>,
-    /// All work goes to the first, except the second half of a duplex copy.
+    /// All work goes to the first, except a copy that runs beside other work.
     pub streams: [Handle; 2],
     /// Start, end, and the second stream's end.
     events: Mutex<[Handle; 3]>,

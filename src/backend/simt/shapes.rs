@@ -1,6 +1,6 @@
 //! The launch shapes that the tuner chooses from.
 
-use self::Flavour::{ByArgument, Plain, Streaming, WarpGroups};
+use self::Flavour::{Blocks, ByArgument, Plain, Streaming, WarpGroups};
 use crate::device::kernel::{CacheLevel, Kernel, MemoryOp, Product, QUAD_BYTES, Variant};
 use crate::device::number::Number;
 use crate::device::pattern::Formula;
@@ -10,6 +10,8 @@ const CHAINS: u32 = 8;
 const TENSOR_ROW_BYTES: u64 = 256;
 const TENSOR_SIDES: (u64, u64) = (64, 128);
 const BLOCKS_PER_WARP_PRODUCT: u32 = 4;
+const PRODUCTS_PER_BLOCK: u64 = 4;
+const BLOCK_SHARED_BYTES: u32 = (96 << 10) + 16;
 
 /// Which of a kernel's functions a shape launches.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +23,8 @@ pub(super) enum Flavour {
     ByArgument,
     /// Hopper's `wgmma`, in place of `mma.sync`.
     WarpGroups,
+    /// Blackwell's `tcgen05`, where one thread multiplies for its whole block.
+    Blocks,
 }
 
 #[derive(Clone, Copy)]
@@ -88,8 +92,15 @@ const SUMS: [Shape; 5] = [
     striding(256, 1, ByArgument, 4),
 ];
 
-const TENSORS: [Shape; 4] =
-    [tensor(WarpGroups, 3), tensor(WarpGroups, 12), tensor(Plain, 3), tensor(Plain, 12)];
+/// A unit's tensor memory holds two of Blackwell's blocks.
+const TENSORS: [Shape; 6] = [
+    tensor(Blocks, 2),
+    tensor(Blocks, 4),
+    tensor(WarpGroups, 3),
+    tensor(WarpGroups, 12),
+    tensor(Plain, 3),
+    tensor(Plain, 12),
+];
 
 /// Small blocks have small tiles, which divide small buffers.
 const FIRST_REREADS: [Shape; 5] = [
@@ -117,8 +128,8 @@ pub(super) fn shapes(kernel: Kernel) -> &'static [Shape] {
         Kernel::Arithmetic(Number::F64) => &SUMS,
         Kernel::Arithmetic(_) | Kernel::Squares => &SUMS[..3],
         Kernel::Chase => &ONE_THREAD,
-        // `wgmma` has no f64.
-        Kernel::Tensor(Number::F64) => &TENSORS[2..],
+        // `wgmma` and `tcgen05` have no f64.
+        Kernel::Tensor(Number::F64) => &TENSORS[4..],
         Kernel::Tensor(_) => &TENSORS,
         Kernel::Reread(CacheLevel::First) => &FIRST_REREADS,
         Kernel::Reread(CacheLevel::Outer) => &OUTER_REREADS,
@@ -142,13 +153,14 @@ impl Shape {
         let suffix = match self.flavour {
             Streaming => "_streaming",
             ByArgument => "_by_argument",
-            Plain | WarpGroups => "",
+            Plain | WarpGroups | Blocks => "",
         };
         match kernel {
             Kernel::Chase | Kernel::Fill(_) | Kernel::Check(_) => name.to_owned(),
             Kernel::Arithmetic(_) | Kernel::Squares => format!("arithmetic_{name}{suffix}"),
             Kernel::Memory(_) => format!("{name}_x{unroll}{suffix}"),
             Kernel::Tensor(_) if self.flavour == WarpGroups => format!("group_{name}"),
+            Kernel::Tensor(_) if self.flavour == Blocks => format!("block_{name}"),
             Kernel::Tensor(_) => format!("warp_{name}"),
             Kernel::Reread(CacheLevel::First) => format!("{name}_l1_x{unroll}"),
             Kernel::Reread(CacheLevel::Outer) => format!("{name}_l2_x{unroll}"),
@@ -164,6 +176,11 @@ impl Shape {
             Grid::BlocksPerUnit(blocks) => format!("{blocks} per unit"),
         };
         format!("{}, blocks of {}, {grid}", self.function(kernel), self.block)
+    }
+
+    /// The shared memory that a launch must ask for.
+    pub fn shared_bytes(&self) -> u32 {
+        if self.flavour == Blocks { BLOCK_SHARED_BYTES } else { 0 }
     }
 
     fn tile_bytes(&self) -> u64 {
@@ -183,6 +200,7 @@ impl Shape {
             Grid::Waves(waves) => {
                 u64::from(card.units * (card.threads_per_unit / self.block).max(1) * waves)
             }
+            Grid::BlocksPerUnit(blocks) if self.flavour == Blocks => u64::from(card.units * blocks),
             // Rounded down, since one block more would take a wave of its own.
             Grid::BlocksPerUnit(blocks) => {
                 let copies = (card.units * blocks / BLOCKS_PER_WARP_PRODUCT).max(1);
@@ -204,8 +222,12 @@ impl Shape {
             }
             Kernel::Tensor(number) => {
                 let (rows, columns) = TENSOR_SIDES;
-                let sharers = if self.flavour == WarpGroups { 1 } else { BLOCKS_PER_WARP_PRODUCT };
-                variant.lanes = blocks / u64::from(sharers) * rows * columns;
+                let copies = match self.flavour {
+                    Blocks => blocks * PRODUCTS_PER_BLOCK,
+                    WarpGroups => blocks,
+                    Plain | Streaming | ByArgument => blocks / u64::from(BLOCKS_PER_WARP_PRODUCT),
+                };
+                variant.lanes = copies * rows * columns;
                 variant.product =
                     Product { rows, columns, depth: TENSOR_ROW_BYTES / number.bytes() };
             }

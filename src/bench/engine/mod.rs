@@ -1,5 +1,6 @@
 //! Sizing, tuning, sampling and judging. It knows no test and no backend.
 
+mod adder;
 mod axis;
 mod case;
 mod conditions;
@@ -22,7 +23,9 @@ pub(super) mod sizing;
 mod test;
 mod trial;
 pub(super) mod tuner;
+mod wattmeter;
 
+pub(super) use adder::Adder;
 pub(super) use axis::{AxisValue, Scope, threads};
 pub(crate) use case::Case;
 pub(crate) use conditions::summarise;
@@ -43,3 +46,4 @@ pub(crate) use session::Session;
 pub(super) use test::{Buffers, Noise, Sizes, Sweep, Unit, computes, is_accelerator};
 pub(crate) use test::{CacheUse, Floor, Test};
 pub(super) use trial::Trial;
+pub(super) use wattmeter::{HOT_ENOUGH, Wattmeter};

@@ -1,13 +1,14 @@
 //! A looping kernel as a load. The host checks its first round, and every later one must equal that.
 
+use super::adder::Adder;
 use super::data::BlockIo;
 use super::load::Load;
 use super::looped::{Loop, Looped};
 use super::sampler::Batch;
 use super::trial::Trial;
-use crate::device::kernel::{GRANULE_BYTES, Kernel, MemoryOp, Variant};
+use crate::device::Driver;
+use crate::device::kernel::{GRANULE_BYTES, Variant};
 use crate::device::pattern::sum;
-use crate::device::{Block, Driver, Job, MemoryKind};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Long enough to hide the check of a round, and far short of a display driver's timeout.
@@ -40,8 +41,7 @@ pub(crate) struct Repeated<'a> {
     looped: Looped<'a>,
     variant: usize,
     answer: Answer,
-    /// A read kernel and its output. Fetching a large answer would let the device cool.
-    adder: Option<(Variant, Box<dyn Block>)>,
+    adder: Option<Adder<'a>>,
     rounds: u64,
 }
 
@@ -115,18 +115,15 @@ impl<'a> Repeated<'a> {
         self.compare_on_host()
     }
 
-    fn choose_adder(&self) -> Result<Option<(Variant, Box<dyn Block>)>> {
+    fn choose_adder(&self) -> Result<Option<Adder<'a>>> {
         let bytes = self.output_bytes();
         if self.looped.output.host().is_some() || !bytes.is_multiple_of(GRANULE_BYTES) {
             return Ok(None);
         }
-        let reads = self.driver.compute()?.variants(Kernel::Memory(MemoryOp::Read), bytes)?;
-        let smallest = reads.into_iter().min_by_key(|read| read.lanes);
-        let Some(read) = smallest.filter(|read| 2 * read.lanes <= self.variant().lanes) else {
-            return Ok(None);
-        };
-        let sums = self.driver.memory().alloc(MemoryKind::Device, 4 * read.lanes)?;
-        Ok(Some((read, sums)))
+        match Adder::new(self.driver, self.io, bytes) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
+            adder => Ok(Some(adder?).filter(Adder::saves_fetching)),
+        }
     }
 
     fn compare_on_host(&self) -> Result<()> {
@@ -149,18 +146,8 @@ impl<'a> Repeated<'a> {
     }
 
     fn check(&mut self) -> Result<()> {
-        let (kernel, bytes) = (Kernel::Memory(MemoryOp::Read), self.output_bytes());
-        let Some((read, sums)) = &mut self.adder else { return self.compare_on_host() };
-        self.io.poison(&mut **sums, 4 * read.lanes)?;
-        let job = Job {
-            kernel,
-            inputs: &[&*self.looped.output],
-            output: &mut **sums,
-            bytes,
-            argument: 0,
-        };
-        self.driver.compute()?.run(job, read, 1)?;
-        let checked = self.io.check_sum(&**sums, read.lanes, self.answer.checksum);
+        let Some(adder) = &mut self.adder else { return self.compare_on_host() };
+        let checked = adder.check(&*self.looped.output, self.answer.checksum);
         checked.or_else(|error| self.compare_on_host().and(Err(error)))
     }
 }

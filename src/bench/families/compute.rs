@@ -5,9 +5,9 @@ use crate::bench::engine::{
     Buffers, Context, Floor, Loop, Noise, Peak, RawResult, Rules, Sizes, Steps, Test, Unit,
     computes, threads,
 };
-use crate::device::Block;
 use crate::device::kernel::{Kernel, STEP_GRANULE, Variant, arithmetic_answer};
 use crate::device::number::Number;
+use crate::device::{Block, DeviceInfo};
 use crate::error::Result;
 
 pub(crate) const TESTS: &[Test] = &[F64, F32, F16, I32];
@@ -24,7 +24,7 @@ const F32: Test = Test {
     sweep: None,
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.04, 0.1),
-    floor: |device| floor(device.peak.f32_ops_per_s),
+    floor: |device| floor(device, device.peak.f32_ops_per_s),
     run: |context| run(context, Number::F32),
 };
 const F64: Test = Test {
@@ -33,7 +33,7 @@ const F64: Test = Test {
     // Cards made for export have their f64 units held back by an amount that no driver tells.
     floor: |device| {
         let is_held_back = device.is_model("H800") || device.is_model("H20");
-        if is_held_back { None } else { floor(device.peak.f64_ops_per_s) }
+        if is_held_back { None } else { floor(device, device.peak.f64_ops_per_s) }
     },
     run: |context| run(context, Number::F64),
     ..F32
@@ -48,7 +48,11 @@ const I32: Test = Test {
     ..F64
 };
 
-fn floor(peak: Option<f64>) -> Option<Floor> {
+fn floor(device: &DeviceInfo, peak: Option<f64>) -> Option<Floor> {
+    // AMD's peaks need packed or paired instructions, and healthy cards are published at half.
+    if device.vendor.as_deref() == Some("amd") {
+        return None;
+    }
     peak.map(|_| Floor {
         share: 0.55,
         from_bytes: 0,

@@ -69,6 +69,10 @@ const F64: Test = Test {
 fn floor(device: &DeviceInfo) -> Option<Floor> {
     device.peak.matrix_f16_ops_per_s?;
     device.memory.bus_bits.filter(|bits| *bits >= 1024)?;
+    // Of AMD's cards only this one has a published result, at half of its peak.
+    if device.vendor.as_deref() == Some("amd") && !device.is_model("MI300X") {
+        return None;
+    }
     Some(Floor {
         share: 0.35,
         // This is a matrix of 4,096 a side.
@@ -84,8 +88,12 @@ fn floor(device: &DeviceInfo) -> Option<Floor> {
 const ORDER_GRANULE: u64 = 16;
 const SPOT_CHECKS: u64 = 64;
 
-/// The largest matrix, up to 8192 a side, whose product should take no more than 30 ms.
 fn ideal(device: &DeviceInfo, number: Number) -> u64 {
+    number.bytes() * largest_order(device, number, 8192).pow(2)
+}
+
+/// The side of the largest matrix whose product should take no more than 30 ms.
+pub(super) fn largest_order(device: &DeviceInfo, number: Number, max_order: u64) -> u64 {
     let plain = match number == Number::F64 {
         true => device.peak.f64_ops_per_s.unwrap_or(5e11),
         false => device.peak.f32_ops_per_s.unwrap_or(1e13),
@@ -93,11 +101,11 @@ fn ideal(device: &DeviceInfo, number: Number) -> u64 {
     let speed_up =
         if device.tensor_cores == Some(true) && number != Number::F64 { 4.0 } else { 1.0 };
     let rate = device.peak.matrix(number).unwrap_or(plain * speed_up);
-    let order = (8..=13)
+    let order = (8..=max_order.ilog2())
         .rev()
         .map(|power| 1u64 << power)
         .find(|order| 2.0 * order.pow(3) as f64 <= rate * 0.03);
-    number.bytes() * order.unwrap_or(256).pow(2)
+    order.unwrap_or(256)
 }
 
 /// Eight bytes of a matrix. Floats get a random sign and mantissa, and a magnitude from 1/8 to 2.
@@ -139,7 +147,7 @@ fn tolerance(number: Number) -> f64 {
     }
 }
 
-struct Products<'a> {
+pub(super) struct Products<'a> {
     compute: &'a dyn Compute,
     io: BlockIo<'a>,
     library: String,
@@ -147,6 +155,26 @@ struct Products<'a> {
     order: u64,
     /// Left, right and product.
     matrices: [Box<dyn Block>; 3],
+}
+
+impl<'a> Products<'a> {
+    pub fn new(context: &Context<'a>, number: Number, order: u64) -> Result<Self> {
+        let compute = context.driver.compute()?;
+        let library = compute.matrix_library(number)?;
+        if order < ORDER_GRANULE {
+            let least = number.bytes() * ORDER_GRANULE.pow(2);
+            return Err(Error::unavailable(format!(
+                "this test needs a size of at least {least} bytes"
+            )));
+        }
+        let matrix = |of: Number| context.alloc(MemoryKind::Device, of.bytes() * order.pow(2));
+        let matrices = [matrix(number)?, matrix(number)?, matrix(number.of_product())?];
+        Ok(Self { compute, io: context.io, library, number, order, matrices })
+    }
+
+    pub fn product(&self) -> &dyn Block {
+        &*self.matrices[2]
+    }
 }
 
 impl Trial for Products<'_> {
@@ -211,26 +239,9 @@ impl Trial for Products<'_> {
 }
 
 fn run(context: &mut Context<'_>, number: Number) -> Result<RawResult> {
-    let compute = context.driver.compute()?;
-    let library = compute.matrix_library(number)?;
     let order = (context.bytes / number.bytes()).isqrt() / ORDER_GRANULE * ORDER_GRANULE;
-    if order == 0 {
-        let least = number.bytes() * ORDER_GRANULE.pow(2);
-        return Err(Error::unavailable(format!(
-            "this test needs a size of at least {least} bytes"
-        )));
-    }
-    let bytes = |number: Number| number.bytes() * order.pow(2);
-    let matrix = |number| context.alloc(MemoryKind::Device, bytes(number));
-    let matrices = [matrix(number)?, matrix(number)?, matrix(number.of_product())?];
-    let samples = context.sample(&mut Products {
-        compute,
-        io: context.io,
-        library,
-        number,
-        order,
-        matrices,
-    })?;
+    let mut products = Products::new(context, number, order)?;
+    let samples = context.sample(&mut products)?;
     let counts = match number.is_integer() || number == Number::F64 {
         true => "twice the order cubed",
         false => "twice the order cubed, summed in f32",
@@ -239,5 +250,5 @@ fn run(context: &mut Context<'_>, number: Number) -> Result<RawResult> {
     let result = RawResult { peak, ..RawResult::new(samples, counts) };
     Ok(result
         .with("order", Param::Integer(order))
-        .with("size_bytes", Param::Integer(bytes(number))))
+        .with("size_bytes", Param::Integer(number.bytes() * order.pow(2))))
 }

@@ -2,7 +2,8 @@
 
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
-    Buffers, Context, Loop, Noise, Peak, RawResult, Rules, Sizes, Steps, Test, Unit, is_accelerator,
+    Buffers, Context, Loop, Noise, Peak, RawResult, Rules, Sizes, Steps, Test, Unit, computes,
+    is_accelerator, threads,
 };
 use crate::device::Block;
 use crate::device::kernel::{Kernel, Product, Variant};
@@ -33,6 +34,8 @@ const F16: Test = Test {
 const BF16: Test = Test {
     name: "tensor.bf16",
     is_default: true,
+    suits: computes,
+    axes: &[threads],
     run: |context| run(context, Number::Bf16),
     ..F16
 };
@@ -41,6 +44,8 @@ const F8: Test = Test { name: "tensor.f8", run: |context| run(context, Number::F
 const I8: Test = Test {
     name: "tensor.i8",
     unit: Unit::IntegerOpsPerSecond,
+    suits: computes,
+    axes: &[threads],
     run: |context| run(context, Number::I8),
     ..F16
 };
@@ -159,6 +164,7 @@ fn run(context: &mut Context<'_>, number: Number) -> Result<RawResult> {
         peak: Peak::rated(context.info().peak.matrix(number)),
         warnings: Vec::from_iter(caveat.map(|caveat| Warning::new("below-ceiling", caveat))),
         ..RawResult::new(samples, "a multiply-add as two operations")
+            .with_threads(context.driver.threads())
     })
 }
 

@@ -7,6 +7,7 @@ mod load;
 mod losses;
 mod node;
 mod ports;
+mod power;
 
 use std::collections::HashSet;
 
@@ -56,6 +57,7 @@ pub(super) fn judge(host: &Host<'_>, depth: Depth, answers: &mut Answers) {
         answers.not_checked(host.name, None, HEALTH, reason);
     } else if host.has_answered() {
         gaps::list(host, answers);
+        power::list_gaps(host, answers);
     }
 }
 
@@ -80,7 +82,7 @@ fn judge_card(card: &Card<'_>, host: &Host<'_>, fastest: &load::Fastest<'_>) -> 
     }
     for outcome in card.outcomes.iter().chain(&card.left_out) {
         let seen = Sighting { saved: outcome.saved, device: outcome.device };
-        for sign in load::signs(outcome, fastest) {
+        for sign in load::signs(outcome, fastest).into_iter().chain(power::sign(outcome)) {
             verdicts.push(sign.on_card(seen, family_of(&outcome.result.test)));
         }
     }

@@ -11,6 +11,7 @@ namespace ptx {
 struct Launch {
     unsigned blocks;
     unsigned threads;
+    size_t dynamic_shared_bytes;
     const char* parameters;
     // The bytes behind a range of global addresses, or null unless it lies in one allocation.
     std::function<char*(uint64_t address, size_t bytes)> resolve;
@@ -24,7 +25,7 @@ struct Reach {
     uint64_t bytes() const { return end > start ? end - start : 0; }
 };
 
-// wgmma runs beside the threads. Its sums appear only when they are waited for.
+// wgmma and tcgen05 run beside the threads. Their sums appear only when they are waited for.
 struct AsyncProducts {
     bool are_registers_fenced = false;
     // It sees a store to shared memory only after a proxy fence and then a barrier.
@@ -32,6 +33,22 @@ struct AsyncProducts {
     bool needs_barrier = false;
     std::vector<std::function<void()>> issued;
     std::vector<std::function<void()>> committed;
+};
+
+// A block's part of Blackwell's tensor memory.
+struct TensorMemory {
+    // Threads see each other's use of it only after a fence, a barrier and a second fence.
+    enum Order { ORDERED, BEING_READ, NEEDS_FIRST_FENCE, NEEDS_BARRIER, NEEDS_SECOND_FENCE } order = ORDERED;
+    bool may_allocate = true;
+    uint32_t first_column = 0;
+    uint32_t columns = 0;
+    std::vector<uint32_t> cells;
+    // The shared address of the one mbarrier.
+    uint32_t barrier = 0;
+    bool will_arrive = false;
+    bool has_timed_out = false;
+    // Registers get these values when the loads are waited for.
+    std::vector<std::pair<uint64_t*, uint32_t>> loads;
 };
 
 enum class Space { PARAMETER, GLOBAL, SHARED };
@@ -52,12 +69,13 @@ public:
     std::vector<int> active;
     Reach reach;
     AsyncProducts products;
+    TensorMemory tensor_memory;
 
     Block(const Kernel& kernel, const Launch& launch, unsigned index)
         : kernel(kernel),
           launch(launch),
           slots(size_t(kernel.slot_count) * launch.threads, RUBBISH),
-          shared(kernel.shared_bytes, char(RUBBISH)) {
+          shared(kernel.shared_bytes + launch.dynamic_shared_bytes, char(RUBBISH)) {
         for (unsigned thread = 0; thread < threads(); thread++) {
             bits(THREAD_INDEX, thread) = thread;
             active.push_back(thread);

@@ -127,6 +127,7 @@ void fence_proxy(Block& block, const Operands&) {
 void barrier(Block& block, const Operands&) {
     block.require_all_threads();
     block.products.needs_barrier = false;
+    if (block.tensor_memory.order == TensorMemory::NEEDS_BARRIER) block.tensor_memory.order = TensorMemory::NEEDS_SECOND_FENCE;
 }
 
 }  // namespace

@@ -11,4 +11,7 @@ void add_thread_instructions(InstructionSet& set);
 // Matrix products, fences and barriers: what threads do together.
 void add_group_instructions(InstructionSet& set);
 
+// Blackwell's tcgen05, and the barrier that it signals.
+void add_tensor_memory_instructions(InstructionSet& set);
+
 }  // namespace ptx

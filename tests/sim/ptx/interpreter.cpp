@@ -45,13 +45,15 @@ void run_block(const Kernel& kernel, Block& block, Trace& trace) {
             next.insert(next.end(), block.active.begin(), block.active.end());
         }
     }
-    require(block.products.issued.empty() && block.products.committed.empty(), "a wgmma was never waited for");
+    require(block.products.issued.empty() && block.products.committed.empty(), "a product was never waited for");
+    require(block.tensor_memory.columns == 0, "tensor memory was never freed");
 }
 
 InstructionSet all_instructions() {
     InstructionSet set;
     add_thread_instructions(set);
     add_group_instructions(set);
+    add_tensor_memory_instructions(set);
     return set;
 }
 

@@ -5,6 +5,8 @@
 
 #include <cute/tensor.hpp>
 
+#include <cute/arch/mma_sm100_desc.hpp>
+#include <cute/arch/tmem_allocator_sm100.hpp>
 #include <cute/atom/mma_traits_sm75.hpp>
 #include <cute/atom/mma_traits_sm80.hpp>
 #include <cute/atom/mma_traits_sm89.hpp>
@@ -37,6 +39,21 @@ template <class Operation> MatrixForm warp_form(sim::Type input, sim::Type sum) 
     return form;
 }
 
+// CuTe gives the unswizzled K-major layout as ((8,n),2):((1,SBO),LBO), in units of 16 bytes.
+uint64_t unswizzled_address(int start, int stride, int leading, int rows, int row, int half) {
+    using cute::make_layout, cute::make_shape, cute::make_stride;
+    auto layout = make_layout(make_shape(make_shape(8, rows / 8), 2), make_stride(make_stride(1, stride), leading));
+    return 16 * (start + layout(row, half));
+}
+
+using BlockForms = std::map<std::pair<std::string, uint32_t>, BlockForm>;
+
+template <class Input, class Sum> BlockForms::value_type block_entry(const char* kind, sim::Type input, sim::Type sum) {
+    constexpr auto K = cute::UMMA::Major::K;
+    constexpr int M = 128, N = 256;
+    return {{kind, uint32_t(cute::UMMA::make_instr_desc<Input, Input, Sum, M, N, K, K>())}, {M, N, input, sum}};
+}
+
 }  // namespace
 
 const std::map<std::string, MatrixForm>& matrix_forms() {
@@ -65,15 +82,38 @@ const std::map<std::string, MatrixForm>& matrix_forms() {
 }
 
 uint64_t address_in_b(uint64_t descriptor, int rows, int row, int half) {
-    using cute::make_layout, cute::make_shape, cute::make_stride;
     auto fields = cute::GmmaDescriptor(descriptor).bitfield;
     bool is_unswizzled = fields.layout_type_ == int(cute::GMMA::LayoutType::INTERLEAVE) && fields.base_offset_ == 0;
     require(is_unswizzled, "unknown layout of shared memory");
-    // make_gmma_desc gives the unswizzled K-major layout as ((8,n),2):((1,SBO),LBO), in units of 16 bytes.
-    int stride = fields.stride_byte_offset_;
-    int leading = fields.leading_byte_offset_;
-    auto layout = make_layout(make_shape(make_shape(8, rows / 8), 2), make_stride(make_stride(1, stride), leading));
-    return 16 * (fields.start_address_ + layout(row, half));
+    return unswizzled_address(fields.start_address_, fields.stride_byte_offset_, fields.leading_byte_offset_, rows, row, half);
 }
+
+const BlockForm& block_form(const std::string& kind, uint32_t descriptor) {
+    static const BlockForms forms = {
+        block_entry<cute::half_t, float>("f16", sim::F16, sim::F32),
+        block_entry<cute::bfloat16_t, float>("f16", sim::BF16, sim::F32),
+        block_entry<cute::tfloat32_t, float>("tf32", sim::TF32, sim::F32),
+        block_entry<cute::float_e4m3_t, float>("f8f6f4", sim::F8, sim::F32),
+        block_entry<int8_t, int32_t>("i8", sim::I8, sim::I32),
+    };
+    auto found = forms.find({kind, descriptor});
+    require(found != forms.end(), "unknown instruction descriptor");
+    return found->second;
+}
+
+uint64_t address_in_factor(uint64_t descriptor, int rows, int row, int half) {
+    cute::UMMA::SmemDescriptor given, plain;
+    given.desc_ = descriptor;
+    // These are all the fields that make_umma_desc sets to something for a layout without a swizzle.
+    plain.version_ = 1;
+    plain.layout_type_ = uint8_t(cute::UMMA::LayoutType::SWIZZLE_NONE);
+    plain.start_address_ = given.start_address_;
+    plain.stride_byte_offset_ = given.stride_byte_offset_;
+    plain.leading_byte_offset_ = given.leading_byte_offset_;
+    require(plain.desc_ == descriptor, "unknown layout of shared memory");
+    return unswizzled_address(given.start_address_, given.stride_byte_offset_, given.leading_byte_offset_, rows, row, half);
+}
+
+uint32_t tensor_lane_stride() { return cute::TMEM::DP<uint32_t>::value; }
 
 }  // namespace ptx

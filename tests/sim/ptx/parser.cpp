@@ -217,10 +217,13 @@ class KernelParser {
 public:
     KernelParser(Tokens& tokens, const InstructionSet& instructions) : tokens(tokens), instructions(instructions) {}
 
-    Kernel parse() {
+    // `dynamic_shared` names the shared memory that the launch gives, if the module has any.
+    Kernel parse(const std::string& dynamic_shared) {
+        if (!dynamic_shared.empty()) add_constant(dynamic_shared, SHARED_START);
         parse_parameters();
         parse_launch_bounds();
         parse_body();
+        require(dynamic_shared.empty() || kernel.shared_bytes == 0, "unknown mix of static and dynamic shared memory");
         for (const Statement& statement : kernel.statements) {
             bool is_lost = statement.kind == Statement::BRANCH && !kernel.labels.count(statement.label);
             if (is_lost) throw Fault("unknown label " + statement.label);
@@ -234,6 +237,7 @@ public:
 Module parse(const std::string& text, const InstructionSet& instructions) {
     Tokens tokens(text);
     Module module;
+    std::string dynamic_shared;
     while (!tokens.is_done()) {
         std::string directive = tokens.next();
         if (directive == ".version") {
@@ -245,10 +249,15 @@ Module parse(const std::string& text, const InstructionSet& instructions) {
         } else if (directive == ".global") {
             // NVRTC keeps the source's constants. A statement that named one would be refused.
             tokens.skip_past(";");
+        } else if (directive == ".extern") {
+            tokens.expect(".shared");
+            tokens.skip_past(".b8");
+            dynamic_shared = tokens.next();
+            tokens.skip_past(";");
         } else if (directive == ".visible") {
             tokens.expect(".entry");
             std::string name = tokens.next();
-            module.kernels[name] = KernelParser(tokens, instructions).parse();
+            module.kernels[name] = KernelParser(tokens, instructions).parse(dynamic_shared);
         } else {
             throw Fault("unknown directive " + directive);
         }

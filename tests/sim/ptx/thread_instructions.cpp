@@ -173,6 +173,7 @@ void add_moves(InstructionSet& set) {
         set["st.global.v4." + type] = store(Space::GLOBAL, 4);
     }
     set["st.global.cs.v4.u32"] = store(Space::GLOBAL, 4);
+    set["ld.shared.u32"] = load<u32>(Space::SHARED, 1);
     set["ld.volatile.shared.v4.u32"] = load<u32>(Space::SHARED, 4);
     set["st.shared.v4.u32"] = store(Space::SHARED, 4);
 }

@@ -86,6 +86,7 @@ pub fn interpreting_cuda() -> Option<PathBuf> {
             "ptx/interpreter.o",
             "ptx/thread_instructions.o",
             "ptx/group_instructions.o",
+            "ptx/tensor_memory.o",
             "ptx/layouts.o",
         ],
     ))

@@ -34,8 +34,8 @@ pub(super) trait Vector: Copy {
     unsafe fn scramble(self) -> Self;
     /// `self + scale * other`, as `f32`.
     unsafe fn add_scaled(self, other: Self, scale: Self) -> Self;
-    /// Takes any address.
-    unsafe fn prefetch(at: *const u32);
+    /// Takes any address, and asks for its line in L1 or else in L2.
+    unsafe fn prefetch<const LEVEL: u8>(at: *const u32);
     /// Orders earlier [`stream`](Self::stream) stores before whatever follows.
     unsafe fn fence();
 }
@@ -56,7 +56,8 @@ pub(crate) struct MemoryKernel {
     /// The cache lines taken from a stream in one turn.
     pub(super) burst: usize,
     pub(super) non_temporal: bool,
-    pub(super) prefetches: bool,
+    /// The level of cache that it prefetches into, if it does.
+    pub(super) prefetch_level: Option<u8>,
     pub(super) entry: unsafe fn(Span<'_>) -> u32,
 }
 
@@ -69,7 +70,11 @@ impl MemoryKernel {
     pub fn describe(&self) -> String {
         let streams = if self.streams == 1 { "stream" } else { "streams" };
         let stores = if self.non_temporal { ", non-temporal" } else { "" };
-        let prefetch = if self.prefetches { ", prefetch" } else { "" };
+        let prefetch = match self.prefetch_level {
+            None => "",
+            Some(1) => ", prefetch to L1",
+            Some(_) => ", prefetch",
+        };
         format!("{} {streams} x{}{stores}{prefetch}", self.streams, self.burst)
     }
 
@@ -117,12 +122,12 @@ impl<V: Vector> Cursor<V> {
 
     /// Asks for the inputs' lines at the cursor, which may lie beyond the buffers.
     #[inline(always)]
-    unsafe fn prefetch<const OP: u8>(self) {
+    unsafe fn prefetch<const OP: u8, const LEVEL: u8>(self) {
         // SAFETY: the caller vouches for the instruction set.
         unsafe {
-            V::prefetch(self.first);
+            V::prefetch::<LEVEL>(self.first);
             if OP == TRIAD {
-                V::prefetch(self.second);
+                V::prefetch::<LEVEL>(self.second);
             }
         }
     }
@@ -168,6 +173,7 @@ pub(super) unsafe fn walk<
     const BURST: usize,
     const NT: bool,
     const AHEAD: usize,
+    const LEVEL: u8,
 >(
     span: Span<'_>,
 ) -> u32 {
@@ -198,7 +204,7 @@ pub(super) unsafe fn walk<
                     for nth in 0..BURST {
                         let here = at.moved(stream * gap + nth * LINE_WORDS);
                         if AHEAD > 0 {
-                            here.moved(AHEAD * LINE_WORDS).prefetch::<OP>();
+                            here.moved(AHEAD * LINE_WORDS).prefetch::<OP, LEVEL>();
                         }
                         here.line::<OP, NT>(&mut sums[(stream * BURST + nth) % SUMS]);
                     }
@@ -232,51 +238,57 @@ macro_rules! memory_kernels {
         $(#[target_feature(enable = $features)])?
         unsafe fn entry<
             const OP: u8, const STREAMS: usize, const BURST: usize, const NT: bool, const AHEAD: usize,
+            const LEVEL: u8,
         >(span: Span<'_>) -> u32 {
             // SAFETY: `MemoryKernel::run` is the only caller.
-            unsafe { walk::<$vector, OP, STREAMS, BURST, NT, AHEAD>(span) }
+            unsafe { walk::<$vector, OP, STREAMS, BURST, NT, AHEAD, LEVEL>(span) }
         }
 
         const fn shape<
             const OP: u8, const STREAMS: usize, const BURST: usize, const NT: bool, const AHEAD: usize,
+            const LEVEL: u8,
         >() -> MemoryKernel {
             MemoryKernel {
                 op: MemoryOp::ALL[OP as usize],
                 streams: STREAMS,
                 burst: BURST,
                 non_temporal: NT && <$vector>::CAN_STREAM,
-                prefetches: AHEAD > 0 && <$vector>::CAN_STREAM,
-                entry: entry::<OP, STREAMS, BURST, NT, AHEAD>,
+                prefetch_level: if AHEAD > 0 && <$vector>::CAN_STREAM { Some(LEVEL) } else { None },
+                entry: entry::<OP, STREAMS, BURST, NT, AHEAD, LEVEL>,
             }
         }
 
-        // Streams, lines in a burst, non-temporal stores, and lines to prefetch ahead.
+        // Streams, lines in a burst, non-temporal stores, lines to prefetch ahead, and into which cache.
         &[
-            shape::<READ, 2, 8, false, 0>(),
-            shape::<READ, 4, 1, false, 0>(),
-            shape::<READ, 16, 1, false, 0>(),
-            shape::<READ, 8, 1, false, 0>(),
-            shape::<READ, 8, 1, false, 16>(),
-            shape::<READ, 16, 1, false, 16>(),
-            shape::<READ, 1, 8, false, 0>(),
-            shape::<WRITE, 1, 8, true, 0>(),
-            shape::<WRITE, 4, 1, true, 0>(),
-            shape::<WRITE, 8, 1, false, 0>(),
-            shape::<WRITE, 1, 8, false, 0>(),
-            shape::<COPY, 2, 1, true, 4>(),
-            shape::<COPY, 4, 1, true, 0>(),
-            shape::<COPY, 8, 1, true, 16>(),
-            shape::<COPY, 16, 1, true, 0>(),
-            shape::<COPY, 1, 8, true, 16>(),
-            shape::<COPY, 2, 1, false, 0>(),
-            shape::<COPY, 1, 8, false, 0>(),
-            shape::<TRIAD, 1, 4, true, 4>(),
-            shape::<TRIAD, 1, 2, true, 0>(),
-            shape::<TRIAD, 2, 1, true, 0>(),
-            shape::<TRIAD, 8, 1, true, 16>(),
-            shape::<TRIAD, 4, 1, true, 0>(),
-            shape::<TRIAD, 2, 1, false, 0>(),
-            shape::<TRIAD, 1, 8, false, 0>(),
+            shape::<READ, 2, 8, false, 0, 2>(),
+            shape::<READ, 4, 1, false, 0, 2>(),
+            shape::<READ, 16, 1, false, 0, 2>(),
+            shape::<READ, 8, 1, false, 0, 2>(),
+            shape::<READ, 8, 1, false, 16, 2>(),
+            shape::<READ, 16, 1, false, 16, 2>(),
+            shape::<READ, 1, 8, false, 0, 2>(),
+            shape::<WRITE, 1, 8, true, 0, 2>(),
+            shape::<WRITE, 2, 4, true, 0, 2>(),
+            shape::<WRITE, 4, 1, true, 0, 2>(),
+            shape::<WRITE, 8, 1, false, 0, 2>(),
+            shape::<WRITE, 1, 8, false, 0, 2>(),
+            shape::<COPY, 2, 2, true, 32, 1>(),
+            shape::<COPY, 2, 1, true, 4, 2>(),
+            shape::<COPY, 4, 1, true, 0, 2>(),
+            shape::<COPY, 8, 1, true, 16, 2>(),
+            shape::<COPY, 16, 1, true, 0, 2>(),
+            shape::<COPY, 1, 8, true, 16, 2>(),
+            shape::<COPY, 2, 1, false, 0, 2>(),
+            shape::<COPY, 1, 8, false, 0, 2>(),
+            shape::<TRIAD, 1, 4, true, 4, 2>(),
+            shape::<TRIAD, 1, 4, true, 32, 1>(),
+            shape::<TRIAD, 2, 2, true, 32, 1>(),
+            shape::<TRIAD, 1, 2, true, 0, 2>(),
+            shape::<TRIAD, 2, 1, true, 0, 2>(),
+            shape::<TRIAD, 8, 1, true, 16, 2>(),
+            shape::<TRIAD, 4, 1, true, 0, 2>(),
+            shape::<TRIAD, 2, 1, false, 0, 2>(),
+            shape::<TRIAD, 1, 8, false, 0, 2>(),
         ]
     }};
 }

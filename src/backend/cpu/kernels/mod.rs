@@ -4,15 +4,23 @@
 mod arithmetic;
 #[macro_use]
 mod memory;
+#[macro_use]
+pub(super) mod product;
 
+#[cfg(target_arch = "x86_64")]
+mod amx;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+#[cfg(target_arch = "aarch64")]
+mod neon_products;
 mod portable;
 mod set;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+#[cfg(target_arch = "x86_64")]
+mod x86_products;
 
 pub(super) use arithmetic::ArithmeticKernel;
 pub(super) use memory::{MemoryKernel, Span};
@@ -22,9 +30,23 @@ use neon::SETS;
 #[cfg(target_arch = "x86_64")]
 use x86::SETS;
 
+#[cfg(target_arch = "aarch64")]
+use neon_products::PRODUCTS;
+#[cfg(target_arch = "x86_64")]
+use x86_products::PRODUCTS;
+
+use crate::device::number::Number;
+use product::ProductKernel;
 use set::InstructionSet;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 static SETS: [InstructionSet; 0] = [];
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+static PRODUCTS: &[ProductKernel] = &[];
+
+/// This CPU's matrix and dot-product kernels for a number type, the likeliest winner first.
+pub(super) fn products(number: Number) -> Vec<&'static ProductKernel> {
+    PRODUCTS.iter().filter(|kernel| kernel.number == number && (kernel.is_present)()).collect()
+}
 
 /// This CPU's vector instruction sets, widest first.
 pub(super) fn vector_sets() -> Vec<&'static InstructionSet> {

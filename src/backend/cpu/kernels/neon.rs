@@ -89,9 +89,10 @@ impl Vector for Pair {
     }
 
     #[inline(always)]
-    unsafe fn prefetch(at: *const u32) {
+    unsafe fn prefetch<const LEVEL: u8>(at: *const u32) {
         unsafe {
-            asm!("prfm pldl2keep, [{}]", in(reg) at, options(nostack, readonly, preserves_flags))
+            asm!("prfm pldl{level}keep, [{}]", in(reg) at, level = const LEVEL,
+                options(nostack, readonly, preserves_flags))
         }
     }
 

@@ -71,7 +71,7 @@ impl Vector for [u32; 4] {
     }
 
     #[inline(always)]
-    unsafe fn prefetch(_: *const u32) {}
+    unsafe fn prefetch<const LEVEL: u8>(_: *const u32) {}
 
     #[inline(always)]
     unsafe fn fence() {}

@@ -1,7 +1,9 @@
 //! Every kernel of every instruction set that this CPU has, against scalar code.
 
-use super::{Span, available};
+use super::product::{COLUMNS, ROW_WORDS, ROWS};
+use super::{Span, available, products};
 use crate::device::kernel::{Kernel, MemoryOp, arithmetic_answer, squares_answers};
+use crate::device::number::Number;
 use crate::device::pattern::{TRIAD_SCALE, written_word};
 
 const POISON: u32 = 0xDEAD_BEEF;
@@ -68,6 +70,53 @@ fn arithmetic_kernels_give_the_defined_answers() {
     }
 }
 
+#[test]
+fn product_kernels_give_the_exact_sums() {
+    for number in [Number::Bf16, Number::I8] {
+        let depth = 4 * ROW_WORDS / number.bytes() as usize;
+        let elements = |rows: usize, seed: u32| -> Vec<i32> {
+            (0..(rows * depth) as u32)
+                .map(|n| (written_word(n, seed) >> 8) as i32 % 15 - 7)
+                .collect()
+        };
+        let words = |elements: &[i32]| -> Vec<u32> {
+            let bytes: Vec<u8> = elements.iter().flat_map(|n| number.encode((*n).into())).collect();
+            bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+        };
+        let left = elements(ROWS, 1);
+        let right = elements(COLUMNS, 1 << 20);
+        let mut expected = Vec::new();
+        for row in left.chunks(depth) {
+            for column in right.chunks(depth) {
+                let once: i32 = row.iter().zip(column).map(|(a, b)| a * b).sum();
+                expected.push(f64::from(3 * once));
+            }
+        }
+        let stored_as = if number.is_integer() { Number::I32 } else { Number::F32 };
+        for kernel in products(number) {
+            let Some(factors) = kernel.pack(&words(&left), &words(&right)) else {
+                assert!(!(kernel.is_permitted)(), "{}", kernel.name);
+                continue;
+            };
+            let mut output = vec![POISON; ROWS * COLUMNS];
+            factors.multiply(3, &mut output);
+            let found = Vec::from_iter(output.iter().map(|word| stored_as.decode((*word).into())));
+            assert_eq!(found, expected, "{} {number:?}", kernel.name);
+        }
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "aarch64"))]
+fn the_product_kernels_found_are_those_of_the_features() {
+    use std::arch::is_aarch64_feature_detected as has;
+    let counts = [Number::Bf16, Number::I8].map(|number| products(number).len());
+    assert_eq!(
+        counts,
+        [has!("bf16").into(), usize::from(has!("i8mm")) + usize::from(has!("dotprod"))]
+    );
+}
+
 /// The operating system's own list is a second opinion on the detection.
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -83,6 +132,22 @@ fn the_sets_found_are_those_that_the_system_lists() {
         }
     }
     assert_eq!(Vec::from_iter(super::vector_sets().iter().map(|set| set.name)), expected);
+    let mut expected = Vec::new();
+    for (kernel, needs) in [
+        ("amx-bf16", "amx_bf16"),
+        ("avx512-bf16", "avx512_bf16"),
+        ("amx-int8", "amx_int8"),
+        ("avx512-vnni", "avx512_vnni"),
+        ("avx-vnni", "avx_vnni"),
+        ("avx512", "avx512bw"),
+        ("avx2", "avx2"),
+    ] {
+        if flags.split(' ').any(|listed| listed == needs) {
+            expected.push(kernel);
+        }
+    }
+    let found = [Number::Bf16, Number::I8].into_iter().flat_map(products);
+    assert_eq!(Vec::from_iter(found.map(|kernel| kernel.name)), expected);
 }
 
 #[test]

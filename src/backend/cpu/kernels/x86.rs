@@ -92,8 +92,12 @@ macro_rules! vector {
             }
 
             #[inline(always)]
-            unsafe fn prefetch(at: *const u32) {
-                unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) }
+            unsafe fn prefetch<const LEVEL: u8>(at: *const u32) {
+                if LEVEL == 1 {
+                    unsafe { _mm_prefetch::<_MM_HINT_T0>(at.cast()) }
+                } else {
+                    unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) }
+                }
             }
 
             #[inline(always)]

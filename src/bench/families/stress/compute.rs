@@ -1,179 +1,188 @@
-//! The hottest load that a device has: its matrix units, or else its f32 units, on random bits.
+//! The hottest load that a device has, by the power that it draws under each.
 
-use crate::bench::engine::data::BlockIo;
-use crate::bench::engine::{Context, Loop, Peak, RawResult, Refusal, Repeated, Steps};
+use std::cell::OnceCell;
+
+use super::kernels::{Products, Squares};
+use super::library::Library;
+use super::traffic::{Traffic, WithTraffic};
+use crate::bench::engine::{
+    Context, HOT_ENOUGH, Load, Loop, Peak, RawResult, Refusal, Repeated, Wattmeter,
+};
 use crate::bench::families::compute::Chains;
-use crate::bench::families::matrix::{exact_sum, random_elements};
-use crate::device::kernel::{Kernel, Product, STEP_GRANULE, Variant, squares_answers};
+use crate::device::DeviceKind;
+use crate::device::kernel::Kernel;
 use crate::device::number::Number;
-use crate::device::{Block, DeviceKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::{Param, Warning};
 
-/// Hottest first. Only the last has been verified on a card, so only it condemns one that is
-/// always wrong in the same way.
-const KERNELS: [Kernel; 3] =
-    [Kernel::Tensor(Number::F16), Kernel::Squares, Kernel::Arithmetic(Number::F32)];
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Kernel(Kernel),
+    Library,
+}
+
+/// The likeliest to be hottest come first.
+const SOURCES: [Source; 3] =
+    [Source::Kernel(Kernel::Tensor(Number::F16)), Source::Library, Source::Kernel(Kernel::Squares)];
+
+/// Its bits hardly change, so it is for a device that runs nothing else. Of our kernels only this
+/// has been verified on a card, so only it condemns one that is always wrong in the same way.
+const LAST_RESORT: Kernel = Kernel::Arithmetic(Number::F32);
+
+/// A later load must draw this much more of the limit, so that cards of one model choose alike.
+const MIN_GAIN: f64 = 0.05;
+
+/// A load whose first round was right.
+struct Candidate<'a> {
+    load: Box<dyn Load + 'a>,
+    variant: String,
+    /// The result's `load` parameter.
+    kind: &'static str,
+    peak: Option<f64>,
+}
+
+struct Search<'a, 'c> {
+    context: &'a Context<'c>,
+    /// A load borrows its kernel's subject, which is made only if it is tried.
+    subjects: &'a [OnceCell<Box<dyn Loop>>; 3],
+    /// How an unverified kernel went wrong.
+    doubt: Option<String>,
+    /// Why the last source could not run.
+    refusal: Error,
+}
 
 pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
-    let (compute, info) = (context.driver.compute()?, context.info());
-    let mut doubt = context.failed_try.map(str::to_owned);
-    let mut last_error = Error::unsupported("no variant of this kernel fits the device's limits");
-    for kernel in KERNELS {
-        let is_verified = matches!(kernel, Kernel::Arithmetic(_)) || info.kind == DeviceKind::Cpu;
-        if !is_verified {
-            if context.failed_try.is_some() {
-                continue;
-            }
-            context.announce_unverified_kernel();
+    let context = &*context;
+    let subjects = Default::default();
+    let mut traffic = None;
+    let mut search = Search {
+        context,
+        subjects: &subjects,
+        doubt: context.failed_try.map(str::to_owned),
+        refusal: Error::unsupported("no variant of this kernel fits the device's limits"),
+    };
+    let Candidate { mut load, variant, kind, peak } = search.hottest(&mut traffic)?;
+    let mut warnings = Vec::new();
+    if let Some(cause) = search.doubt {
+        let message =
+            format!("a hotter kernel, which no such device has verified, was left out ({cause})");
+        warnings.push(Warning::new("fallback-load", message));
+    }
+    let has_traffic = traffic.is_some();
+    context.sustain(&mut WithTraffic::new(&mut *load, traffic.as_mut()), variant, |samples| {
+        let mut result = RawResult::new(samples, "a multiply-add as two operations")
+            .with("load", Param::Text(kind.to_owned()))
+            .with_threads(context.driver.threads());
+        if has_traffic {
+            result = result.with("memory_traffic", Param::Flag(true));
         }
-        let variants = match compute.variants(kernel, 0) {
-            Ok(variants) if variants.is_empty() => continue,
-            Err(error)
-                if [ErrorKind::Unsupported, ErrorKind::Unavailable].contains(&error.kind()) =>
-            {
-                last_error = error;
-                continue;
+        RawResult { peak: Peak::rated(peak), warnings, ..result }
+    })
+}
+
+fn cannot_run(error: &Error) -> bool {
+    [ErrorKind::Unsupported, ErrorKind::Unavailable].contains(&error.kind())
+}
+
+impl<'a> Search<'a, '_> {
+    /// Tries the sources until one is hot enough. Without a reading of power, the first will do.
+    fn hottest(&mut self, traffic: &mut Option<Traffic<'a>>) -> Result<Candidate<'a>> {
+        let mut meter = Wattmeter::of(self.context.info());
+        let mut leader: Option<(Candidate<'a>, f64)> = None;
+        for source in SOURCES {
+            let Some(mut candidate) = self.prepare(source)? else { continue };
+            if leader.is_none() {
+                *traffic = Traffic::new(self.context)?;
+            }
+            let mut load = WithTraffic::new(&mut *candidate.load, traffic.as_mut());
+            let Some(share) = meter.share_under(&mut load)? else {
+                return Ok(leader.map_or(candidate, |(leader, _)| leader));
+            };
+            if share >= HOT_ENOUGH {
+                return Ok(candidate);
+            }
+            if leader.as_ref().is_none_or(|(_, most)| share > most + MIN_GAIN) {
+                leader = Some((candidate, share));
+            }
+        }
+        if let Some((candidate, _)) = leader {
+            return Ok(candidate);
+        }
+        let candidate = self.own_kernel(LAST_RESORT)?.ok_or_else(|| self.refusal.clone())?;
+        *traffic = Traffic::new(self.context)?;
+        Ok(candidate)
+    }
+
+    fn is_verified(&self, source: Source) -> bool {
+        source == Source::Kernel(LAST_RESORT) || self.context.info().kind == DeviceKind::Cpu
+    }
+
+    fn prepare(&mut self, source: Source) -> Result<Option<Candidate<'a>>> {
+        if !self.is_verified(source) {
+            if self.context.failed_try.is_some() {
+                return Ok(None);
+            }
+            self.context.announce_unverified_kernel();
+        }
+        match source {
+            Source::Kernel(kernel) => self.own_kernel(kernel),
+            Source::Library => self.library(),
+        }
+    }
+
+    fn library(&self) -> Result<Option<Candidate<'a>>> {
+        let info = self.context.info();
+        if info.tensor_cores != Some(true) {
+            return Ok(None);
+        }
+        match Library::new(self.context) {
+            Ok(library) => Ok(Some(Candidate {
+                variant: library.name(),
+                load: Box::new(library),
+                kind: "library",
+                peak: info.peak.matrix(Number::F16),
+            })),
+            Err(error) if cannot_run(&error) || error.kind() == ErrorKind::OutOfMemory => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn own_kernel(&mut self, kernel: Kernel) -> Result<Option<Candidate<'a>>> {
+        let context = self.context;
+        let info = context.info();
+        let variants = match context.driver.compute()?.variants(kernel, 0) {
+            Ok(variants) if variants.is_empty() => return Ok(None),
+            Err(error) if cannot_run(&error) => {
+                self.refusal = error;
+                return Ok(None);
             }
             variants => variants?,
         };
-        let (subject, units, peak): (Box<dyn Loop>, _, _) = if let Kernel::Tensor(number) = kernel {
-            (
-                Box::new(Products::new(context, variants[0].product)?),
-                "matrix",
-                info.peak.matrix(number),
-            )
+        let [products, squares, chains] = self.subjects;
+        let mut kind = "f32";
+        let mut peak = info.peak.f32_ops_per_s;
+        let subject = if let Kernel::Tensor(number) = kernel {
+            kind = "matrix";
+            peak = info.peak.matrix(number);
+            let made = Products::new(context, variants[0].product)?;
+            products.get_or_init(|| Box::new(made))
         } else if kernel == Kernel::Squares {
-            (
-                Box::new(Squares { is_cpu: info.kind == DeviceKind::Cpu }),
-                "f32",
-                info.peak.f32_ops_per_s,
-            )
+            squares.get_or_init(|| Box::new(Squares { is_cpu: info.kind == DeviceKind::Cpu }))
         } else {
-            (Box::new(Chains(Number::F32)), "f32", info.peak.f32_ops_per_s)
+            chains.get_or_init(|| Box::new(Chains(Number::F32)))
         };
-        let mut load = match Repeated::new(&**context.driver, context.io, &*subject, &variants) {
-            Err(Refusal { error, copies_agree: true }) if !is_verified => {
-                doubt = Some(error.reason());
-                continue;
+        match Repeated::new(&**context.driver, context.io, &**subject, &variants) {
+            Ok(load) => {
+                let variant = load.variant().name.clone();
+                Ok(Some(Candidate { load: Box::new(load), variant, kind, peak }))
             }
-            load => load.map_err(|refusal| refusal.error)?,
-        };
-        let warn = |cause| {
-            let message = format!(
-                "a hotter kernel, which no such device has verified, was left out ({cause})"
-            );
-            Warning::new("fallback-load", message)
-        };
-        let variant = load.variant().name.clone();
-        return context.sustain(&mut load, variant, |samples| {
-            let result = RawResult::new(samples, "a multiply-add as two operations");
-            let result = result.with("load", Param::Text(units.to_owned()));
-            RawResult {
-                peak: Peak::rated(peak),
-                warnings: Vec::from_iter(doubt.map(warn)),
-                ..result.with_threads(context.driver.threads())
+            Err(Refusal { error, copies_agree: true })
+                if !self.is_verified(Source::Kernel(kernel)) =>
+            {
+                self.doubt = Some(error.reason());
+                Ok(None)
             }
-        });
-    }
-    Err(last_error)
-}
-
-/// Products of f16 matrices with random signs and mantissas.
-struct Products {
-    factors: [Box<dyn Block>; 2],
-    /// Each element of one product, with the typical size of such a sum.
-    exact: Vec<(f64, f64)>,
-}
-
-impl Products {
-    fn new(context: &Context<'_>, Product { rows, columns, depth }: Product) -> Result<Self> {
-        let upload = |matrix: u64, rows: u64| {
-            let eights = (0..rows * depth / 4).map(|nth| random_elements(Number::F16, matrix, nth));
-            context.upload(&Vec::from_iter(eights.flat_map(u64::to_le_bytes)))
-        };
-        let exact = |index: u64| exact_sum(Number::F16, depth, index / columns, index % columns);
-        Ok(Self {
-            factors: [upload(0, rows)?, upload(1, columns)?],
-            exact: (0..rows * columns).map(exact).collect(),
-        })
-    }
-}
-
-impl Loop for Products {
-    fn kernel(&self) -> Kernel {
-        Kernel::Tensor(Number::F16)
-    }
-
-    fn inputs(&self) -> (Vec<&dyn Block>, u64) {
-        (self.factors.iter().map(|factor| &**factor).collect(), 0)
-    }
-
-    fn steps(&self, _: &Variant) -> Steps {
-        Steps { first: 1, factor: 2, most: 1 << 15 }
-    }
-
-    fn work(&self, variant: &Variant) -> f64 {
-        2.0 * variant.lanes as f64 * variant.product.depth as f64
-    }
-
-    fn check(
-        &self,
-        io: BlockIo<'_>,
-        output: &dyn Block,
-        variant: &Variant,
-        steps: u32,
-    ) -> Result<()> {
-        // Matrix units cut each partial sum short, and those errors all lean one way.
-        let partial_sums = f64::from(steps) * variant.product.depth as f64 / 8.0;
-        let tolerance = 1e-3 + 2.0 * f64::from(f32::EPSILON) * partial_sums;
-        io.visit(output, 4 * variant.lanes, |first, words| {
-            let exact = self.exact.iter().cycle().skip(first as usize % self.exact.len());
-            for (index, (word, (wanted, typical))) in (first..).zip(words.iter().zip(exact)) {
-                let found = f64::from(f32::from_bits(*word)) / f64::from(steps);
-                if found.is_nan() || (found - wanted).abs() > (wanted.abs() + typical) * tolerance {
-                    return Err(Error::wrong_answer(format!(
-                        "element {index} is {found:.3}, not {wanted:.3}"
-                    )));
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-struct Squares {
-    is_cpu: bool,
-}
-
-impl Loop for Squares {
-    fn kernel(&self) -> Kernel {
-        Kernel::Squares
-    }
-
-    fn inputs(&self) -> (Vec<&dyn Block>, u64) {
-        (Vec::new(), 0)
-    }
-
-    /// Some software drivers end any loop after 65,535 rounds, of 16 steps here.
-    fn steps(&self, _: &Variant) -> Steps {
-        Steps { first: STEP_GRANULE, factor: 2, most: if self.is_cpu { 1 << 24 } else { 1 << 19 } }
-    }
-
-    fn work(&self, variant: &Variant) -> f64 {
-        Chains(Number::F32).work(variant)
-    }
-
-    fn check(
-        &self,
-        io: BlockIo<'_>,
-        output: &dyn Block,
-        variant: &Variant,
-        steps: u32,
-    ) -> Result<()> {
-        let check = |is_fused| {
-            io.check_lanes(output, variant.lanes, &squares_answers(variant.chains, steps, is_fused))
-        };
-        check(true).or_else(|error| check(false).map_err(|_| error))
+            Err(refusal) => Err(refusal.error),
+        }
     }
 }

@@ -1,7 +1,10 @@
 //! Burn-in: loads that go on for as long as they are told, with every round checked.
 
 mod compute;
+mod kernels;
+mod library;
 mod memory;
+mod traffic;
 
 use crate::bench::engine::{Buffers, Noise, Rules, Sizes, Test, Unit, computes};
 
