@@ -139,18 +139,18 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__bench)
-            opts="-o -v -h --test --skip --size --sweep --threads --together --time --dry-run --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --test --skip --size --sweep --threads --together --all-pairs --time --dry-run --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --test)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce" -- "${cur}"))
                     return 0
                     ;;
                 --size)
@@ -170,6 +170,10 @@ _devtool() {
                     return 0
                     ;;
                 --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -272,11 +276,11 @@ _devtool() {
                     return 0
                     ;;
                 --test)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency stress.compute stress.memory" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce stress.compute stress.memory" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency stress.compute stress.memory" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce stress.compute stress.memory" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -317,7 +321,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__diag)
-            opts="-o -v -h --level --time --failed-hosts --expect --baseline --require --rules --junit --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --level --time --failed-hosts --expect --baseline --require --rules --junit --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -381,6 +385,10 @@ _devtool() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --launcher)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --parallel)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -427,7 +435,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__doctor)
-            opts="-o -v -h --torch --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --torch --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -442,6 +450,10 @@ _devtool() {
                     return 0
                     ;;
                 --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -812,7 +824,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__info)
-            opts="-o -v -h --topology --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --topology --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -823,6 +835,10 @@ _devtool() {
                     return 0
                     ;;
                 --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -872,7 +888,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__list)
-            opts="-o -v -h --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -883,6 +899,10 @@ _devtool() {
                     return 0
                     ;;
                 --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -980,7 +1000,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__stress)
-            opts="-o -v -h --time --test --size --max-temperature --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --time --test --size --max-temperature --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1007,6 +1027,10 @@ _devtool() {
                     return 0
                     ;;
                 --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1056,7 +1080,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__watch)
-            opts="-o -v -h --interval --count --prometheus --timeout --host --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --interval --count --prometheus --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1090,6 +1114,10 @@ _devtool() {
                     return 0
                     ;;
                 --host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -43,8 +43,9 @@ complete -c devtool -n "__fish_devtool_needs_command" -f -a "generate" -d 'Print
 complete -c devtool -n "__fish_devtool_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c devtool -n "__fish_devtool_using_subcommand list" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand list" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand list" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand list" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand list" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand list" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand list" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand list" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
 complete -c devtool -n "__fish_devtool_using_subcommand list" -l json -d 'Print JSON instead of a table'
@@ -52,8 +53,9 @@ complete -c devtool -n "__fish_devtool_using_subcommand list" -s v -l verbose -d
 complete -c devtool -n "__fish_devtool_using_subcommand list" -s h -l help -d 'Print help'
 complete -c devtool -n "__fish_devtool_using_subcommand info" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand info" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand info" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand info" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand info" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand info" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand info" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand info" -l topology -d 'Show the links between GPUs, and each one\'s CPUs and network ports'
 complete -c devtool -n "__fish_devtool_using_subcommand info" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
@@ -71,8 +73,9 @@ complete -c devtool -n "__fish_devtool_using_subcommand diag" -l rules -d 'A fil
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -l junit -d 'Also save the verdicts as JUnit XML; - prints that instead of the table' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand diag" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand diag" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -l failed-hosts -d 'Print only the hosts that failed, as a list for scontrol'
 complete -c devtool -n "__fish_devtool_using_subcommand diag" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
@@ -90,6 +93,7 @@ numa\t''
 compute\t''
 tensor\t''
 disk\t''
+network\t''
 alloc.raw\t''
 alloc.touch\t''
 alloc.cached\t''
@@ -135,7 +139,11 @@ tensor.f64\t''
 disk.read\t''
 disk.write\t''
 disk.random-read\t''
-disk.latency\t''"
+disk.latency\t''
+network.latency\t''
+network.bandwidth\t''
+network.rail\t''
+network.all-reduce\t''"
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l skip -d 'Leave out these tests or families' -r -f -a "all\t''
 alloc\t''
 bandwidth\t''
@@ -147,6 +155,7 @@ numa\t''
 compute\t''
 tensor\t''
 disk\t''
+network\t''
 alloc.raw\t''
 alloc.touch\t''
 alloc.cached\t''
@@ -192,17 +201,23 @@ tensor.f64\t''
 disk.read\t''
 disk.write\t''
 disk.random-read\t''
-disk.latency\t''"
+disk.latency\t''
+network.latency\t''
+network.bandwidth\t''
+network.rail\t''
+network.all-reduce\t''"
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l size -d 'Sizes of one buffer, such as 64KiB,1.5GiB [default: beyond the caches]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l threads -d 'Threads on the CPU; several, such as 1,2,4, give a curve [default: all that affinity and quota allow]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l time -d 'Time for each result, such as 500ms; a steady one ends sooner' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand bench" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand bench" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand bench" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l sweep -d 'Run at every size from 4 KiB to beyond the last cache, and draw a chart'
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l together -d 'Run each test on all the devices at the same moment'
+complete -c devtool -n "__fish_devtool_using_subcommand bench" -l all-pairs -d 'Measure between every two hosts, and not in three rounds of pairs'
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l dry-run -d 'Show the plan, and allocate and launch nothing'
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l json -d 'Print JSON instead of a table'
@@ -215,8 +230,9 @@ complete -c devtool -n "__fish_devtool_using_subcommand stress" -l size -d 'The 
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -l max-temperature -d 'Unload and fail a device that gets hotter, in °C [default: its slowdown threshold]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand stress" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand stress" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand stress" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
 complete -c devtool -n "__fish_devtool_using_subcommand stress" -l json -d 'Print JSON instead of a table'
@@ -250,6 +266,7 @@ numa\t''
 compute\t''
 tensor\t''
 disk\t''
+network\t''
 stress\t''
 alloc.raw\t''
 alloc.touch\t''
@@ -297,6 +314,10 @@ disk.read\t''
 disk.write\t''
 disk.random-read\t''
 disk.latency\t''
+network.latency\t''
+network.bandwidth\t''
+network.rail\t''
+network.all-reduce\t''
 stress.compute\t''
 stress.memory\t''"
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l skip -d 'Leave these tests out; a failed one still fails the check' -r -f -a "all\t''
@@ -310,6 +331,7 @@ numa\t''
 compute\t''
 tensor\t''
 disk\t''
+network\t''
 stress\t''
 alloc.raw\t''
 alloc.touch\t''
@@ -357,6 +379,10 @@ disk.read\t''
 disk.write\t''
 disk.random-read\t''
 disk.latency\t''
+network.latency\t''
+network.bandwidth\t''
+network.rail\t''
+network.all-reduce\t''
 stress.compute\t''
 stress.memory\t''"
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
@@ -388,8 +414,9 @@ complete -c devtool -n "__fish_devtool_using_subcommand watch" -l count -d 'Stop
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -l prometheus -d 'Keep metrics in FILE for node_exporter\'s textfile collector, and show nothing' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand watch" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand watch" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand watch" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
 complete -c devtool -n "__fish_devtool_using_subcommand watch" -l json -d 'Print JSON instead of a table'
@@ -398,8 +425,9 @@ complete -c devtool -n "__fish_devtool_using_subcommand watch" -s h -l help -d '
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l torch -d 'Also ask this interpreter\'s PyTorch what it sees' -r -f -a "(__fish_complete_command)"
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
+complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l parallel -d 'How many hosts run at once, or for watch log in at once [default: 8]' -r
-complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l remote-path -d 'Where devtool is on those hosts [default: on their PATH; with slurm, where it is here]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l copy -d 'Send this binary to those hosts for the run, and remove it afterwards'
 complete -c devtool -n "__fish_devtool_using_subcommand doctor" -l json -d 'Print JSON instead of a table'

@@ -22,7 +22,7 @@ pub(super) struct RunArguments {
     /// Run there through ssh: a name, a range such as 'gpu[01-64]', or @FILE; may repeat
     #[arg(long = "host", value_name = "HOST", value_hint = ValueHint::Hostname, help_heading = "Other machines")]
     hosts: Vec<Hosts>,
-    /// Start devtool there with ssh, slurm, or a command such as 'kubectl exec -i {host} --' [default: ssh]
+    /// Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]
     #[arg(long, value_name = "COMMAND", help_heading = "Other machines")]
     launcher: Option<Launcher>,
     /// How many hosts run at once, or for watch log in at once [default: 8]

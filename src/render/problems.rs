@@ -62,7 +62,7 @@ fn cause_of(verdict: &Verdict) -> String {
 }
 
 /// A slow memory fails every bandwidth test, by its floor and by its siblings, and is one problem.
-fn one_for_each_cause<'a>(verdicts: Vec<&'a Verdict>) -> Vec<(&'a Verdict, String)> {
+fn one_for_each_cause(verdicts: Vec<&Verdict>) -> Vec<(&Verdict, String)> {
     let alike = grouped(verdicts, |v| {
         let is_on_a_test =
             v.route.is_some() || v.key.as_ref().is_some_and(|key| key.starts_with(&v.question));

@@ -8,7 +8,7 @@ use crate::support::reports::{edited, machine};
 use crate::support::ssh::{Sshd, listener};
 use crate::support::{Document, QUICK, Run, Sandbox, eventually};
 
-pub const HELLO: &str = r#"echo '{"devtool_protocol":4,"version":"0.1.0"}'"#;
+pub const HELLO: &str = r#"echo '{"devtool_protocol":3,"version":"0.1.0"}'"#;
 
 #[track_caller]
 fn on<'a>(fleet: &'a Value, target: &str) -> &'a Value {

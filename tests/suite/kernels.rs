@@ -26,7 +26,11 @@ fn a_wrong_answer_gives_no_figure() {
         ("warp", "tensor.f16,tensor.bf16,tensor.tf32,tensor.i8,tensor.f64"),
         ("group", "tensor.f16,tensor.bf16,tensor.tf32,tensor.f8,tensor.i8"),
     ] {
-        let sandbox = Sandbox::new().with_hopper().with_cublas().set("SIM_WRONG", wrong);
+        let mut sandbox = Sandbox::new().with_hopper().with_cublas().set("SIM_WRONG", wrong);
+        if wrong == "warp" {
+            // With four units it makes several copies of the product, and only one is wrong.
+            sandbox = sandbox.answering("attribute(16)", 0, "4");
+        }
         let arguments = format!("bench cuda:0 --test {tests},alloc.pinned --size 65600 --time 1ms");
         let report = sandbox.json(&arguments, 1);
         for test in tests.split(',') {

@@ -117,7 +117,7 @@ impl Nccl {
         &self,
         ranks: &mut [Transfer<'_>],
         repeats: u64,
-        queue: &dyn Fn(&[[u64; 2]], usize) -> Result<()>,
+        queue: impl Fn(&[[u64; 2]], usize) -> Result<()>,
     ) -> Result<Timing> {
         let bytes = ranks.first().map_or(0, |first| first.bytes);
         if ranks.len() != self.ranks.len() || ranks.iter().any(|rank| rank.bytes != bytes) {
@@ -194,13 +194,13 @@ impl Communicator for Nccl {
         repeats: u64,
     ) -> Result<Timing> {
         // SAFETY: `time` has opened a group, and checked the buffers.
-        self.time(ranks, repeats, &|buffers, words| unsafe {
+        self.time(ranks, repeats, |buffers, words| unsafe {
             self.queue(collective, buffers, words)
         })
     }
 
     fn send_to_first(&self, ranks: &mut [Transfer<'_>], repeats: u64) -> Result<Timing> {
-        self.time(ranks, repeats, &|buffers, words| {
+        self.time(ranks, repeats, |buffers, words| {
             let own = self.ranks.iter().zip(buffers);
             for (number, ((session, rank), [from, to])) in (self.first_rank..).zip(own) {
                 let stream = session.streams[0];

@@ -9,7 +9,7 @@ use crate::report::Measurement;
 use crate::supervisor::order::{Notice, Response};
 
 /// Rises when an `Order` or a [`Message`] changes. Both ends must have the same.
-pub(super) const PROTOCOL: u32 = 4;
+pub(super) const PROTOCOL: u32 = 3;
 
 /// The client sends a line this often, since a cut cable closes no connection.
 pub(super) const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(1);

@@ -81,7 +81,7 @@ pub const FAULTS: &[Fault] = &[
     fault("a card that lags", UNDER_LOAD, "rate-behind", lags).beside_others(),
     // These are slow or wrong results.
     fault("a slow memory", IN_FIGURES, "below the floor", |m, n| slows(m, n, "bandwidth", 0.45)),
-    fault("a locked clock", IN_FIGURES, "below the floor", |m, n| slows(m, n, "compute.f32", 0.3)),
+    fault("a locked clock", IN_FIGURES, "below the floor", |m, n| slows(m, n, "compute", 0.3)),
     fault("a slow matrix rate", IN_FIGURES, "below the floor", |m, n| has_hbm(m) && slows(m, n, "compute.matrix-bf16", 0.2)),
     fault("a slow all-reduce", IN_FIGURES, "below the floor", slow_all_reduce),
     fault("a wrong answer", IN_FIGURES, "wrong answer", |m, n| fails(m, n, "compute.f32", "wrong answer: word 7 is 0")),
@@ -105,6 +105,7 @@ pub const FAULTS: &[Fault] = &[
     fault("a port that flaps", AFTER_A_RUN, "port-down", |m, n| set(m, &format!("/node_after/ports/{n}/link_downed"), json!(2))),
     fault("a port that counts errors", AFTER_A_RUN, "port-errors", |m, n| set(m, &format!("/node_after/ports/{n}/symbol_errors"), json!(5000))),
     fault("errors in the host's memory", AFTER_A_RUN, "host-memory-errors", |m, _| set(m, "/node_after/memory_uncorrected", json!(1))),
+    fault("NCCL on sockets beside RDMA", IN_FIGURES, "socket-fallback", uses_sockets),
     // These cards are missing.
     fault("a card that was lost", AFTER_A_RUN, "lost-card", is_lost),
     fault("a card that no driver lists", AT_REST, "unlisted-card", is_unlisted),
@@ -112,6 +113,7 @@ pub const FAULTS: &[Fault] = &[
     fault("a query that failed", AT_REST, "reading-failed", query_fails).in_doubt(),
     fault("a monitor that crashed", AT_REST, "a monitor failed", monitor_crashes).in_doubt(),
     fault("a monitor that went silent", UNDER_LOAD, "unwatched", |m, n| from_second(m, n, 4, json!({ "temperature_celsius": null }))).in_doubt(),
+    fault("a load that leaves the card cold", UNDER_LOAD, "low-power", stays_cold).in_doubt(),
     fault("a storm of link errors", AFTER_A_RUN, "link-error-storm", |m, n| ends(m, n, "health/pcie_replays", json!(9_000_000))).in_doubt(),
     fault("a library that will not start", IN_FIGURES, "skipped", library_refuses).in_doubt(),
     fault("a worker that was killed", IN_FIGURES, "killed", |m, n| fails(m, n, "compute.f32", KILLED)).in_doubt(),
@@ -297,4 +299,22 @@ fn tests_a_fifth(machine: &mut Value, card: usize) -> bool {
     let fifth = memory["total_bytes"].as_u64().unwrap() / 5;
     memory["shared"] != true
         && gives(machine, card, "stress.memory", json!({ "tested_bytes": fifth }))
+}
+
+fn stays_cold(machine: &mut Value, card: usize) -> bool {
+    let Some(limit) = machine["devices"][card]["readings"]["power_limit_watts"].as_f64() else {
+        return false;
+    };
+    let cold = json!({ "power_watts": limit / 4.0, "throttle_reasons": [] });
+    has_floors(machine) && from_second(machine, card, 0, cold)
+}
+
+fn uses_sockets(machine: &mut Value, card: usize) -> bool {
+    let id = machine["devices"][card]["id"].clone();
+    list(machine, "results").push(json!({
+        "device": id, "route": id, "test": "network.rail", "key": "network.rail,peer=other",
+        "params": { "peer": "other", "rail": card, "transport": "Socket" },
+        "status": "ok", "value": 2e9, "unit": "B/s",
+    }));
+    machine["node"]["ports"][0]["state"] == "active"
 }

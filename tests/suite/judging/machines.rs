@@ -130,7 +130,7 @@ fn card(model: &Model, nth: usize) -> Value {
     let pci = format!("0000:1{nth}:00.0");
     let best = link(model.pcie_generation, 16);
     let errors = (model.vendor != "intel").then_some(0);
-    let matrix_peak = (model.vendor == "nvidia").then_some(model.peaks[2]);
+    let matrix_peak = (model.vendor != "intel").then_some(model.peaks[2]);
     json!({
         "id": format!("{}:{nth}", api_of(model)), "aliases": [], "kind": "gpu",
         "vendor": model.vendor, "name": model.name, "uuid": format!("GPU-{nth}"), "pci": pci,

@@ -125,11 +125,17 @@ impl Ranks<'_> {
     }
 
     fn move_data(&mut self, repeats: u64) -> Result<Timing> {
-        let mut ranks = transfers(&mut self.data, self.bytes);
-        match self.traffic {
-            Traffic::OneWay => self.communicator.send_to_first(&mut ranks, repeats),
-            Traffic::AllReduce => self.communicator.run(Collective::AllReduce, &mut ranks, repeats),
+        if self.traffic == Traffic::OneWay {
+            let mut ranks = transfers(&mut self.data, self.bytes);
+            return self.communicator.send_to_first(&mut ranks, repeats);
         }
+        Timing::on_host(|| {
+            let mut ranks = transfers(&mut self.data, self.bytes);
+            self.communicator.run(Collective::AllReduce, &mut ranks, repeats)?;
+            // A host is done while its last bytes are still on their way, so it waits for the others.
+            self.share([0.0; 2])?;
+            Ok(())
+        })
     }
 
     fn poison_outputs(&mut self) -> Result<()> {
