@@ -54,8 +54,10 @@ impl Session {
                 (for_queue.group, for_list.group) = (group as u32, group as u32);
                 let mut engines = lock(&session.engines);
                 let queue = filled(0, |to| calls.create_queue(context, device, &for_queue, to))?;
-                let engine = engines.push_mut(Engine { queue, list: 0 });
-                calls.create_list(context, device, &for_list, &mut engine.list)?;
+                // The queue is kept first, so that it is freed even if the list cannot be made.
+                let place = engines.len();
+                engines.push(Engine { queue, list: 0 });
+                calls.create_list(context, device, &for_list, &mut engines[place].list)?;
             }
             Ok(session)
         }

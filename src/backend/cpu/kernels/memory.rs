@@ -34,7 +34,7 @@ pub(super) trait Vector: Copy {
     unsafe fn scramble(self) -> Self;
     /// `self + scale * other`, as `f32`.
     unsafe fn add_scaled(self, other: Self, scale: Self) -> Self;
-    /// Takes any address, and asks for its line in L1 or else in L2.
+    /// Takes any address, and asks for its line in L1 or L2. Level 0 is L1 for a single use.
     unsafe fn prefetch<const LEVEL: u8>(at: *const u32);
     /// Orders earlier [`stream`](Self::stream) stores before whatever follows.
     unsafe fn fence();
@@ -72,6 +72,7 @@ impl MemoryKernel {
         let stores = if self.non_temporal { ", non-temporal" } else { "" };
         let prefetch = match self.prefetch_level {
             None => "",
+            Some(0) => ", prefetch for one use",
             Some(1) => ", prefetch to L1",
             Some(_) => ", prefetch",
         };
@@ -273,6 +274,8 @@ macro_rules! memory_kernels {
             shape::<WRITE, 8, 1, false, 0, 2>(),
             shape::<WRITE, 1, 8, false, 0, 2>(),
             shape::<COPY, 2, 2, true, 32, 1>(),
+            shape::<COPY, 2, 8, true, 8, 1>(),
+            shape::<COPY, 8, 2, true, 8, 1>(),
             shape::<COPY, 2, 1, true, 4, 2>(),
             shape::<COPY, 4, 1, true, 0, 2>(),
             shape::<COPY, 8, 1, true, 16, 2>(),
@@ -281,6 +284,8 @@ macro_rules! memory_kernels {
             shape::<COPY, 2, 1, false, 0, 2>(),
             shape::<COPY, 1, 8, false, 0, 2>(),
             shape::<TRIAD, 1, 4, true, 4, 2>(),
+            shape::<TRIAD, 4, 8, true, 8, 0>(),
+            shape::<TRIAD, 2, 8, true, 8, 1>(),
             shape::<TRIAD, 1, 4, true, 32, 1>(),
             shape::<TRIAD, 2, 2, true, 32, 1>(),
             shape::<TRIAD, 1, 2, true, 0, 2>(),

@@ -91,8 +91,11 @@ impl Vector for Pair {
     #[inline(always)]
     unsafe fn prefetch<const LEVEL: u8>(at: *const u32) {
         unsafe {
-            asm!("prfm pldl{level}keep, [{}]", in(reg) at, level = const LEVEL,
-                options(nostack, readonly, preserves_flags))
+            match LEVEL {
+                0 => asm!("prfm pldl1strm, [{}]", in(reg) at, options(nostack, preserves_flags)),
+                1 => asm!("prfm pldl1keep, [{}]", in(reg) at, options(nostack, preserves_flags)),
+                _ => asm!("prfm pldl2keep, [{}]", in(reg) at, options(nostack, preserves_flags)),
+            }
         }
     }
 

@@ -93,10 +93,12 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn prefetch<const LEVEL: u8>(at: *const u32) {
-                if LEVEL == 1 {
-                    unsafe { _mm_prefetch::<_MM_HINT_T0>(at.cast()) }
-                } else {
-                    unsafe { _mm_prefetch::<_MM_HINT_T1>(at.cast()) }
+                unsafe {
+                    match LEVEL {
+                        0 => _mm_prefetch::<_MM_HINT_NTA>(at.cast()),
+                        1 => _mm_prefetch::<_MM_HINT_T0>(at.cast()),
+                        _ => _mm_prefetch::<_MM_HINT_T1>(at.cast()),
+                    }
                 }
             }
 
