@@ -96,7 +96,7 @@ pub use judge::judge;
 pub use memory::{Buffer, Device};
 pub use report::{
     BackendReport, BackendStatus, Conditions, Finding, Host, HostStatus, Judgement, Measurement,
-    Method, NotChecked, Param, Point, Report, Severity, Stats, Status, Tool, Verdict,
+    Method, NotChecked, Param, Point, Report, Round, Severity, Stats, Status, Tool, Verdict,
     VerdictStatus, Warning,
 };
 

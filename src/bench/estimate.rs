@@ -51,7 +51,7 @@ pub(crate) struct Estimate {
     pub device_bytes: u64,
     /// All of its buffers in host memory.
     pub host_bytes: u64,
-    /// Warm-up, tuning and sampling. Filling buffers adds to it, and a steady result ends sooner.
+    /// Warm-up, tuning and sampling, in all rounds. Filling buffers adds to it, and a steady result ends sooner.
     pub seconds: f64,
     /// Why it will give no figure, where that is already known.
     pub reason: Option<String>,
@@ -72,6 +72,7 @@ impl Estimate {
         let size = case.check_suits().and_then(|()| {
             sizing::choose(test, case.size(), device, &Room::of(device).within(case.host_bytes))
         });
+        let rounds = f64::from(options.repeat.unwrap_or(1));
         let bytes = size.as_ref().map_or(0, |bytes| *bytes);
         Self {
             device: device.id.clone(),
@@ -81,7 +82,7 @@ impl Estimate {
             size_bytes: (bytes > 0).then_some(bytes).or(case.size()),
             device_bytes: test.buffers.device * bytes,
             host_bytes: test.buffers.host * bytes,
-            seconds: if size.is_ok() { rules.budget + rules.warm_up } else { 0.0 },
+            seconds: if size.is_ok() { rounds * (rules.budget + rules.warm_up) } else { 0.0 },
             reason: size.err().map(|error| error.reason()),
             host: None,
             round: None,

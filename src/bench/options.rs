@@ -21,6 +21,8 @@ pub struct BenchOptions {
     pub(crate) sweep: bool,
     /// Only the command line can measure several devices.
     pub(crate) together: bool,
+    /// The number of rounds. Only the command line can start a process for each.
+    pub(crate) repeat: Option<u32>,
     /// Whether tests between hosts take every pair. The hosts themselves need not know.
     #[serde(skip)]
     pub(crate) all_pairs: bool,

@@ -13,6 +13,9 @@ use crate::statistics::grouped;
 use crate::supervisor::Task;
 use crate::units::{parse_duration, parse_size};
 
+/// Every round's samples stay in memory until the run ends.
+const MAX_ROUNDS: i64 = 1000;
+
 #[derive(clap::Args)]
 #[command(after_help = test_table() + "
 Examples:
@@ -20,6 +23,7 @@ Examples:
   devtool bench cuda:0 --test bandwidth,compute.f32 -o report.json
   devtool bench cuda:0 --test all --skip alloc,transfer
   devtool bench gpus --together
+  devtool bench gpus --repeat 5 -o baseline.json
   devtool bench cpu --test bandwidth.read --threads 1,2
   devtool bench cpu --sweep --threads 1
   devtool bench all --test all --dry-run
@@ -54,6 +58,9 @@ pub(super) struct Arguments {
     /// Time for each result, such as 500ms; a steady one ends sooner
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     time: Option<Duration>,
+    /// Measure everything N times in fresh processes, and keep every round for check
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS))]
+    repeat: Option<u32>,
     /// Show the plan, and allocate and launch nothing
     #[arg(long)]
     dry_run: bool,
@@ -67,6 +74,7 @@ impl Arguments {
             threads: IndexSet::<u32>::from_iter(self.threads.clone()).into_iter().collect(),
             together: self.together,
             all_pairs: self.all_pairs,
+            repeat: self.repeat.filter(|rounds| *rounds > 1),
             time: self.time,
             sweep: self.sweep,
             ..BenchOptions::new()

@@ -51,6 +51,8 @@ impl Verdict {
             warnings: Vec::new(),
             question: question.to_owned(),
             subject: None,
+            detectable_loss: None,
+            since: None,
         }
     }
 

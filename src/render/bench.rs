@@ -3,7 +3,7 @@
 use super::footnotes::Footnotes;
 use super::page::{Column, Page, Table};
 use super::words::{asked_size, asked_threads, count, in_unit, kind, outcome, percent};
-use super::{chart, doctor, matrix, network, routes, scaling, sweep};
+use super::{chart, doctor, matrix, network, rounds, routes, scaling, sweep};
 use crate::bench::{place_in_tables, span_of};
 use crate::device::DeviceKind;
 use crate::report::{Measurement, Report};
@@ -86,6 +86,7 @@ pub(super) fn results(report: &Report, width: usize) -> Page {
     matrix::draw_all(&mut page, &in_matrices, &mut footnotes);
     network::draw(&mut page, [report].into_iter(), &mut footnotes);
     totals(&mut page, &report.results);
+    rounds::draw(&mut page, &report.results);
     footnotes.write(&mut page);
     doctor::findings(&mut page, report);
     if !report.complete {

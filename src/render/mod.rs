@@ -39,6 +39,7 @@ mod plan;
 mod problems;
 mod report;
 mod roofline;
+mod rounds;
 mod routes;
 mod scaling;
 mod stress;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::round::Round;
 use super::series::Point;
 use crate::device::Link;
 use crate::error::WRONG_ANSWER;
@@ -78,6 +79,9 @@ pub struct Measurement {
     /// For `stress`, the run over time. A result that failed keeps it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<Point>,
+    /// With `--repeat`, every round. The figure and its samples are then those of the middle one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<Round>,
 }
 
 /// The medians of the readings that were taken during a test.

@@ -12,6 +12,7 @@ mod measurement;
 mod read;
 #[cfg(feature = "cli")]
 mod redact;
+mod round;
 #[cfg(feature = "cli")]
 mod sample;
 #[cfg(feature = "cli")]
@@ -24,6 +25,7 @@ mod verdict;
 
 pub use document::*;
 pub use measurement::*;
+pub use round::Round;
 pub(crate) use saved::Saved;
 pub use series::Point;
 pub(crate) use series::{rate_at_share, share_of_power_limit, stretches};
@@ -32,7 +34,7 @@ pub use verdict::{Judgement, NotChecked, Verdict, VerdictStatus};
 pub(crate) use {
     file_id::FileId,
     fleet::Fleet,
-    read::{Documents, read_documents, read_reports},
+    read::{Documents, read_documents, read_each_report, read_reports},
     redact::redact,
     sample::{ProcessCommand, Sample, SampledDevice, Snapshot},
     save::{Destination, to_json},

@@ -27,28 +27,52 @@ pub(crate) struct Documents {
 
 /// At least one report for each path. `-` is standard input, and a directory is its `.json` files.
 pub(crate) fn read_reports(paths: &[PathBuf]) -> Result<Vec<Saved>> {
-    let Documents { reports, checks } = read_documents(paths)?;
-    match checks.first() {
+    let mut reports = Vec::new();
+    read_each_report(paths, &mut |saved| {
+        reports.push(saved);
+        Ok(())
+    })?;
+    Ok(reports)
+}
+
+/// As [`read_reports`], and only one file is in memory at a time.
+pub(crate) fn read_each_report(
+    paths: &[PathBuf],
+    take: &mut dyn FnMut(Saved) -> Result<()>,
+) -> Result<()> {
+    read_each_file(paths, &mut |Documents { reports, checks }| match checks.first() {
         Some((file, _)) => Err(Error::in_file(file, "this 'check' document holds no report")),
-        None => Ok(reports),
-    }
+        None => reports.into_iter().try_for_each(&mut *take),
+    })
 }
 
 /// As [`read_reports`], and a file that is named may also hold a check.
 pub(crate) fn read_documents(paths: &[PathBuf]) -> Result<Documents> {
-    let mut found = Documents::default();
+    let mut all = Documents::default();
+    read_each_file(paths, &mut |found| {
+        all.reports.extend(found.reports);
+        all.checks.extend(found.checks);
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+fn read_each_file(paths: &[PathBuf], take: &mut dyn FnMut(Documents) -> Result<()>) -> Result<()> {
     for path in paths {
-        let before = found.reports.len() + found.checks.len();
+        let mut count = 0;
         let is_in_directory = path.as_os_str() != "-" && path.is_dir();
         for file in if is_in_directory { json_files(path)? } else { vec![path.clone()] } {
             let (name, text) = load(&file)?;
+            let mut found = Documents::default();
             Source { name: &name, text: &Arc::new(text), is_in_directory }.read(&mut found)?;
+            count += found.reports.len() + found.checks.len();
+            take(found)?;
         }
-        if found.reports.len() + found.checks.len() == before {
+        if count == 0 {
             return Err(Error::in_file(path.display(), "it holds no report"));
         }
     }
-    Ok(found)
+    Ok(())
 }
 
 /// What every document has, read first so that a newer one is refused by name.

@@ -270,6 +270,7 @@ fn messages(report: &mut Report) -> impl Iterator<Item = &mut String> {
     }
     for result in &mut report.results {
         all.extend(result.warnings.iter_mut().map(|w| &mut w.message).chain(&mut result.reason));
+        all.extend(result.rounds.iter_mut().flat_map(|round| &mut round.reason));
         all.extend(result.params.iter_mut().filter_map(|(name, value)| match value {
             Param::Text(text) if name != "peer" => Some(text),
             _ => None,

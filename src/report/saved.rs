@@ -24,6 +24,11 @@ impl Saved {
         Self { file: String::new(), report, is_in_fleet: false, original: None }
     }
 
+    /// Lets go of its file's text, which only [`Saved::whole`] needs.
+    pub fn without_text(self) -> Self {
+        Self { original: None, ..self }
+    }
+
     pub fn path(&self) -> &Path {
         Path::new(&self.file)
     }

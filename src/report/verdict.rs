@@ -87,7 +87,7 @@ pub struct Verdict {
     pub pci: Option<String>,
     /// A result's key, a fact's name, or `gpus`.
     pub key: Option<String>,
-    /// `baseline`, `outliers`, `healthy`, `fault`, `complete`, or a rule as it was given.
+    /// `baseline`, `trend`, `outliers`, `healthy`, `fault`, `complete`, or a rule as it was given.
     pub rule: String,
     /// The answer.
     pub status: VerdictStatus,
@@ -118,11 +118,19 @@ pub struct Verdict {
     /// What it is about, where that is no device: a driver, a port, an address or a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
+    /// With `--tolerance auto` or `--trend`, the smallest loss that would have been seen, as a share
+    /// of `expected`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detectable_loss: Option<f64>,
+    /// For a trend that fails, the time of the first run that shows it, in RFC 3339 and UTC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
 }
 
 impl Verdict {
     pub(crate) const RUN: &str = "run";
     pub(crate) const DRIVERS: &str = "drivers";
+    pub(crate) const TREND: &str = "trend";
 
     /// Whether it is about the run or its drivers, and so about no one device.
     pub(crate) fn is_on_the_whole_run(&self) -> bool {

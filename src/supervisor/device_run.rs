@@ -21,6 +21,8 @@ pub(super) struct DeviceRun {
     pub results: Vec<Measurement>,
     /// Whether the device stopped answering after it had begun.
     pub is_lost: bool,
+    /// Whether it gave results in an earlier round.
+    pub has_answered_before: bool,
     /// Whether workers read the monitors. Not after one has died, since a monitor may be why.
     pub watches: bool,
     pub phase: Phase,
@@ -56,6 +58,7 @@ impl DeviceRun {
             cases,
             results: Vec::new(),
             is_lost: false,
+            has_answered_before: false,
             watches,
             phase: Phase::Opening,
             hangs_in_a_row: 0,
@@ -148,7 +151,10 @@ impl DeviceRun {
     /// Gives every case that is left this reason. After any result, the device counts as lost,
     /// unless it was devtool's own process that failed.
     pub fn give_up(&mut self, status: Status, reason: &str, notify: Notify<'_>) {
-        self.is_lost = !self.results.is_empty() && !is_our_own_failure(reason);
+        // Between two rounds, a neighbour may have taken the card or its memory.
+        let has_broken_since = self.has_answered_before && status == Status::Failed;
+        let has_begun = has_broken_since || !self.results.is_empty();
+        self.is_lost = has_begun && !is_our_own_failure(reason);
         let (status, reason) = match self.is_lost {
             true => (Status::Failed, format!("the device was lost: {reason}")),
             false => (status, reason.to_owned()),

@@ -8,8 +8,8 @@ use super::workers::{Update, Workers};
 use crate::bench::Signal;
 use crate::report::{Status, Warning};
 use crate::statistics::grouped;
-use crate::worker::Moment;
 use crate::worker::protocol::{Cue, Event, Request};
+use crate::worker::{Moment, interrupted};
 
 /// How long a worker gets to free the device before the next one needs it.
 const CLOSING: Duration = Duration::from_secs(5);
@@ -27,6 +27,14 @@ pub(super) struct Measuring<'a> {
     pub runs: &'a mut [DeviceRun],
     workers: Workers,
     settings: Settings,
+}
+
+/// Unless they run in step, devices take turns, so that no device's figures depend on another's load.
+pub(super) fn measure_in_turn(runs: &mut [DeviceRun], settings: Settings, notify: Notify<'_>) {
+    let at_once = if settings.in_step { runs.len().max(1) } else { 1 };
+    for runs in runs.chunks_mut(at_once).take_while(|_| !interrupted()) {
+        measure(runs, settings, notify);
+    }
 }
 
 /// Runs these until each has all its results.

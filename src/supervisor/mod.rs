@@ -11,6 +11,8 @@ mod network;
 mod order;
 mod recording;
 mod remote;
+mod repeating;
+mod rounds;
 mod run;
 mod sampler;
 mod stressing;

@@ -4,8 +4,9 @@ use super::afterwards::read_after_run;
 use super::device_run::{DeviceRun, Notify, prepare_to_run_at_once};
 use super::diagnosing::diagnose;
 use super::discovery::discover;
-use super::measuring::{Settings, measure};
+use super::measuring::{Settings, measure_in_turn};
 use super::order::{Exit, Notice, Order, Response, Task};
+use super::repeating::repeat;
 use super::sampler::watch;
 use super::stressing::{plan_stress, stress};
 use crate::bench::{self, BenchOptions, Estimate};
@@ -106,7 +107,8 @@ impl Order {
                 response.estimates = cases.map(|case| Estimate::of(case, options)).collect();
             }
             Task::Bench(options) => {
-                let exit = self.bench(plan(machine, targets, options)?, options, report, notify);
+                let runs = plan(machine, targets, options)?;
+                let exit = self.bench(runs, options, names, report, notify);
                 response.exit = response.exit.max(exit);
                 read_after_run(names, self.timeout, report);
             }
@@ -174,19 +176,20 @@ impl Order {
         &self,
         mut runs: Vec<DeviceRun>,
         options: &BenchOptions,
+        names: &[Name],
         report: &mut Report,
         notify: Notify<'_>,
     ) -> Exit {
+        let cases: usize = runs.iter().map(|run| run.cases.len()).sum();
         notify(Notice::Planned(
             report.clone().into(),
-            runs.iter().map(|run| run.cases.len()).sum(),
+            cases * options.repeat.unwrap_or(1) as usize,
         ));
         let settings =
             Settings { time: options.time, timeout: self.timeout, in_step: options.together };
-        // Or else one at a time, so that no device's figures depend on another's load.
-        let at_once = if options.together { runs.len().max(1) } else { 1 };
-        for runs in runs.chunks_mut(at_once).take_while(|_| !interrupted()) {
-            measure(runs, settings, notify);
+        match options.repeat {
+            Some(rounds) => repeat(&mut runs, rounds, names, settings, notify),
+            None => measure_in_turn(&mut runs, settings, notify),
         }
         let exit = exit_of_bench(&runs, options);
         for run in runs {

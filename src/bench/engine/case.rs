@@ -67,6 +67,11 @@ impl Case {
         &self.devices[0]
     }
 
+    /// Replaces the readings from before the run, by which its device is called busy.
+    pub fn set_idle_readings(&mut self, readings: crate::device::Readings) {
+        self.devices[0].info.readings = Some(readings);
+    }
+
     pub fn peers(&self) -> &[Target] {
         &self.devices[1..]
     }
@@ -137,6 +142,7 @@ impl Case {
             conditions: None,
             tested_bytes: None,
             series: Vec::new(),
+            rounds: Vec::new(),
         }
     }
 

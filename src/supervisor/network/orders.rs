@@ -140,6 +140,9 @@ fn split_bench(
         }
         return Ok(Orders { on_each_host: Some(order.clone()), between_hosts: None });
     }
+    if options.repeat.is_some() {
+        return Err(Error::invalid("tests between hosts take no --repeat; run them by themselves"));
+    }
     let has_own_tests = options.tests.is_empty() || !alone.tests.is_empty();
     let works_alone = has_own_tests && (is_bare || !others.is_empty());
     if !works_alone && (options.sweep || options.together || !options.threads.is_empty()) {

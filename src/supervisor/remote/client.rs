@@ -68,7 +68,11 @@ pub(super) fn ask_and_stay(
                 partial = Report::clone(report);
             }
             Notice::Sampled(snapshot) => set_host(&mut snapshot.report, host, None),
-            Notice::Measured(result) => partial.results.push(result.as_ref().clone()),
+            Notice::Measured(result) => {
+                // A later round of `--repeat` replaces an earlier one.
+                partial.results.retain(|old| old.key != result.key || old.route != result.route);
+                partial.results.push(result.as_ref().clone());
+            }
             _ => {}
         }
         notify(notice);
