@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use clap::ValueHint;
+use indexmap::IndexSet;
 
 use super::inputs::Inputs;
 use super::output::{Output, print_message, save};
 use super::questions::{Junit, QuestionArguments};
 use super::test_name::TestName;
 use crate::error::{Error, Result};
-use crate::judge::{self, Depth, Outliers, Questions, Selection};
+use crate::judge::{self, Depth, History, Outliers, Questions, Recorder, Selection};
 use crate::render;
-use crate::report::{Saved, read_reports};
+use crate::report::{Saved, read_each_report, read_reports};
 use crate::supervisor::Exit;
 use crate::units::parse_share;
 
@@ -30,6 +31,8 @@ Rules (quote them):
 Examples:
   devtool check report.json --healthy --expect 8xH100
   devtool check report.json --baseline baseline.json --junit check.xml
+  devtool check report.json --baseline baseline.json --tolerance auto
+  devtool check reports --trend
   devtool check report.json --require 'bandwidth.read>=1MB/s'
   devtool check reports --outliers")]
 pub(super) struct Arguments {
@@ -44,9 +47,12 @@ pub(super) struct Arguments {
     /// Find the devices that fall behind others of their model, or are set up differently
     #[arg(long)]
     outliers: bool,
-    /// How much worse than the baseline or the median a result may be [default: each test's own]
-    #[arg(long, value_name = "PERCENT", value_parser = parse_share, allow_hyphen_values = true)]
-    tolerance: Option<f64>,
+    /// Take the reports as a history, and fail a lasting loss of speed or growing memory damage
+    #[arg(long)]
+    trend: bool,
+    /// How much worse a result may be: a percentage, or auto for what the baseline's own noise allows [default: each test's own]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_tolerance, allow_hyphen_values = true)]
+    tolerance: Option<Tolerance>,
     /// Judge only these tests, by full name or family
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = TestName::Any, hide_possible_values = true)]
     test: Vec<String>,
@@ -55,11 +61,43 @@ pub(super) struct Arguments {
     skip: Vec<String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Tolerance {
+    Share(f64),
+    Auto,
+}
+
+fn parse_tolerance(text: &str) -> Result<Tolerance> {
+    if text.trim().eq_ignore_ascii_case("auto") {
+        return Ok(Tolerance::Auto);
+    }
+    parse_share(text)
+        .map(Tolerance::Share)
+        .map_err(|cause| Error::invalid(format!("{cause}; or say auto")))
+}
+
+/// The reports to judge, their history if a trend was asked for, and every file that was read.
+fn read(arguments: &Arguments) -> Result<(Vec<Saved>, History, Inputs)> {
+    if !arguments.trend {
+        let reports = read_reports(&arguments.files)?;
+        let inputs = Inputs::default().with(reports.iter().map(Saved::path));
+        return Ok((reports, History::default(), inputs));
+    }
+    let mut recorder = Recorder::default();
+    let mut files = IndexSet::new();
+    read_each_report(&arguments.files, &mut |saved| {
+        files.insert(saved.file.clone());
+        recorder.add(saved)
+    })?;
+    let (reports, history) = recorder.finish();
+    Ok((reports, history, Inputs::default().with(files)))
+}
+
 impl Arguments {
     fn has_questions(&self) -> bool {
         let QuestionArguments { expect, baseline, require, rules, .. } = &self.questions;
         let count = expect.len() + baseline.len() + require.len() + rules.len();
-        self.healthy || self.outliers || count > 0
+        self.healthy || self.outliers || self.trend || count > 0
     }
 }
 
@@ -80,29 +118,36 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
             "each --baseline takes one file, and the rest are being checked; name their directory",
         );
     }
-    let reports = read_reports(&arguments.files)?;
+    let has_auto_tolerance = arguments.tolerance == Some(Tolerance::Auto);
+    if has_auto_tolerance && arguments.questions.baseline.is_empty() && !arguments.trend {
+        return Err(Error::invalid("--tolerance auto learns from a --baseline, or from --trend"));
+    }
+    let (reports, history, inputs) = read(arguments)?;
     let mut questions = Questions {
         depth: if arguments.healthy { Depth::Measured } else { Depth::Faults },
         outliers: if arguments.outliers { Outliers::Required } else { Outliers::No },
-        tolerance: arguments.tolerance,
+        tolerance: match arguments.tolerance {
+            Some(Tolerance::Share(share)) => Some(share),
+            Some(Tolerance::Auto) | None => None,
+        },
+        has_auto_tolerance,
         tests: Selection { only: arguments.test.clone(), skipped: arguments.skip.clone() },
         ..arguments.questions.questions()?
     };
     if !arguments.has_questions() {
         if reports.iter().any(|saved| saved.report.verdicts.is_none()) {
             return Err(Error::invalid(
-                "a question is required: --healthy, --expect, --baseline, --require, --rules or \
-                 --outliers. Only what diag, doctor and stress save has its own.",
+                "a question is required: --healthy, --expect, --baseline, --trend, --require, --rules \
+                 or --outliers. Only what diag, doctor and stress save has its own.",
             ));
         }
         let Questions { depth, outliers, .. } = Questions::of_view(&reports);
         questions = Questions { depth, outliers, ..questions };
     }
-    let inputs = Inputs::default().with(reports.iter().map(Saved::path));
     let inputs = arguments.questions.add_inputs(inputs, &questions);
     let junit = arguments.questions.junit(&inputs, output)?;
     let file = output.destination(&inputs)?;
-    let judgement = judge::ask(&reports, &questions);
+    let judgement = judge::ask_with_history(&reports, &history, &questions);
     let written = junit.write(&judgement);
     if matches!(junit, Junit::Printed) {
         save(file, &judgement)?;

@@ -7,6 +7,7 @@ mod answers;
 mod comparing;
 mod evidence;
 mod health;
+mod history;
 mod inventory;
 mod measured;
 mod network;
@@ -24,6 +25,7 @@ pub(crate) use comparing::{
     tolerance_of,
 };
 pub(crate) use health::{MAX_UNWATCHED_SECONDS, is_abnormal_throttling, shows_trouble};
+pub(crate) use history::{COUNTERS, CardHistory, History, HostHistory, Recorder, Series};
 pub(crate) use network::{Matrix, is_on_a_path, is_slow_group};
 pub(crate) use questions::{Depth, Outliers, Questions};
 #[cfg(feature = "cli")]
@@ -37,6 +39,15 @@ use answers::Answers;
 
 /// Answers the questions, from any mix of reports on any number of hosts.
 pub(crate) fn ask(reports: &[Saved], questions: &Questions) -> Judgement {
+    ask_with_history(reports, &History::default(), questions)
+}
+
+/// Does the same, and also judges the trend of each host that the history has.
+pub(crate) fn ask_with_history(
+    reports: &[Saved],
+    history: &History,
+    questions: &Questions,
+) -> Judgement {
     let hosts = evidence::gather(reports, &questions.tests);
     let proofs = run::Proofs::among(reports);
     let mut answers = Answers::default();
@@ -56,6 +67,7 @@ pub(crate) fn ask(reports: &[Saved], questions: &Questions) -> Judgement {
     }
     inventory::compare_counts(&answered, questions, &mut answers);
     comparing::judge_by_baselines(&hosts, questions, &mut answers);
+    comparing::judge_trends(&hosts, history, questions, &mut answers);
     comparing::judge_outliers(&answered, questions, &mut answers);
     network::judge(&hosts, questions, &mut answers);
     run::account_for_selection(&questions.tests, &answered, &mut answers);
@@ -89,10 +101,14 @@ pub(crate) fn conclude(reports: &mut [Saved], questions: &Questions) -> Judgemen
 }
 
 /// Judges saved reports for a view. Those of a command that judges get today's verdicts, since an
-/// earlier release saved none.
+/// earlier release saved none. Nobody has asked for a trend, so only one that fails is told.
 pub(crate) fn for_a_view(reports: &mut [Saved]) -> Judgement {
-    let judgement = ask(reports, &Questions::of_view(reports));
+    let mut judgement = ask(reports, &Questions::of_view(reports));
     record(&judgement, reports.iter_mut().filter(|saved| saved.report.is_of_a_judging_command()));
+    for verdict in comparing::failing_trends(reports) {
+        judgement.status = VerdictStatus::Fail;
+        judgement.verdicts.push(verdict);
+    }
     judgement
 }
 

@@ -41,6 +41,8 @@ pub(crate) struct Questions {
     pub outliers: Outliers,
     /// `None` gives each test its own.
     pub tolerance: Option<f64>,
+    /// Whether a baseline's own noise sets each result's tolerance instead.
+    pub has_auto_tolerance: bool,
     pub tests: Selection,
 }
 

@@ -56,7 +56,9 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
         let (mut rows, remarks): (Vec<&Verdict>, Vec<&Verdict>) =
             verdicts.into_iter().partition(|verdict| verdict.key.is_some());
         rows.sort_by_cached_key(|verdict| place_in_tables(test_of(verdict)));
-        let numbers = ["Expected", "Observed", "Margin"].map(Column::Figure);
+        let has_reach = rows.iter().any(|verdict| verdict.detectable_loss.is_some());
+        let titles = ["Expected", "Observed", "Margin"].into_iter();
+        let numbers = titles.chain(has_reach.then_some("Sees")).map(Column::Figure);
         let mut table = Table::new(
             [Column::Text("Result")].into_iter().chain(numbers).chain([Column::Name("Verdict")]),
         );
@@ -64,7 +66,13 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
             let mark = explanation(verdict).map(|text| format!(" {}", footnotes.mark(&text)));
             let name = verdict.key.as_deref().map_or("-".to_owned(), series_name);
             let ruling = word(verdict.status).to_owned() + &mark.unwrap_or_default();
-            table.rows.push([name].into_iter().chain(figures(verdict)).chain([ruling]).collect());
+            let mut row = vec![name];
+            row.extend(figures(verdict));
+            if has_reach {
+                row.push(verdict.detectable_loss.map_or("-".to_owned(), percent));
+            }
+            row.push(ruling);
+            table.rows.push(row);
         }
         page.table(table);
         for verdict in remarks {
@@ -75,6 +83,7 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
         }
     }
     footnotes.write(&mut page);
+    show_detectable_losses(&mut page, &check.verdicts);
     problems::show_notes(&mut page, &check.verdicts);
     let hosts = grouped(&check.verdicts, |verdict| &verdict.host).len();
     problems::show_gaps(&mut page, &check.not_checked, hosts);
@@ -83,6 +92,23 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
         page.0.push(Block::Verdict(check.status, tally(check)));
     }
     page
+}
+
+/// A pass means only as much as the loss that it would have seen. Of several cards, the worst is told.
+fn show_detectable_losses(page: &mut Page, verdicts: &[Verdict]) {
+    let gated = verdicts.iter().filter(|verdict| verdict.detectable_loss.is_some());
+    let mut tests = grouped(gated, |verdict| (&verdict.rule, test_of(verdict)));
+    tests.sort_by_cached_key(|((_, test), _)| place_in_tables(test));
+    for (rule, tests) in grouped(tests, |((rule, _), _)| *rule) {
+        let mut table = Table::new([Column::Text("Test"), Column::Figure("Loss")]);
+        for ((_, test), same) in tests {
+            let loss =
+                same.iter().filter_map(|verdict| verdict.detectable_loss).fold(0.0, f64::max);
+            table.rows.push(vec![test.to_owned(), percent(loss)]);
+        }
+        page.heading(format!("The smallest loss that the {rule} shows"));
+        page.table(table);
+    }
 }
 
 pub(super) fn tally(judgement: &Judgement) -> String {

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::check::explanation;
 use super::escape::escape_html;
 use super::margins::figures;
+use super::words::percent;
 use crate::report::{Judgement, NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
@@ -24,7 +25,9 @@ fn case(verdict: &Verdict) -> String {
         .or(verdict.code.as_ref())
         .map_or(verdict.rule.clone(), |key| format!("{key} ({})", verdict.rule));
     let [expected, observed, margin] = figures(verdict);
-    let told = escape_html(&format!("expected {expected}, observed {observed}, margin {margin}"));
+    let mut told = format!("expected {expected}, observed {observed}, margin {margin}");
+    told.extend(verdict.detectable_loss.map(|loss| format!(", sees a loss of {}", percent(loss))));
+    let told = escape_html(&told);
     let why = escape_html(&explanation(verdict).unwrap_or("the rule does not hold".to_owned()));
     let body = match verdict.status {
         VerdictStatus::Pass => format!("<system-out>{told}</system-out>"),

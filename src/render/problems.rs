@@ -71,7 +71,7 @@ fn one_for_each_cause(verdicts: Vec<&Verdict>) -> Vec<(&Verdict, String)> {
         } else {
             Some((&v.code, &v.key, &v.reason))
         };
-        (&v.host, &v.device, &v.uuid, &v.question, topic)
+        (&v.host, &v.device, &v.uuid, &v.question, topic, v.since.is_some())
     });
     let mut chosen = Vec::new();
     for (_, same) in alike {

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
+use super::auto::{self, Ruling};
 use super::earlier_runs::{EarlierRuns, prefer};
-use super::noise::{Past, tolerance_of};
+use super::noise::{Direction, Past, tolerance_of};
 use super::pairing::{hardware_difference, method_difference, pair_devices};
 use crate::bench::span_of;
 use crate::device::{DeviceInfo, DeviceKind};
@@ -15,13 +16,14 @@ use crate::judge::health::losses_since;
 use crate::judge::questions::Questions;
 use crate::judge::run::{kernel_in_doubt, shortfall};
 use crate::judge::verdict::{INVENTORY, RUN};
-use crate::report::{Blame, Measurement, Saved, Status, Verdict, VerdictStatus};
+use crate::report::{Blame, Measurement, Report, Saved, Status, Verdict, VerdictStatus};
 use crate::statistics::{grouped, median};
 
 const RULE: &str = "baseline";
 
 /// A figure of a baseline, with its device there.
 struct Earlier<'a> {
+    report: &'a Report,
     result: &'a Measurement,
     device: &'a DeviceInfo,
 }
@@ -57,6 +59,11 @@ fn flaw(run: &Saved, questions: &Questions) -> Option<String> {
 fn judge(host: &Host<'_>, all_runs: &[&Saved], questions: &Questions, answers: &mut Answers) {
     let mut runs = all_runs.to_vec();
     prefer(&mut runs, |run| flaw(run, questions).is_none());
+    if questions.has_auto_tolerance {
+        runs.sort_by_key(|run| &run.report.created);
+        // A file that was named twice has no more rounds for that.
+        runs.dedup_by(|a, b| a.report == b.report);
+    }
     let cards: Vec<&Card<'_>> = host.cards.iter().filter(|card| card.is_present()).collect();
     let (series, missing) = pair_results(&cards, &runs, questions);
     let before = answers.verdicts.len();
@@ -69,6 +76,7 @@ fn judge(host: &Host<'_>, all_runs: &[&Saved], questions: &Questions, answers: &
         .iter()
         .map(|card| grouped(&card.outcomes, |o| &*o.result.key).into_iter().collect())
         .collect();
+    let mut is_gated = vec![false; cards.len()];
     for (&(place, route, key), earlier) in &series {
         let mut now = by_key[place].get(key).cloned().unwrap_or_default();
         now.retain(|outcome| outcome.result.api() == earlier[0].result.api());
@@ -76,7 +84,13 @@ fn judge(host: &Host<'_>, all_runs: &[&Saved], questions: &Questions, answers: &
         if now.iter().any(|outcome| outcome.result.route == route) {
             now.retain(|outcome| outcome.result.route == route);
         }
-        answers.verdicts.extend(compare(cards[place], earlier, &now, questions.tolerance));
+        for ruling in compare(cards[place], earlier, &now, questions) {
+            is_gated[place] |= ruling.is_ok();
+            match ruling {
+                Ok(verdict) => answers.add(verdict),
+                Err(why) => answers.not_checked(host.name, Some(cards[place].info()), key, &why),
+            }
+        }
     }
     let paired: HashSet<(usize, &str)> =
         series.keys().map(|&(place, _, key)| (place, key)).collect();
@@ -88,6 +102,12 @@ fn judge(host: &Host<'_>, all_runs: &[&Saved], questions: &Questions, answers: &
         if !has_past && !new.is_empty() && card.info().kind == DeviceKind::Gpu {
             let reason = "the baseline has no figure for this card";
             answers.add(Verdict::on_card(card.latest(), RULE, RUN).inconclusive(reason));
+        }
+        let is_needed = card.info().kind == DeviceKind::Gpu || !is_gated.contains(&true);
+        if has_past && !is_gated[place] && is_needed {
+            let verdict = Verdict::on_card(card.latest(), RULE, RUN)
+                .inconclusive("none of its results is steady enough in the baseline to be gated");
+            answers.add(verdict.with_remedy("save a longer baseline, or one at a quieter time"));
         }
         for outcome in new {
             let reason = "the baseline has no figure for it";
@@ -134,7 +154,7 @@ fn pair_results<'a>(
                         let route =
                             if result.route == device.id { result.api() } else { &result.route };
                         let earlier = series.entry((place, route, &result.key)).or_default();
-                        earlier.push(Earlier { result, device });
+                        earlier.push(Earlier { report: run, result, device });
                     }
                 }
                 None if device.is_usable_gpu() || figures.peek().is_some() => missing.push(device),
@@ -149,15 +169,15 @@ fn compare(
     card: &Card<'_>,
     series: &[Earlier<'_>],
     now: &[&Outcome<'_>],
-    tolerance: Option<f64>,
-) -> Vec<Verdict> {
+    questions: &Questions,
+) -> Vec<Ruling> {
     let first = series[0].result;
     let figures: Vec<f64> = series.iter().filter_map(|earlier| earlier.result.figure()).collect();
     let expected = Some(median(&figures));
     if now.is_empty() {
         let reason = format!("the report lacks this result over {}", first.api());
         let verdict = Verdict::on_test(card.latest(), RULE, &first.key).failed(reason);
-        return vec![Verdict { unit: Some(first.unit.clone()), expected, ..verdict }];
+        return vec![Ok(Verdict { unit: Some(first.unit.clone()), expected, ..verdict })];
     }
     let mut verdicts = Vec::new();
     // Many runs of one host share one look at the past.
@@ -173,35 +193,38 @@ fn compare(
         let past = comparable_past(series, alike[0]);
         for outcome in alike {
             let verdict = Verdict { expected, ..Verdict::on_outcome(outcome, RULE) };
-            verdicts.push(rule_on(verdict, outcome, &past, tolerance));
+            verdicts.push(rule_on(verdict, outcome, &past, questions));
         }
     }
     verdicts
 }
 
 /// What the earlier figures of the same hardware and method come to.
-struct ComparablePast {
+struct ComparablePast<'a> {
+    results: Vec<(&'a Report, &'a Measurement)>,
     past: Option<Past>,
     /// Why some or all of the figures were left out.
     difference: Option<String>,
     was_direct: bool,
 }
 
-fn comparable_past(series: &[Earlier<'_>], now: &Outcome<'_>) -> ComparablePast {
+fn comparable_past<'a>(series: &[Earlier<'a>], now: &Outcome<'_>) -> ComparablePast<'a> {
     let same_model = series.iter().filter(|earlier| earlier.device.name == now.device.name);
     let direct = same_model.clone().filter(|earlier| earlier.result.flag("direct")).count();
     let mut comparable = Vec::new();
     let mut difference = None;
-    for Earlier { result, device } in series {
+    for Earlier { report, result, device } in series {
         match hardware_difference(device, now.device)
             .or_else(|| method_difference(result, now.result))
         {
             Some(why) => difference = difference.or(Some(why)),
-            None => comparable.push(*result),
+            None => comparable.push((*report, *result)),
         }
     }
+    let results: Vec<&Measurement> = comparable.iter().map(|(_, result)| *result).collect();
     ComparablePast {
-        past: (!comparable.is_empty()).then(|| Past::of(&comparable)),
+        past: (!results.is_empty()).then(|| Past::of(&results)),
+        results: comparable,
         difference,
         was_direct: direct > 0 && 2 * direct >= same_model.count(),
     }
@@ -210,37 +233,40 @@ fn comparable_past(series: &[Earlier<'_>], now: &Outcome<'_>) -> ComparablePast 
 fn rule_on(
     verdict: Verdict,
     now: &Outcome<'_>,
-    earlier: &ComparablePast,
-    tolerance: Option<f64>,
-) -> Verdict {
+    earlier: &ComparablePast<'_>,
+    questions: &Questions,
+) -> Ruling {
     let result = now.result;
     if result.figure().is_none() {
         let is_blameless =
             result.blame() == Some(Blame::Software) || kernel_in_doubt(result).is_some();
-        return if is_blameless {
-            verdict
-        } else {
-            Verdict { status: VerdictStatus::Fail, ..verdict }
-        };
+        let status = if is_blameless { verdict.status } else { VerdictStatus::Fail };
+        return Ok(Verdict { status, ..verdict });
     }
     if earlier.was_direct && !result.flag("direct") {
-        return verdict.staged("in the baseline it is direct");
+        return Ok(verdict.staged("in the baseline it is direct"));
     }
     let Some(past) = &earlier.past else {
-        return verdict.inconclusive(earlier.difference.clone().unwrap_or_default());
+        return Ok(verdict.inconclusive(earlier.difference.clone().unwrap_or_default()));
     };
-    let Some(change) = past.place(result) else {
-        return verdict.inconclusive(format!("which way is better for {} is unknown", result.unit));
+    let Some((change, direction)) = past.place(result).zip(Direction::of(&result.unit)) else {
+        let reason = format!("which way is better for {} is unknown", result.unit);
+        return Ok(verdict.inconclusive(reason));
     };
-    let tolerance = tolerance.unwrap_or_else(|| tolerance_of(result, &now.saved.report));
+    // Any ruling but a pass gives a reason of its own.
+    let reason =
+        earlier.difference.as_ref().map(|why| format!("some runs were left out, for {why}"));
+    let verdict = Verdict { reason, ..verdict };
+    if questions.has_auto_tolerance {
+        return auto::rule_on(verdict, now, &earlier.results, direction);
+    }
+    let tolerance = questions.tolerance.unwrap_or_else(|| tolerance_of(result, &now.saved.report));
     let verdict = change.fill(verdict, tolerance);
-    if !change.is_worse_by(tolerance) {
-        let reason =
-            earlier.difference.as_ref().map(|why| format!("some runs were left out, for {why}"));
-        Verdict { reason, ..verdict.passed() }
+    Ok(if !change.is_worse_by(tolerance) {
+        verdict.passed()
     } else if change.exceeds_noise {
         verdict.too_slow("worse than the tolerance and the noise allow")
     } else {
         verdict.inconclusive("worse than the tolerance, but too noisy to tell")
-    }
+    })
 }

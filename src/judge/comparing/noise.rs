@@ -3,7 +3,7 @@
 
 use crate::bench::test_named;
 use crate::device::DeviceKind;
-use crate::report::{Measurement, Report, Verdict};
+use crate::report::{Measurement, Report, Round, Verdict};
 use crate::statistics::{MAD_TO_SIGMA, MEDIAN_INEFFICIENCY, median, median_error, spread};
 
 /// This serves a test that this version does not know. The first release allowed it to every
@@ -13,7 +13,11 @@ pub(crate) const FALLBACK_TOLERANCE: f64 = 0.05;
 /// How much a result's test moves between runs on such a device.
 pub(crate) fn tolerance_of(result: &Measurement, report: &Report) -> f64 {
     let is_gpu = report.device(&result.device).is_some_and(|device| device.kind == DeviceKind::Gpu);
-    match test_named(&result.test) {
+    usual_tolerance(&result.test, is_gpu)
+}
+
+pub(super) fn usual_tolerance(test: &str, is_gpu: bool) -> f64 {
+    match test_named(test) {
         Some(test) if is_gpu => test.noise.on_gpu.max(FALLBACK_TOLERANCE),
         Some(test) => test.noise.on_others,
         None => FALLBACK_TOLERANCE,
@@ -21,7 +25,7 @@ pub(crate) fn tolerance_of(result: &Measurement, report: &Report) -> f64 {
 }
 
 /// Samples taken back to back share their noise, so more than this many prove no more.
-const MOST_INDEPENDENT_SAMPLES: usize = 9;
+pub(super) const MOST_INDEPENDENT_SAMPLES: usize = 9;
 
 const SIGMAS: f64 = 3.0;
 
@@ -43,6 +47,37 @@ fn higher_is_better(unit: &str) -> Option<bool> {
         "B/s" | "op/s" => Some(true),
         "s" => Some(false),
         _ => None,
+    }
+}
+
+/// Turns figures into levels: logarithms that are signed so that higher is better.
+#[derive(Clone, Copy)]
+pub(super) struct Direction {
+    sign: f64,
+}
+
+impl Direction {
+    /// It is `None` for an unknown unit.
+    pub fn of(unit: &str) -> Option<Self> {
+        Some(Self { sign: if higher_is_better(unit)? { 1.0 } else { -1.0 } })
+    }
+
+    pub fn level_of(self, figure: f64) -> f64 {
+        self.sign * figure.ln()
+    }
+
+    pub fn figure_at(self, level: f64) -> f64 {
+        (self.sign * level).exp()
+    }
+
+    /// How much worse a figure is that lies this far below another, as a share of that other.
+    pub fn loss_at(self, distance: f64) -> f64 {
+        (self.figure_at(-distance) - 1.0).abs().min(f64::MAX)
+    }
+
+    /// The reverse of [`Direction::loss_at`]. No rate can lose more than all.
+    pub fn distance_of(self, loss: f64) -> f64 {
+        -self.level_of((1.0 - self.sign * loss).max(0.0))
     }
 }
 
@@ -92,7 +127,7 @@ pub(super) struct Past {
 
 impl Past {
     pub fn of(earlier: &[&Measurement]) -> Self {
-        let figures: Vec<f64> = earlier.iter().filter_map(|run| run.figure()).collect();
+        let figures: Vec<f64> = earlier.iter().flat_map(|run| figures_of_rounds(run)).collect();
         let errors: Vec<f64> = earlier.iter().map(|run| error_within(run)).collect();
         Self {
             middle: median(&figures),
@@ -106,6 +141,14 @@ impl Past {
         let within = SIGMAS * error_within(result).hypot(self.error_of_middle);
         Change::new(result, self.middle, within.max(self.noise_between))
     }
+}
+
+/// Each round of a repeated result counts as a run, unless it was busy and the result was not.
+fn figures_of_rounds(result: &Measurement) -> Vec<f64> {
+    let is_busy = result.warning("busy").is_some();
+    let rounds = result.rounds.iter().filter(|round| is_busy || !round.busy);
+    let figures: Vec<f64> = rounds.filter_map(Round::figure).collect();
+    if figures.is_empty() { Vec::from_iter(result.figure()) } else { figures }
 }
 
 fn error_within(run: &Measurement) -> f64 {
