@@ -1,5 +1,6 @@
 //! Charts, as inline SVG.
 
+use super::history_chart::Tracks;
 use super::plots::{Curve, Roofline};
 use super::svg::{PLOT_LEFT, Svg, WIDTH};
 use std::fmt::Write;
@@ -19,6 +20,7 @@ pub(super) enum Chart {
         bars: Vec<Bar>,
     },
     Curve(Curve),
+    History(Tracks),
     Roofline(Roofline),
     Strips {
         title: String,
@@ -152,6 +154,9 @@ impl Chart {
         let (title, height) = match self {
             Chart::Bars { title, bars } => (&**title, svg.bars(bars)),
             Chart::Curve(curve) => (&*curve.title, curve.draw(&mut svg)),
+            Chart::History(tracks) => {
+                ("Over time, with the latest figure and its change", tracks.draw(&mut svg))
+            }
             Chart::Roofline(roofs) => (&*roofs.title, roofs.draw(&mut svg)),
             Chart::Timeline { title, unit, lines } => (&**title, svg.timeline(unit, lines)),
             Chart::Strips { title, strips } => (&**title, svg.strips(strips)),

@@ -11,7 +11,7 @@ use crate::report::{Measurement, Report, Saved};
 use crate::statistics::grouped;
 
 /// More than this are summed up as a fleet.
-const MOST_SIDE_BY_SIDE: usize = 8;
+pub(super) const MOST_SIDE_BY_SIDE: usize = 8;
 
 /// The width of a figure with its change.
 const CELL_WIDTH: usize = 22;

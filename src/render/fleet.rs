@@ -1,5 +1,7 @@
 //! The reports of many hosts: one table with a host column, or the spread within each model.
 
+use std::collections::HashSet;
+
 use super::chart::{Chart, Strip};
 use super::footnotes::Footnotes;
 use super::page::{Block, Column, Page, Table};
@@ -9,7 +11,7 @@ use super::words::{count, in_unit, outcome, series_name, signed_percent};
 use super::{bench, doctor, list, network, problems, stress};
 use crate::bench::{place_in_tables, span_of};
 use crate::judge::{ComparableResults, comparable_results, improvement, tolerance_of};
-use crate::report::{Finding, Judgement, Report, Saved, Status};
+use crate::report::{Finding, Judgement, Saved, Status};
 use crate::statistics::{grouped, median};
 
 /// What `--host` shows. With a judgement, it also lists what was not checked.
@@ -164,6 +166,19 @@ pub(super) fn spread_charts(page: &mut Page, groups: &[ComparableResults<'_>]) {
     }
 }
 
+/// A card counts once, in however many of its host's reports it is.
+fn distinct_gpus(reports: &[Saved]) -> usize {
+    let mut cards = HashSet::new();
+    for saved in reports {
+        let gpus = saved.report.devices.iter().filter(|gpu| gpu.is_usable_gpu() && !gpu.lost);
+        // Some drivers give two cards one UUID, or none.
+        for (uuid, same) in grouped(gpus, |gpu| &gpu.uuid) {
+            cards.extend((0..same.len()).map(|nth| (saved.host(), uuid, nth)));
+        }
+    }
+    cards.len()
+}
+
 fn conclude(page: &mut Page, reports: &[Saved], noun: &str) {
     let troubles =
         reports.iter().flat_map(|saved| shortfalls(&saved.report).map(|text| (text, saved.host())));
@@ -177,8 +192,8 @@ fn conclude(page: &mut Page, reports: &[Saved], noun: &str) {
         count(reports.len(), noun),
         reports.len() - failed
     );
-    if let Some(gpus) = all().filter_map(Report::gpu_count).reduce(usize::saturating_add) {
-        line += &format!("; {}", count(gpus, "GPU"));
+    if all().any(|report| report.gpu_count().is_some()) {
+        line += &format!("; {}", count(distinct_gpus(reports), "GPU"));
     }
     let short = all().filter(|report| !report.warnings.is_empty()).count();
     if short > 0 {

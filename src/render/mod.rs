@@ -4,6 +4,7 @@
 mod chart;
 mod escape;
 mod footnotes;
+mod history_chart;
 mod html;
 mod markdown;
 mod page;
@@ -31,6 +32,7 @@ mod facts;
 mod fit;
 mod fleet;
 mod grid;
+mod history;
 mod info;
 mod list;
 mod matrix;

@@ -23,7 +23,12 @@ const MOST_ROOFLINES: usize = 16;
 /// A page of more cards than this describes only those that have a problem.
 const MAX_CARDS: usize = 32;
 
-pub(super) fn ticket(judgement: &Judgement, reports: &[Saved], mut evidence: Page) -> Page {
+pub(super) fn ticket(
+    judgement: &Judgement,
+    reports: &[Saved],
+    history: Page,
+    mut evidence: Page,
+) -> Page {
     let mut page = Page::default();
     let verdicts = &judgement.verdicts;
     let hosts: Vec<&str> =
@@ -56,6 +61,7 @@ pub(super) fn ticket(judgement: &Judgement, reports: &[Saved], mut evidence: Pag
         page.table(grid(verdicts));
     }
     problems::show_gaps(&mut page, &judgement.not_checked, hosts.len());
+    page.append(history);
     page.append(cards(reports, judgement));
     page.append(rooflines(reports));
     remove_gaps(&mut evidence);

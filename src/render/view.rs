@@ -1,14 +1,17 @@
 //! Saved reports and checks as one page. It never looks better than the worst of them.
 
 use super::check::{check, tally};
-use super::comparison::comparison;
+use super::comparison::{MOST_SIDE_BY_SIDE, comparison};
 use super::diag::diagnosis;
 use super::fleet::{fleet, summary};
+use super::history::{has_history, history};
 use super::page::{Block, Page};
 use super::problems;
-use super::report::{provenance, report};
+use super::report::{provenance, report, shortfalls};
 use super::ticket::ticket;
-use crate::report::{Judgement, Saved, VerdictStatus};
+use super::words::count;
+use crate::judge::{History, HostHistory};
+use crate::report::{Judgement, Saved, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
 /// This is the room in a browser, in characters.
@@ -44,6 +47,7 @@ impl View<'_> {
         rest.verdicts.retain(|v| {
             let counts = v.rule == "fault" || v.rule == "complete" || judging.contains(&v.file);
             counts
+                && v.rule != Verdict::TREND
                 && v.status != VerdictStatus::Pass
                 && !told.contains(&(&v.host, &v.device, &v.key, &v.code, v.status))
         });
@@ -75,16 +79,33 @@ impl View<'_> {
     }
 
     pub fn to_html(&self) -> String {
+        let past = self.history();
         let mut evidence = Page::default();
-        if grouped(self.reports, |saved| saved.host()).len() > MAX_HOSTS_IN_FULL {
+        if past.is_empty() && grouped(self.reports, |saved| saved.host()).len() > MAX_HOSTS_IN_FULL
+        {
             evidence = summary(self.reports);
         } else {
             self.checks.iter().for_each(|one| evidence.append(check(one, self.is_verbose)));
-            evidence.append(self.evidence(PAGE_WIDTH, false));
+            evidence.append(self.beside_history(&past, PAGE_WIDTH, false));
         }
         // The top of the page has the verdict and its problems.
         evidence.0.retain(|block| !matches!(block, Block::Verdict(..) | Block::Problem(..)));
-        ticket(&self.judgement(), self.reports, evidence).to_html()
+        // With a history, the cards are described as they are now.
+        let current = past.iter().flat_map(|host| &host.current);
+        let current: Vec<Saved> =
+            current.map(|number| Saved::new(self.reports[*number].report.clone())).collect();
+        let described = if past.is_empty() { self.reports } else { &current };
+        ticket(&self.judgement(), described, history(&past, PAGE_WIDTH), evidence).to_html()
+    }
+
+    /// Every host's history, if any has one and they are few enough to show.
+    fn history(&self) -> Vec<HostHistory> {
+        let hosts = History::of(self.reports).hosts;
+        if hosts.len() <= MAX_HOSTS_IN_FULL && hosts.iter().any(has_history) {
+            hosts
+        } else {
+            Vec::new()
+        }
     }
 
     fn with_verdicts(&self, evidence: Page, width: usize) -> Page {
@@ -113,6 +134,30 @@ impl View<'_> {
     }
 
     fn evidence(&self, width: usize, is_shared: bool) -> Page {
+        let past = self.history();
+        let mut page = history(&past, width);
+        page.append(self.beside_history(&past, width, is_shared));
+        page
+    }
+
+    /// Many runs of one host are no fleet to sum up, so of those only the troubles are added.
+    fn beside_history(&self, past: &[HostHistory], width: usize, is_shared: bool) -> Page {
+        if past.len() != 1 || self.reports.len() <= MOST_SIDE_BY_SIDE {
+            return self.figures(width, is_shared);
+        }
+        let mut troubles = Vec::new();
+        for report in self.reports.iter().map(|saved| &saved.report) {
+            troubles.extend(shortfalls(report).map(|text| (text, report.created.as_str())));
+        }
+        let mut page = Page::default();
+        for (text, same) in grouped(troubles, |(text, _)| text.clone()) {
+            let last = same.iter().map(|(_, created)| *created).max().unwrap_or_default();
+            page.note(format!("In {}, last on {last}: {text}", count(same.len(), "report")));
+        }
+        page
+    }
+
+    fn figures(&self, width: usize, is_shared: bool) -> Page {
         let reports = self.reports;
         let is_one_run = reports
             .iter()
