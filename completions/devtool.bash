@@ -139,7 +139,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__bench)
-            opts="-o -v -h --test --skip --size --sweep --threads --together --all-pairs --time --dry-run --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --test --skip --size --sweep --threads --together --all-pairs --time --repeat --dry-run --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -162,6 +162,10 @@ _devtool() {
                     return 0
                     ;;
                 --time)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --repeat)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -223,7 +227,7 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__check)
-            opts="-o -v -h --healthy --expect --baseline --require --rules --junit --outliers --tolerance --test --skip --json --output --verbose --help"
+            opts="-o -v -h --healthy --expect --baseline --require --rules --junit --outliers --trend --tolerance --test --skip --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -209,6 +209,7 @@ network.all-reduce\t''"
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l size -d 'Sizes of one buffer, such as 64KiB,1.5GiB [default: beyond the caches]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l threads -d 'Threads on the CPU; several, such as 1,2,4, give a curve [default: all that affinity and quota allow]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l time -d 'Time for each result, such as 500ms; a steady one ends sooner' -r
+complete -c devtool -n "__fish_devtool_using_subcommand bench" -l repeat -d 'Measure everything N times in fresh processes, and keep every round for check' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l timeout -d 'Give up on a driver call after this long [default: 10s for list, info and watch, else 60s]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l host -d 'Run there through ssh: a name, a range such as \'gpu[01-64]\', or @FILE; may repeat' -r -f -a "(__fish_print_hostnames)"
 complete -c devtool -n "__fish_devtool_using_subcommand bench" -l launcher -d 'Start devtool there with ssh, slurm, or a command that holds {host} [default: ssh]' -r
@@ -254,7 +255,7 @@ complete -c devtool -n "__fish_devtool_using_subcommand check" -l baseline -d 'A
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l require -d 'A rule that every matching result or device must meet' -r
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l rules -d 'A file of rules, one to a line; # starts a comment' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l junit -d 'Also save the verdicts as JUnit XML; - prints that instead of the table' -r -F
-complete -c devtool -n "__fish_devtool_using_subcommand check" -l tolerance -d 'How much worse than the baseline or the median a result may be [default: each test\'s own]' -r
+complete -c devtool -n "__fish_devtool_using_subcommand check" -l tolerance -d 'How much worse a result may be: a percentage, or auto for what the baseline\'s own noise allows [default: each test\'s own]' -r
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l test -d 'Judge only these tests, by full name or family' -r -f -a "all\t''
 alloc\t''
 bandwidth\t''
@@ -388,6 +389,7 @@ stress.memory\t''"
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s o -l output -d 'Also save the JSON, or report\'s format, to FILE; {host} and {rank} are filled in' -r -F
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l healthy -d 'Judge the machine by itself: its faults, throttling, links and built-in floors'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l outliers -d 'Find the devices that fall behind others of their model, or are set up differently'
+complete -c devtool -n "__fish_devtool_using_subcommand check" -l trend -d 'Take the reports as a history, and fail a lasting loss of speed or growing memory damage'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -l json -d 'Print JSON instead of a table'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s v -l verbose -d 'Show what drivers print, and every row of a long table'
 complete -c devtool -n "__fish_devtool_using_subcommand check" -s h -l help -d 'Print help'

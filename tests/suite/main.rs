@@ -4,10 +4,12 @@
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "much serves only Linux's tests"))]
 mod support;
 
+mod auto_tolerance;
 mod check;
 mod disk;
 mod fit;
 mod generated;
+mod history;
 mod hub;
 mod judging;
 mod library;
@@ -71,6 +73,8 @@ mod ptx;
 mod readings;
 #[cfg(target_os = "linux")]
 mod recipes;
+#[cfg(target_os = "linux")]
+mod repeat;
 #[cfg(target_os = "linux")]
 mod signals;
 #[cfg(target_os = "linux")]

@@ -32,6 +32,7 @@ fn stage() -> Sandbox {
         &format!(
             "case \"$*\" in\n\
          bench*--sweep*) set -- \"$@\" --time 1ms --dry-run;;\n\
+         bench*--repeat*) set -- $(echo \"$*\" | sed 's/--repeat [0-9]*/--repeat 1/') --time 1ms --size 64KiB;;\n\
          bench*) set -- \"$@\" --time 1ms --size 64KiB;;\n\
          stress*) set -- $(echo \"$*\" | sed 's/--time [0-9a-z]*//') --time 1ms --size 1MiB;;\n\
          diag*) set -f; set -- $(echo \"$*\" | sed -E 's/--(time|level) [0-9a-z]*//g') --level quick;;\n\
@@ -90,7 +91,7 @@ fn recipe(page: &str, heading: &str) -> Vec<String> {
 }
 
 /// Runs a script that stops at the first failure, where every machine answers with this report.
-/// A local `bench` must be of every GPU. Only it is replaced: the rest is the real devtool.
+/// A local `bench` must be of every GPU, or of the default device. Only it is replaced: the rest is the real devtool.
 fn run_on(sandbox: &Sandbox, report: &Value, script: &str) -> Run {
     sandbox.save("measured.json", report);
     sandbox.write(
@@ -98,8 +99,30 @@ fn run_on(sandbox: &Sandbox, report: &Value, script: &str) -> Run {
         json!({ "Answer": { "report": report, "verdict": "Done" } }).to_string() + "\n",
     );
     let bench = "case \"$*\" in *--host*) command devtool \"$@\";; \
-        'bench gpus -o '*) cp measured.json \"$4\";; bench*) exit 9;; *) command devtool \"$@\";; esac";
+        'bench gpus '*|'bench --repeat '*) for last; do :; done; cp measured.json \"$last\";; \
+        bench*) exit 9;; *) command devtool \"$@\";; esac";
     sandbox.shell(&format!("set -e; devtool() {{ {bench}; }}\n{script}"))
+}
+
+/// A copy in which each result had five rounds at its figure.
+fn in_rounds(report: &Value) -> Value {
+    let mut report = report.clone();
+    for result in report["results"].as_array_mut().unwrap() {
+        result["rounds"] = json!(vec![json!({ "value": result["value"] }); 5]);
+    }
+    report
+}
+
+#[test]
+fn the_recipe_for_a_shared_runner_fails_only_a_slower_machine() {
+    let sandbox = Sandbox::new();
+    let [once, job] = &recipe("ci.md", "On a shared runner")[..] else {
+        panic!("the recipe has changed")
+    };
+    let good = node("gpu01", 1);
+    run_on(&sandbox, &in_rounds(&good), once).exits(0);
+    run_on(&sandbox, &in_rounds(&scaled(&good, "compute", 0.99)), job).exits(0);
+    run_on(&sandbox, &in_rounds(&scaled(&good, "compute", 0.8)), job).exits(1);
 }
 
 #[test]
@@ -108,10 +131,10 @@ fn the_recipes_pass_a_good_machine_and_name_the_bad_card() {
     let sandbox = Sandbox::new()
         .set("GITHUB_STEP_SUMMARY", "summary.md")
         .with_ssh(&format!("{HELLO}; cat answer"));
-    let good = node("gpu01", 8);
+    let good = in_rounds(&node("gpu01", 8));
     let bad =
         edited(&scaled(&good, "alloc", 1.01), &[("/devices/4/readings/ecc_uncorrected", json!(3))]);
-    let [once, job, list] = &recipe("ci.md", "A recipe")[..] else {
+    let [once, job, _, list] = &recipe("ci.md", "On a dedicated machine")[..] else {
         panic!("the recipe has changed")
     };
     run_on(&sandbox, &good, once).exits(0);

@@ -10,7 +10,7 @@ use super::{Command, report_of};
 use crate::support::{Document, Sandbox};
 
 /// The first verdict that a page shows.
-fn first_verdict(page: &str) -> &'static str {
+pub(super) fn first_verdict(page: &str) -> &'static str {
     let words = ["PASS", "INCONCLUSIVE", "FAIL"].into_iter();
     words.filter_map(|word| Some((page.find(word)?, word))).min().map_or("none", |(_, word)| word)
 }

@@ -10,6 +10,7 @@ mod pairs;
 mod properties;
 #[cfg(target_os = "linux")]
 mod queries;
+mod trends;
 
 use devtool::{Judgement, Report};
 use serde::Deserialize;

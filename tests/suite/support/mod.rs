@@ -8,6 +8,7 @@ pub mod hub;
 mod machines;
 pub mod models;
 pub mod reports;
+pub mod series;
 #[cfg(target_os = "linux")]
 pub mod sim;
 #[cfg(target_os = "linux")]
