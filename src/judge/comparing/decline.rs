@@ -49,8 +49,9 @@ impl Levels {
         let brief = earlier.windows(LASTING_RUNS).map(lowest).enumerate();
         let (best_from, best) = long.chain(brief).rev().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let sigma = sigma_of(figures);
-        // The noise of a short series is itself uncertain.
-        let sigmas = SIGMAS * (1.0 + 2.0 / figures.len() as f64);
+        // The noise of a short series is itself uncertain, and in a long one chance lifts the best level.
+        let runs = figures.len() as f64;
+        let sigmas = (SIGMAS * (1.0 + 2.0 / runs)).max((1.7 * runs.ln()).sqrt());
         Some(Self {
             best,
             best_from,
@@ -109,4 +110,23 @@ fn without_spikes(figures: &[f64]) -> Vec<f64> {
         smooth[nth + 1] = median(three);
     }
     smooth
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Random;
+
+    /// The H100's noisiest results move by a tenth, which is beyond what their tolerance covers.
+    #[test]
+    fn in_a_year_of_noise_chance_seldom_looks_like_a_fall() {
+        let mut random = Random(0);
+        let mut falls = 0;
+        for _ in 0..1000 {
+            let figures: Vec<f64> = (0..365).map(|_| random.normal()).collect();
+            let levels = Levels::of(&figures).unwrap();
+            falls += usize::from(levels.lasting_loss > levels.scatter.noise);
+        }
+        assert!(falls <= 1, "{falls} of 1000");
+    }
 }
