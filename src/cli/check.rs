@@ -154,5 +154,8 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
     } else {
         output.deliver(&judgement, || render::check(&judgement, output.verbose), file.as_ref())?;
     }
-    written.map(|()| judgement.status.into())
+    let exit = judgement.status.into();
+    // The process is about to end, and freeing a large fleet piece by piece would only delay that.
+    std::mem::forget((reports, questions, judgement));
+    written.map(|()| exit)
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::error::{Error, Result};
 use crate::text;
@@ -33,12 +34,14 @@ fn read(mut source: impl Read, length: u64, name: &str) -> Result<String> {
     peeked.map_err(|cause| unreadable(name, &cause))?;
     let is_ours = encoding_rs::UTF_8.decode(&start).0.contains("\"kind\"");
     // devtool holds a document in memory to write it, so this limit refuses none that it wrote.
-    let limit = if is_ours { memory_bytes().max(MAX_OTHER_BYTES) } else { MAX_OTHER_BYTES };
+    let limit = if is_ours { MEMORY_BYTES.max(MAX_OTHER_BYTES) } else { MAX_OTHER_BYTES };
     if length > limit {
         return Err(text::too_large(name, limit));
     }
     text::read(Ok(start.chain(source)), name, limit)
 }
+
+static MEMORY_BYTES: LazyLock<u64> = LazyLock::new(memory_bytes);
 
 fn memory_bytes() -> u64 {
     let Ok(mut system) = sysinfo::System::new() else { return 0 };

@@ -1,7 +1,8 @@
 //! Reading saved reports: alone, one after another, in an array or in a fleet.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,9 @@ use super::saved::Saved;
 use crate::error::{Error, Result};
 
 const DEEPEST_NESTING: usize = 4;
+
+/// Each reader holds up to two files, so more of them would cost memory.
+const MAX_READERS: usize = 4;
 
 /// What else devtool writes, which may lie in a directory beside reports.
 const OTHER_KINDS: [&str; 4] = ["check", "fit", "plan", "sample"];
@@ -35,7 +39,7 @@ pub(crate) fn read_reports(paths: &[PathBuf]) -> Result<Vec<Saved>> {
     Ok(reports)
 }
 
-/// As [`read_reports`], and only one file is in memory at a time.
+/// As [`read_reports`], and only a few files are in memory at a time.
 pub(crate) fn read_each_report(
     paths: &[PathBuf],
     take: &mut dyn FnMut(Saved) -> Result<()>,
@@ -61,18 +65,58 @@ fn read_each_file(paths: &[PathBuf], take: &mut dyn FnMut(Documents) -> Result<(
     for path in paths {
         let mut count = 0;
         let is_in_directory = path.as_os_str() != "-" && path.is_dir();
-        for file in if is_in_directory { json_files(path)? } else { vec![path.clone()] } {
-            let (name, text) = load(&file)?;
-            let mut found = Documents::default();
-            Source { name: &name, text: &Arc::new(text), is_in_directory }.read(&mut found)?;
+        let mut count_and_take = |found: Documents| {
             count += found.reports.len() + found.checks.len();
-            take(found)?;
+            take(found)
+        };
+        if is_in_directory {
+            read_in_parallel(&json_files(path)?, &mut count_and_take)?;
+        } else {
+            count_and_take(read_file(path, false)?)?;
         }
         if count == 0 {
             return Err(Error::in_file(path.display(), "it holds no report"));
         }
     }
     Ok(())
+}
+
+fn read_file(path: &Path, is_in_directory: bool) -> Result<Documents> {
+    let (name, text) = load(path)?;
+    let mut found = Documents::default();
+    Source { name: &name, text: &Arc::new(text), is_in_directory }.read(&mut found)?;
+    Ok(found)
+}
+
+/// Parses a directory's files on several threads, and hands them to `take` in their order.
+fn read_in_parallel(
+    files: &[PathBuf],
+    take: &mut dyn FnMut(Documents) -> Result<()>,
+) -> Result<()> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let readers = cores.min(MAX_READERS).min(files.len());
+    thread::scope(|scope| {
+        let mut queues = Vec::new();
+        for first in 0..readers {
+            let (sender, queue) = mpsc::sync_channel(1);
+            let started = thread::Builder::new().spawn_scoped(scope, move || {
+                for file in files.iter().skip(first).step_by(readers) {
+                    if sender.send(read_file(file, true)).is_err() {
+                        break;
+                    }
+                }
+            });
+            queues.push(started.is_ok().then_some(queue));
+        }
+        for (file, queue) in files.iter().zip(queues.iter().cycle()) {
+            // Under a limit on threads, this one reads the files of those that could not start.
+            match queue.as_ref().and_then(|queue| queue.recv().ok()) {
+                Some(found) => take(found?)?,
+                None => take(read_file(file, true)?)?,
+            }
+        }
+        Ok(())
+    })
 }
 
 /// What every document has, read first so that a newer one is refused by name.
