@@ -58,6 +58,19 @@ pub(crate) fn hash(value: u64) -> u64 {
     mixed ^ (mixed >> 31)
 }
 
+/// The next of the numbers below `count`, in one cycle through all of them that has no stride.
+///
+/// A congruential generator has full period over a power of two. Greater numbers are stepped over.
+pub(crate) fn next_in_cycle(mut number: u64, count: u64) -> u64 {
+    loop {
+        number = number.wrapping_mul(0x5851_F42D_4C95_7F2D).wrapping_add(0x1405_7B7E_F767_814F);
+        number &= count.next_power_of_two() - 1;
+        if number < count {
+            return number;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,6 +80,17 @@ mod tests {
         let samples = [10.0, 11.0, 9.0, 10.0, 1e9];
         assert_eq!((median(&samples), spread(&samples)), (10.0, 0.1));
         assert_eq!(median(&[4.0, 1.0, 2.0, 3.0]), 2.5);
+    }
+
+    #[test]
+    fn a_cycle_visits_every_number_once() {
+        for count in [1, 2, 3, 64, 1000, 4097] {
+            let all = std::iter::successors(Some(0), |number| Some(next_in_cycle(*number, count)));
+            let mut visited: Vec<u64> = all.take(count as usize + 1).collect();
+            assert_eq!(visited.pop(), Some(0));
+            visited.sort_unstable();
+            assert!(visited.into_iter().eq(0..count));
+        }
     }
 
     #[test]

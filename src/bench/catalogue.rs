@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::engine::Test;
+use super::engine::{Parameter, Test};
 use super::families;
 use crate::dispatch::Target;
 use crate::error::{Error, Result, suggestion};
+use crate::statistics::grouped;
 
 /// In the order in which they run.
 const CATALOGUE: &[&[Test]] = &[
@@ -48,6 +49,12 @@ pub(crate) fn tests_between_hosts() -> impl Iterator<Item = &'static Test> + Clo
 
 fn all() -> impl Iterator<Item = &'static Test> + Clone {
     tests().chain(tests_between_hosts()).chain(loads())
+}
+
+/// Every parameter along which some test makes a curve, each once.
+pub(crate) fn parameters() -> impl Iterator<Item = &'static Parameter> {
+    let all = tests().flat_map(Test::parameters);
+    grouped(all, |parameter| parameter.name).into_iter().map(|(_, same)| same[0])
 }
 
 /// `None` for a test that this version does not know.

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::engine::Case;
 use super::engine::sizing::{self, Room};
+use super::engine::{Case, Params};
 use super::options::BenchOptions;
 use crate::report::{SCHEMA_VERSION, Warning};
 use crate::statistics::grouped;
@@ -61,6 +61,9 @@ pub(crate) struct Estimate {
     /// For a test between hosts, its round. The pairs of a round run at once, each way in turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub round: Option<usize>,
+    /// These are the parameters in its key.
+    #[serde(skip)]
+    pub params: Params,
     /// Cases that start together have the same. `None` for one that runs alone.
     #[serde(skip)]
     step: Option<String>,
@@ -70,7 +73,7 @@ impl Estimate {
     pub fn of(case: &Case, options: &BenchOptions) -> Self {
         let (test, device, rules) = (case.test, &case.target().info, case.rules(options.time));
         let size = case.check_suits().and_then(|()| {
-            sizing::choose(test, case.size(), device, &Room::of(device).within(case.host_bytes))
+            sizing::choose(test, case.size(), device, &case.share_of(Room::of(device)))
         });
         let rounds = f64::from(options.repeat.unwrap_or(1));
         let bytes = size.as_ref().map_or(0, |bytes| *bytes);
@@ -86,6 +89,7 @@ impl Estimate {
             reason: size.err().map(|error| error.reason()),
             host: None,
             round: None,
+            params: case.params().clone(),
             step: options.together.then(|| case.step.clone()),
         }
     }

@@ -15,19 +15,23 @@ mod tests;
 pub(crate) use between_hosts::{Series, series_of, shared_size};
 pub(crate) use catalogue::{
     Ceiling, ceiling_of, check_test_name, loads, names_a_load, names_a_test_between_hosts,
-    place_in_tables, test_named, test_names, tests, tests_between_hosts, unit_label, units_of,
+    parameters, place_in_tables, test_named, test_names, tests, tests_between_hosts, unit_label,
+    units_of,
 };
 pub(crate) use diagnosis::{SHORT_LOAD, plan_diagnosis};
 pub(crate) use engine::{
-    CacheUse, Case, Floor, Group, Progress, Seat, Session, Signal, Test, summarise,
+    CacheUse, Case, Floor, Group, Matrix, Parameter, Params, Progress, Seat, Session, Signal, Test,
+    summarise,
 };
 pub(crate) use estimate::{Estimate, Plan};
 pub(crate) use families::bandwidth::READING_TESTS;
+pub(crate) use families::disk::{CHECKPOINT_TEST, READING_A_DISK};
 pub(crate) use families::network::{
     SOCKET_TRANSPORT, Span, log_settings, span_of, transport_in, warnings_in,
 };
+pub(crate) use families::threads::THREADS;
 pub use options::BenchOptions;
-pub(crate) use plan::{join, plan, plan_loads, share_host_memory};
+pub(crate) use plan::{HOSTS, join, join_hosts, plan, plan_loads, share_host_memory};
 pub(crate) use proven::{excuse_unproven, withdraw_excuses};
 
 use crate::dispatch::Target;

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::{check_test_name, names_a_load, tests, tests_between_hosts};
-use super::engine::Test;
+use super::catalogue::{check_test_name, names_a_load, parameters, tests, tests_between_hosts};
+use super::engine::{AskedValues, Parameter, Test};
+use super::families::threads::THREADS;
+use crate::device::Name;
 use crate::error::{Error, Result};
 
 /// What [`bench`](crate::bench()) measures. The default is the default set of tests, at sizes
@@ -16,7 +18,8 @@ pub struct BenchOptions {
     pub(crate) tests: Vec<String>,
     pub(crate) skipped: Vec<String>,
     pub(crate) sizes: Vec<u64>,
-    pub(crate) threads: Vec<u32>,
+    /// The values for the tests' axes.
+    pub(crate) asked: AskedValues,
     pub(crate) time: Option<Duration>,
     pub(crate) sweep: bool,
     /// Only the command line can measure several devices.
@@ -57,10 +60,10 @@ impl BenchOptions {
         self
     }
 
-    /// Sets the threads that a CPU uses. Other devices ignore it.
+    /// Sets the threads that a CPU or a disk uses. Other devices ignore it.
     #[must_use]
     pub fn threads(mut self, threads: u32) -> Self {
-        self.threads = vec![threads];
+        self.asked.insert(THREADS.name.to_owned(), vec![threads.into()]);
         self
     }
 
@@ -87,22 +90,43 @@ impl BenchOptions {
         self.skipped.iter().any(|name| Test::is_meant_by(test.name, name))
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
-        self.tests.iter().chain(&self.skipped).try_for_each(|name| check_test_name(name))?;
-        if let Some(name) = self.tests.iter().find(|name| names_a_load(name)) {
-            return Err(Error::invalid(format!("{name} runs only in 'devtool stress'")));
-        }
-        let is_wanted = |test: &&Test| match &self.tests[..] {
+    fn wants(&self, test: &Test) -> bool {
+        let is_meant = match &self.tests[..] {
             [] => {
                 test.is_default || (self.sweep && test.sweep.is_some_and(|sweep| sweep.is_default))
             }
             names => names.iter().any(|name| Test::is_meant_by(test.name, name)),
         };
-        if tests().chain(tests_between_hosts()).filter(is_wanted).all(|test| self.skips(test)) {
+        is_meant && !self.skips(test)
+    }
+
+    /// Refuses a flag that would change nothing on these devices.
+    pub(crate) fn check_heeded(&self, devices: &[Name]) -> Result<()> {
+        for parameter in parameters().filter(|known| self.asked.contains_key(known.name)) {
+            let Some(flag) = &parameter.flag else { continue };
+            let Some(api) = flag.only_for else { continue };
+            let long = flag.long;
+            if !devices.iter().any(|name| name.is_of(api)) {
+                return Err(Error::invalid(format!("--{long} is for a {0}; name one", api.0)));
+            }
+            if !tests_with(parameter).any(|test| self.wants(test)) {
+                let names: Vec<&str> = tests_with(parameter).map(|test| test.name).collect();
+                return Err(Error::invalid(format!("--{long} is only for {}", names.join(", "))));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.tests.iter().chain(&self.skipped).try_for_each(|name| check_test_name(name))?;
+        if let Some(name) = self.tests.iter().find(|name| names_a_load(name)) {
+            return Err(Error::invalid(format!("{name} runs only in 'devtool stress'")));
+        }
+        if !tests().chain(tests_between_hosts()).any(|test| self.wants(test)) {
             return Err(Error::invalid("every test that was asked for is skipped"));
         }
-        if self.sizes.contains(&0) || self.threads.contains(&0) || self.time == Some(Duration::ZERO)
-        {
+        let mut numbers = self.asked.values().flatten().chain(&self.sizes);
+        if numbers.any(|number| *number == 0) || self.time == Some(Duration::ZERO) {
             return Err(Error::invalid("sizes, threads and time must be above zero"));
         }
         if self.sweep && !self.sizes.is_empty() {
@@ -110,4 +134,8 @@ impl BenchOptions {
         }
         Ok(())
     }
+}
+
+fn tests_with(parameter: &Parameter) -> impl Iterator<Item = &'static Test> {
+    tests().filter(|test| test.parameters().any(|own| own.name == parameter.name))
 }

@@ -2,12 +2,15 @@
 
 use super::catalogue::{is_default_for, loads, tests};
 use super::engine::sizing::{self, Room};
-use super::engine::{AxisValue, Case, Scope, Sizes, Test};
+use super::engine::{AskedValues, AxisValue, Case, Scope, Sizes, Test};
 use super::options::BenchOptions;
 use crate::dispatch::Target;
 use crate::host::HostMemory;
 use crate::report::Param;
 use crate::statistics::grouped;
+
+/// The parameter that tells how many hosts were to run a case at the same time.
+pub(crate) const HOSTS: &str = "hosts";
 
 const SWEEP_FROM_BYTES: u64 = 4096;
 
@@ -22,7 +25,7 @@ pub(crate) fn plan(
     let cases_on = |target: &Target, test: &'static Test| {
         let (is_named_in_full, is_together) = (options.names(test.name), options.together);
         let scope =
-            Scope { target, named, gpus, is_named_in_full, threads: &options.threads, is_together };
+            Scope { target, named, gpus, is_named_in_full, asked: &options.asked, is_together };
         cases(test, &scope, options)
     };
     let takes_part_in_anothers = |test: &'static Test| {
@@ -61,7 +64,7 @@ pub(crate) fn plan_loads(target: &Target, options: &BenchOptions) -> Vec<Case> {
         named: &[],
         gpus: &[],
         is_named_in_full: true,
-        threads: &[],
+        asked: &AskedValues::new(),
         is_together: false,
     };
     let wanted = loads().filter(|load| options.tests.is_empty() || options.names(load.name));
@@ -89,7 +92,19 @@ pub(crate) fn join<'a>(devices: impl Iterator<Item = &'a mut Vec<Case>>) {
         };
         for case in cases.into_iter().filter(|case| case.check_suits().is_ok()) {
             *case = case.with(&value);
+            case.sharers = count as u64;
         }
+    }
+}
+
+/// Makes cases that are already joined run together with those of other hosts. `devices` counts
+/// those of all hosts.
+pub(crate) fn join_hosts<'a>(cases: impl Iterator<Item = &'a mut Case>, hosts: u64, devices: u64) {
+    let params = vec![(HOSTS, Param::Integer(hosts)), ("together", Param::Integer(devices))];
+    let value = AxisValue { params, ..AxisValue::default() };
+    for case in cases.filter(|case| case.check_suits().is_ok()) {
+        *case = case.with(&value);
+        case.sharers = devices.max(1);
     }
 }
 
@@ -113,7 +128,7 @@ fn cases(test: &'static Test, scope: &Scope<'_>, options: &BenchOptions) -> Vec<
     first.in_sweep = options.sweep && test.sweep.is_some();
     let sizes = sizes(&first, options);
     let mut cases = vec![first];
-    for values in test.axes.iter().map(|axis| axis(scope)).chain([sizes]) {
+    for values in test.axes.iter().map(|axis| (axis.values)(scope)).chain([sizes]) {
         cases = cases.iter().flat_map(|case| values.iter().map(|value| case.with(value))).collect();
     }
     cases

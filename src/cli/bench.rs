@@ -3,8 +3,7 @@
 use crate::error::Result;
 use std::time::Duration;
 
-use indexmap::IndexSet;
-
+use super::axes::AxisArguments;
 use super::run_arguments::RunArguments;
 use super::test_name::TestName;
 use crate::bench::{BenchOptions, Test, tests, tests_between_hosts};
@@ -28,6 +27,7 @@ Examples:
   devtool bench cpu --sweep --threads 1
   devtool bench all --test all --dry-run
   devtool bench disk:.
+  devtool bench disk:. --test disk.random-read --depth 1,8,32
   devtool bench all --host 'gpu[01-04]' -o 'reports/{host}.json'
   devtool bench net --host 'gpu[01-04]'")]
 pub(super) struct Arguments {
@@ -46,10 +46,9 @@ pub(super) struct Arguments {
     /// Run at every size from 4 KiB to beyond the last cache, and draw a chart
     #[arg(long, conflicts_with = "size")]
     sweep: bool,
-    /// Threads on the CPU; several, such as 1,2,4, give a curve [default: all that affinity and quota allow]
-    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
-    threads: Vec<u32>,
-    /// Run each test on all the devices at the same moment
+    #[command(flatten)]
+    axes: AxisArguments,
+    /// Run each test on all the devices at the same moment; disks also on all hosts
     #[arg(long)]
     together: bool,
     /// Measure between every two hosts, and not in three rounds of pairs
@@ -71,7 +70,7 @@ pub(super) struct Arguments {
 impl Arguments {
     pub fn task(&self) -> Result<Task> {
         let options = BenchOptions {
-            threads: IndexSet::<u32>::from_iter(self.threads.clone()).into_iter().collect(),
+            asked: self.axes.0.clone(),
             together: self.together,
             all_pairs: self.all_pairs,
             repeat: self.repeat.filter(|rounds| *rounds > 1),

@@ -56,33 +56,32 @@ pub(super) fn run(
     let is_saved_again = questions.is_some() || orders.between_hosts.is_some();
     let mut responses = Vec::new();
     if let Some(order) = &orders.on_each_host {
-        responses =
-            supervisor::ask_all(&ssh, &hosts, order, parallel, &mut |host, event| match event {
-                HostEvent::Notice(Notice::SoFar(report)) => {
-                    files.get(host).into_iter().for_each(|file| file.refresh(&report));
-                    so_far.update(host, *report);
+        let is_together = supervisor::runs_together(order, hosts.len());
+        let ask = if is_together { supervisor::ask_all_together } else { supervisor::ask_all };
+        responses = ask(&ssh, &hosts, order, parallel, &mut |host, event| match event {
+            HostEvent::Notice(Notice::SoFar(report)) => {
+                files.get(host).into_iter().for_each(|file| file.refresh(&report));
+                so_far.update(host, *report);
+            }
+            HostEvent::Notice(notice) if hosts.len() == 1 => progress.show(notice),
+            HostEvent::Notice(notice) => show_among_many(&progress, host, notice, output.verbose),
+            HostEvent::Finished(Response { report, .. }) => {
+                progress.advance(1, host);
+                if let Some(reason) = &report.host.reason {
+                    progress.say("error", &format!("{host}: {reason}"));
                 }
-                HostEvent::Notice(notice) if hosts.len() == 1 => progress.show(notice),
-                HostEvent::Notice(notice) => {
-                    show_among_many(&progress, host, notice, output.verbose)
-                }
-                HostEvent::Finished(Response { report, .. }) => {
-                    progress.advance(1, host);
-                    if let Some(reason) = &report.host.reason {
-                        progress.say("error", &format!("{host}: {reason}"));
-                    }
-                    so_far.update(host, report.clone());
-                    finished.insert(host.to_owned());
-                    if let Some(file) = files.get(host) {
-                        // The last save of a file that will change again comes when all hosts are done.
-                        if is_saved_again {
-                            file.refresh(report);
-                        } else {
-                            saved = saved.clone().and(file.save_one(report));
-                        }
+                so_far.update(host, report.clone());
+                finished.insert(host.to_owned());
+                if let Some(file) = files.get(host) {
+                    // The last save of a file that will change again comes when all hosts are done.
+                    if is_saved_again {
+                        file.refresh(report);
+                    } else {
+                        saved = saved.clone().and(file.save_one(report));
                     }
                 }
-            })?;
+            }
+        })?;
     }
     if let Some(order) = &orders.between_hosts {
         let mut show = |host: &str, notice| match notice {

@@ -1,6 +1,7 @@
 //! The command line: arguments, and one thin file for each command.
 
 mod arguments;
+mod axes;
 mod bench;
 mod check;
 mod diag;

@@ -4,10 +4,10 @@
 //! queued on a block that is freed or reused.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::cores::Cores;
 use super::info::{Board, DeviceInfo};
 use super::job::{Job, MatrixJob};
 use super::kernel::{Kernel, Variant};
@@ -17,6 +17,8 @@ use super::node::Node;
 use super::number::Number;
 use super::pool::Pool;
 use super::readings::Readings;
+use super::storage::Storage;
+use super::timing::Timing;
 use super::topology::Wiring;
 use crate::error::{Error, Result};
 
@@ -124,6 +126,10 @@ pub(crate) trait Driver: Send + Sync {
         Err(Error::unsupported("this device is not a disk; try disk:PATH"))
     }
 
+    fn cores(&self) -> Result<&dyn Cores> {
+        Err(Error::unsupported("only a CPU has cores that a test can choose"))
+    }
+
     /// Times calls that have no clock on the device, such as allocations.
     fn time_calls(&self, calls: &mut dyn FnMut() -> Result<()>) -> Result<Timing> {
         Timing::on_host(calls)
@@ -142,29 +148,6 @@ pub(crate) trait Driver: Send + Sync {
     /// The same device with only one NUMA node's cores, and its blocks on one node's memory.
     fn on_nodes(&self, _cores: u32, _memory: u32) -> Result<Arc<dyn Driver>> {
         Err(Error::unsupported("this device has no NUMA nodes"))
-    }
-}
-
-/// How long a batch of work took.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Timing {
-    /// From submitting the work until the wait for it ended.
-    pub host_seconds: f64,
-    /// By the device's own clock, as it reported; the sampler judges whether to believe it.
-    pub device_seconds: Option<f64>,
-    /// The longest that one of the host threads which did the work was kept from its core.
-    pub waited_seconds: f64,
-}
-
-impl Timing {
-    pub fn new(host_seconds: f64, device_seconds: Option<f64>) -> Self {
-        Self { host_seconds, device_seconds, waited_seconds: 0.0 }
-    }
-
-    pub fn on_host(work: impl FnOnce() -> Result<()>) -> Result<Timing> {
-        let start = Instant::now();
-        work()?;
-        Ok(Timing::new(start.elapsed().as_secs_f64(), None))
     }
 }
 
@@ -285,40 +268,6 @@ pub(crate) trait Compute {
     fn multiply(&self, job: MatrixJob<'_>, _repeats: u64) -> Result<Timing> {
         Err(Error::unsupported(format!("this route multiplies no {} matrices", job.number.name())))
     }
-}
-
-pub(crate) trait Storage {
-    /// An empty scratch file, or the existing file that the user named, opened read-only.
-    fn test_file(&self) -> Result<Box<dyn TestFile>>;
-}
-
-/// Blocks of a file and the memory that holds them, back to back and page-aligned.
-pub(crate) struct Requests<'a> {
-    pub offsets: &'a [u64],
-    pub block_bytes: usize,
-    /// How many are in flight at once.
-    pub depth: usize,
-    pub memory: &'a mut [u8],
-}
-
-pub(crate) trait TestFile {
-    /// The length of an existing file; `None` for a scratch file.
-    fn existing_bytes(&self) -> Option<u64>;
-
-    /// Why figures will come from memory and not from the disk, if those of its first `bytes` will.
-    fn cached_because(&self, bytes: u64) -> Option<String>;
-
-    /// What keeps requests in flight, for a result's `method`.
-    fn engine(&self, depth: usize) -> &'static str;
-
-    /// Reserves a scratch file's space, so that writes need not extend it.
-    fn reserve(&mut self, bytes: u64) -> Result<()>;
-
-    /// The timing leaves out starting any threads.
-    fn read(&mut self, requests: Requests<'_>) -> Result<Timing>;
-
-    /// Writes, then flushes to the medium.
-    fn write(&mut self, requests: Requests<'_>) -> Result<Timing>;
 }
 
 /// Live readings for the devices that one interface knows, by whatever route they are used.

@@ -8,6 +8,7 @@ mod process;
 mod region;
 mod scheduling;
 pub(crate) mod sysroot;
+mod threads;
 mod topology;
 
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -27,4 +28,5 @@ pub(crate) use region::Region;
 #[cfg(feature = "cli")]
 pub(crate) use scheduling::count_pauses;
 pub(crate) use scheduling::{CoreUse, pauses, thread_time};
+pub(crate) use threads::run_at_once;
 pub(crate) use topology::{Core, Topology};

@@ -6,6 +6,7 @@
 mod answers;
 mod comparing;
 mod evidence;
+mod feeding;
 mod health;
 mod history;
 mod inventory;
@@ -60,6 +61,9 @@ pub(crate) fn ask_with_history(
     let answered: Vec<_> = hosts.iter().filter(|host| host.has_answered()).collect();
     for host in &answered {
         measured::judge(host, questions, &mut answers);
+        if [Depth::Measured, Depth::AsRun].contains(&questions.depth) {
+            feeding::add_notes(host, &mut answers);
+        }
         #[cfg(feature = "cli")]
         for rule in &questions.rules {
             answers.verdicts.extend(rule.judge(host));

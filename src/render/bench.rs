@@ -1,10 +1,11 @@
 //! The results of one report: a table per device, curves, matrices and totals.
 
 use super::footnotes::Footnotes;
+use super::labels::{asked_labels, with_labels};
 use super::page::{Column, Page, Table};
-use super::words::{asked_size, asked_threads, count, in_unit, kind, outcome, percent};
-use super::{chart, doctor, matrix, network, rounds, routes, scaling, sweep};
-use crate::bench::{place_in_tables, span_of};
+use super::words::{in_unit, kind, outcome, percent};
+use super::{chart, doctor, matrix, network, rounds, routes, scaling, sweep, totals};
+use crate::bench::{THREADS, parameters, place_in_tables, span_of};
 use crate::device::DeviceKind;
 use crate::report::{Measurement, Report};
 use crate::statistics::grouped;
@@ -12,7 +13,7 @@ use crate::units::format_bytes;
 
 /// The threads, if all results that have any had the same.
 fn thread_count(results: &[&Measurement]) -> Option<u64> {
-    let mut counts = results.iter().filter_map(|result| result.integer("threads"));
+    let mut counts = results.iter().filter_map(|result| result.integer(THREADS.name));
     counts.next().filter(|first| counts.all(|other| other == *first))
 }
 
@@ -25,7 +26,7 @@ pub(super) fn device_heading(report: &Report, results: &[&Measurement]) -> Strin
         device.and_then(|device| device.name.clone()),
         device.filter(|d| d.kind == DeviceKind::Software || d.masked || d.lost).map(kind),
         (first.device != *name).then(|| format!("also {}", first.device)),
-        thread_count(results).map(|threads| count(threads as usize, "thread")),
+        thread_count(results).map(THREADS.label),
     ];
     format!("{name}  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
@@ -44,26 +45,23 @@ fn device(
     let on_route = |result: &Measurement| {
         if has_routes { format!(" on {}", result.route) } else { String::new() }
     };
-    let has_curves =
-        thread_count(&results).is_none() && results.iter().any(|r| asked_threads(r).is_some());
+    let in_heading = thread_count(&results).map(|_| THREADS.name);
     let (swept, single): (Vec<_>, Vec<_>) =
         results.iter().copied().partition(|result| result.flag("sweep"));
-    let (curves, single): (Vec<_>, Vec<_>) =
-        single.into_iter().partition(|result| has_curves && asked_threads(result).is_some());
+    let (curves, single) = scaling::find(&single);
     if has_routes {
         page.table(routes::side_by_side(&single, width, footnotes));
     } else {
-        page.table(table(&single, footnotes));
+        page.table(table(&single, in_heading, footnotes));
     }
     page.chart(chart::shares_of_peak(&single, |result| result.test.clone() + &on_route(result)));
-    for (_, series) in grouped(curves, |result| (&result.test, asked_size(result))) {
-        scaling::draw(&mut page, &series, width, footnotes);
+    for series in &curves {
+        scaling::draw(&mut page, series, width, footnotes);
     }
-    for ((route, test, threads), series) in grouped(swept, |result| {
-        (on_route(result), &result.test, result.integer("threads").filter(|_| has_curves))
+    for ((name, labels), series) in grouped(swept, |result| {
+        (result.test.clone() + &on_route(result), asked_labels(result, in_heading))
     }) {
-        let threads = threads.map(|threads| format!(", {}", count(threads as usize, "thread")));
-        let title = format!("{test}{route}{}", threads.unwrap_or_default());
+        let title = with_labels(name, &labels);
         page.append(sweep::draw(
             title,
             &series,
@@ -85,7 +83,7 @@ pub(super) fn results(report: &Report, width: usize) -> Page {
     }
     matrix::draw_all(&mut page, &in_matrices, &mut footnotes);
     network::draw(&mut page, [report].into_iter(), &mut footnotes);
-    totals(&mut page, &report.results);
+    totals::within_host(&mut page, &report.results);
     rounds::draw(&mut page, &report.results);
     footnotes.write(&mut page);
     doctor::findings(&mut page, report);
@@ -119,43 +117,18 @@ pub(super) fn row(result: &Measurement, footnotes: &mut Footnotes) -> Vec<String
     ]
 }
 
-fn table(results: &[&Measurement], footnotes: &mut Footnotes) -> Table {
+/// Each parameter has a column after the size, unless the heading tells of it.
+fn table(results: &[&Measurement], in_heading: Option<&str>, footnotes: &mut Footnotes) -> Table {
+    const FIRST_PARAMETER: usize = 2;
     let rows = results.iter().map(|result| row(result, footnotes)).collect();
-    Table { rows, ..Table::new(COLUMNS) }.without_empty_columns()
-}
-
-/// What the devices did between them, for each rate that was measured on all at once.
-fn totals(page: &mut Page, results: &[Measurement]) {
-    let together =
-        results.iter().filter(|result| result.integer("together") > Some(1) && result.unit != "s");
-    let mut table = Table::new([
-        Column::Name("Test"),
-        Column::Figure("Devices"),
-        Column::Figure("Slowest"),
-        Column::Figure("Total"),
-    ]);
-    let mut together: Vec<&Measurement> = together.collect();
-    together.sort_by_cached_key(|result| place_in_tables(&result.test));
-    let mut turns = Vec::new();
-    for (_, own) in grouped(together, |result| (&result.route, &result.test, asked_size(result))) {
-        turns.extend(own.into_iter().enumerate());
+    let mut table = Table { rows, ..Table::new(COLUMNS) };
+    let shown = parameters().filter(|parameter| Some(parameter.name) != in_heading);
+    for (at, parameter) in (FIRST_PARAMETER..).zip(shown) {
+        table.columns.insert(at, Column::Figure(parameter.title));
+        table.header.insert(at, parameter.title.to_owned());
+        for (row, result) in table.rows.iter_mut().zip(results) {
+            row.insert(at, result.integer(parameter.name).map(parameter.cell).unwrap_or_default());
+        }
     }
-    for (_, step) in grouped(turns, |(turn, result)| (&result.test, asked_size(result), *turn)) {
-        let (first, rates) =
-            (step[0].1, Vec::from_iter(step.iter().filter_map(|(_, result)| result.figure())));
-        let Some(slowest) = rates.iter().copied().reduce(f64::min) else { continue };
-        let size =
-            asked_size(first).map(|bytes| format!(" {}", format_bytes(bytes))).unwrap_or_default();
-        let devices = if rates.len() < step.len() {
-            format!("{} of {}", rates.len(), step.len())
-        } else {
-            step.len().to_string()
-        };
-        let [slowest, total] = [slowest, rates.iter().sum()].map(|rate| in_unit(rate, first));
-        table.rows.push(vec![format!("{}{size}", first.test), devices, slowest, total]);
-    }
-    if !table.rows.is_empty() {
-        page.heading("All together");
-        page.table(table);
-    }
+    table.without_empty_columns()
 }

@@ -1,10 +1,11 @@
 //! The verdicts: a table for each rule, with the reasons as footnotes.
 
 use super::footnotes::Footnotes;
+use super::labels::series_name;
 use super::margins::{figures, test_of};
 use super::page::{Block, Column, Page, Table};
 use super::problems;
-use super::words::{percent, series_name};
+use super::words::percent;
 use crate::bench::place_in_tables;
 use crate::report::{Judgement, Verdict, VerdictStatus};
 use crate::statistics::grouped;

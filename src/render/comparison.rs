@@ -1,10 +1,11 @@
 //! Several reports side by side, with what differs between them.
 
 use super::bench::device_heading;
+use super::labels::series_name;
 use super::page::{Column, Page, Table};
 use super::report::{shortfalls, view};
-use super::words::{count, or_unknown, outcome, series_name, signed_percent};
-use super::{fleet, network};
+use super::words::{count, or_unknown, outcome, signed_percent};
+use super::{fleet, network, totals};
 use crate::bench::{place_in_tables, span_of};
 use crate::judge::{Change, comparable_results, counterpart, method_difference, tolerance_of};
 use crate::report::{Measurement, Report, Saved};
@@ -80,6 +81,7 @@ pub(super) fn comparison(reports: &[Saved], width: usize) -> Page {
     }
     if has_several_hosts {
         page.append(network::page(reports));
+        totals::across_hosts(&mut page, reports);
     }
     differences(&mut page, reports, &series);
     fleet::spread_charts(&mut page, &comparable_results(reports));

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use super::chart::{Chart, Strip};
 use super::footnotes::Footnotes;
+use super::labels::series_name;
 use super::page::{Block, Column, Page, Table};
 use super::ranges::folded;
 use super::report::{report, shortfalls, view};
-use super::words::{count, in_unit, outcome, series_name, signed_percent};
-use super::{bench, doctor, list, network, problems, stress};
+use super::words::{count, in_unit, outcome, signed_percent};
+use super::{bench, doctor, list, network, problems, stress, totals};
 use crate::bench::{place_in_tables, span_of};
 use crate::judge::{ComparableResults, comparable_results, improvement, tolerance_of};
 use crate::report::{Finding, Judgement, Saved, Status};
@@ -88,6 +89,7 @@ fn results(page: &mut Page, reports: &[Saved]) {
         page.table(table.without_empty_columns());
     }
     network::draw(page, reports.iter().map(|saved| &saved.report), &mut footnotes);
+    totals::across_hosts(page, reports);
     footnotes.write(page);
     for saved in reports {
         for found in &saved.report.findings {
@@ -141,6 +143,7 @@ pub(super) fn summary(reports: &[Saved]) -> Page {
         devices(&mut page, reports);
     }
     page.append(between_hosts);
+    totals::across_hosts(&mut page, reports);
     spread_charts(&mut page, &groups);
     conclude(&mut page, reports, "report");
     page

@@ -2,8 +2,9 @@
 
 use super::chart::Chart;
 use super::history_chart::{Mark, Track, Tracks};
+use super::labels::series_name;
 use super::page::{Block, Page};
-use super::words::{count, series_name, signed_percent};
+use super::words::{count, signed_percent};
 use crate::bench::{place_in_tables, unit_label};
 use crate::judge::{COUNTERS, CardHistory, HostHistory, Series};
 use crate::statistics::median;

@@ -1,11 +1,12 @@
-//! Results that lead from one place to another, as matrices: between GPUs, and between NUMA nodes.
+//! Results that lead from one place to another, as matrices: between GPUs, NUMA nodes or cores.
 
 use super::footnotes::Footnotes;
+use super::labels::title;
 use super::page::{Column, Page, Table};
-use super::words::{asked_size, asked_threads, count};
+use crate::bench::{Matrix, test_named};
 use crate::report::{Measurement, Param};
 use crate::statistics::grouped;
-use crate::units::{figure, format_bytes};
+use crate::units::figure;
 
 pub(super) fn peer_of(result: &Measurement) -> Option<&str> {
     match result.params.get("peer")? {
@@ -14,11 +15,18 @@ pub(super) fn peer_of(result: &Measurement) -> Option<&str> {
     }
 }
 
+fn matrix_of(result: &Measurement) -> Option<&'static Matrix> {
+    test_named(&result.test)?.matrix()
+}
+
 /// A result's row and column.
 fn cell_of(result: &Measurement) -> Option<(String, String)> {
-    let node = |name| Some(format!("node {}", result.integer(name)?));
-    let between_peers = peer_of(result).map(|peer| (result.route.clone(), peer.to_owned()));
-    between_peers.or_else(|| node("cpu_node").zip(node("memory_node")))
+    if let Some(peer) = peer_of(result) {
+        return Some((result.route.clone(), peer.to_owned()));
+    }
+    let matrix = matrix_of(result)?;
+    let (row, column) = matrix.place_in(&result.params)?;
+    Some((format!("{} {row}", matrix.noun), format!("{} {column}", matrix.noun)))
 }
 
 pub(super) fn has_cell(result: &Measurement) -> bool {
@@ -26,21 +34,11 @@ pub(super) fn has_cell(result: &Measurement) -> bool {
 }
 
 pub(super) fn draw_all(page: &mut Page, results: &[&Measurement], footnotes: &mut Footnotes) {
-    for ((test, size, threads), results) in
-        grouped(results.iter().copied(), |r| (&r.test, asked_size(r), asked_threads(r)))
-    {
-        let size = size.map(|bytes| format!(" of {}", format_bytes(bytes))).unwrap_or_default();
-        let threads = threads
-            .map(|threads| format!(" by {}", count(threads as usize, "thread")))
-            .unwrap_or_default();
+    for (title, results) in grouped(results.iter().copied(), |result| title(result, None)) {
         let (unit, scale) = if results[0].unit == "s" { ("ns", 1e9) } else { ("GB/s", 1e-9) };
         let is_between_peers = peer_of(results[0]).is_some();
-        let way = if is_between_peers {
-            "from row to column"
-        } else {
-            "from the row's cores to the column's memory"
-        };
-        page.heading(format!("{test}{size}{threads}, in {unit} {way}"));
+        let way = matrix_of(results[0]).map_or("from row to column", |matrix| matrix.caption);
+        page.heading(format!("{title}, in {unit} {way}"));
         draw(page, &results, scale, footnotes);
         if results.iter().any(|result| is_staged(result)) {
             page.labelled("* ", "staged through the host; the other paths are direct");
@@ -77,8 +75,11 @@ fn draw(page: &mut Page, results: &[&Measurement], scale: f64, footnotes: &mut F
                     value + if is_staged(result) { "*" } else { "" } + &footnotes.marks(result)
                 }));
             }
-            table.rows.push(texts);
-            table.shades.push(shades);
+            // Half of a matrix that is the same both ways has rows that end early.
+            if texts[1..].iter().any(|text| text != "-") || peer_of(row[0].1).is_some() {
+                table.rows.push(texts);
+                table.shades.push(shades);
+            }
         }
         page.table(table);
     }

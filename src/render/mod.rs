@@ -6,6 +6,7 @@ mod escape;
 mod footnotes;
 mod history_chart;
 mod html;
+mod labels;
 mod markdown;
 mod page;
 mod plots;
@@ -48,6 +49,7 @@ mod stress;
 mod sweep;
 mod ticket;
 mod topology;
+mod totals;
 mod view;
 
 pub(crate) use self::csv::csv;

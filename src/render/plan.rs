@@ -1,5 +1,6 @@
 //! What `bench --dry-run` would do.
 
+use super::labels::case_name;
 use super::page::{Column, Page, Table};
 use super::words::count;
 use crate::bench::Plan;
@@ -35,9 +36,8 @@ pub(crate) fn plan(plan: &Plan) -> Page {
             [Column::Name("Test")].into_iter().chain(figures).chain([Column::Text("No figure")]),
         );
         for case in cases {
-            let peer = case.key.split(',').find_map(|part| part.strip_prefix("peer="));
             table.rows.push(vec![
-                peer.map_or(case.test.clone(), |peer| format!("{} to {peer}", case.test)),
+                case_name(&case.test, &case.params),
                 bytes(case.size_bytes.unwrap_or(0)),
                 bytes(case.device_bytes),
                 bytes(case.host_bytes),

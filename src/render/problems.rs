@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
+use super::labels::series_name;
 use super::margins::figures;
 use super::page::{Block, Page};
 use super::ranges::folded;
-use super::words::{count, series_name};
+use super::words::count;
 use crate::report::{NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 

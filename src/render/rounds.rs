@@ -1,7 +1,8 @@
 //! The rounds of `bench --repeat`: how far each result moved between them.
 
+use super::labels::series_name;
 use super::page::{Column, Page, Table};
-use super::words::{in_unit, series_name};
+use super::words::in_unit;
 use crate::bench::place_in_tables;
 use crate::report::{Measurement, Round};
 

@@ -1,8 +1,9 @@
 //! One card's results by several routes, side by side.
 
 use super::footnotes::Footnotes;
+use super::labels::series_name;
 use super::page::{Column, Table};
-use super::words::{outcome, percent, series_name};
+use super::words::{outcome, percent};
 use crate::report::Measurement;
 use crate::statistics::grouped;
 

@@ -3,7 +3,7 @@
 use crate::bench::unit_label;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::report::{BackendStatus, Measurement};
-use crate::units::{format_bytes, format_decimal};
+use crate::units::format_decimal;
 
 pub(super) fn or_unknown(text: Option<impl Into<String>>) -> String {
     text.map_or_else(|| "unknown".to_owned(), Into::into)
@@ -81,27 +81,4 @@ pub(super) fn unit_of(result: &Measurement) -> &str {
 /// Any figure in a result's unit.
 pub(super) fn in_unit(value: f64, result: &Measurement) -> String {
     format_decimal(value, unit_of(result))
-}
-
-/// The size in a result's key, as against one that the test chose.
-pub(super) fn asked_size(result: &Measurement) -> Option<u64> {
-    result.key.split(',').find_map(|part| part.strip_prefix("size_bytes=")?.parse().ok())
-}
-
-/// Likewise, the threads of `--threads`.
-pub(super) fn asked_threads(result: &Measurement) -> Option<u64> {
-    result.integer("threads").filter(|_| result.key.contains(",threads="))
-}
-
-/// A key as people read it: `alloc.raw 4 KiB`.
-pub(super) fn series_name(key: &str) -> String {
-    let mut parts = key.split(',');
-    let mut name = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        match part.strip_prefix("size_bytes=").and_then(|size| size.parse().ok()) {
-            Some(bytes) => name.extend([" ", &format_bytes(bytes)]),
-            None => name.extend([" ", part]),
-        }
-    }
-    name
 }

@@ -76,6 +76,9 @@ pub struct Measurement {
     /// For `stress.memory`, the memory that it held and tested.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tested_bytes: Option<u64>,
+    /// For `latency.loaded`, the bandwidth that the other threads drew meanwhile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load_bytes_per_s: Option<f64>,
     /// For `stress`, the run over time. A result that failed keeps it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<Point>,
@@ -262,6 +265,19 @@ impl Measurement {
 
     pub(crate) fn integer(&self, name: &str) -> Option<u64> {
         self.params.get(name)?.integer()
+    }
+
+    /// A key's test, and its parameters' names and values.
+    pub(crate) fn split_key(key: &str) -> (&str, impl Iterator<Item = (&str, &str)>) {
+        let mut parts = key.split(',');
+        let test = parts.next().unwrap_or_default();
+        (test, parts.map(|part| part.split_once('=').unwrap_or((part, ""))))
+    }
+
+    /// The value that was asked for. `params` has what was used, whoever chose it.
+    pub(crate) fn key_integer(&self, name: &str) -> Option<u64> {
+        let (_, mut parts) = Self::split_key(&self.key);
+        parts.find(|(own, _)| *own == name)?.1.parse().ok()
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<&str> {

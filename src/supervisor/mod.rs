@@ -23,4 +23,4 @@ pub(crate) use network::{Orders, measure_network, split_order};
 pub(crate) use order::{
     DiagOptions, Exit, Level, Loading, Notice, Order, Response, StressOptions, Task, WatchOptions,
 };
-pub(crate) use remote::{ask_all, serve_remote, watch_all};
+pub(crate) use remote::{ask_all, ask_all_together, runs_together, serve_remote, watch_all};

@@ -71,22 +71,20 @@ pub(crate) struct WatchOptions {
     pub with_commands: bool,
 }
 
+pub(super) fn are_all_disks(names: &[Name]) -> bool {
+    !names.is_empty() && names.iter().all(|name| name.is_of(Api::DISK))
+}
+
 impl Task {
     /// Refuses options that none of the named devices would heed.
     pub fn check_suits(&self, names: &[Name]) -> Result<()> {
-        let is_disk = |name: &Name| matches!(name, Name::Route(route) if route.api == Api::DISK);
-        match self {
-            Task::Bench(options) | Task::Plan(options)
-                if (options.sweep || !options.threads.is_empty())
-                    && !names.is_empty()
-                    && names.iter().all(is_disk) =>
-            {
-                Err(Error::invalid(
-                    "a disk takes neither --sweep nor --threads; --size sets its file's size",
-                ))
-            }
-            _ => Ok(()),
+        let (Task::Bench(options) | Task::Plan(options)) = self else { return Ok(()) };
+        if options.sweep && are_all_disks(names) {
+            return Err(Error::invalid(
+                "a disk takes no --sweep; give several values to --block, --depth or --threads",
+            ));
         }
+        options.check_heeded(names)
     }
 
     pub fn command(&self) -> &'static str {

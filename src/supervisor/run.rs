@@ -236,7 +236,7 @@ fn plan(machine: &Machine, targets: &[Target], options: &BenchOptions) -> Result
 }
 
 /// Whether the tests that were asked for gave figures. That tells nothing of the machine's health.
-fn exit_of_bench(runs: &[DeviceRun], options: &BenchOptions) -> Exit {
+pub(super) fn exit_of_bench(runs: &[DeviceRun], options: &BenchOptions) -> Exit {
     let results = runs.iter().flat_map(|run| &run.results);
     let figures: Vec<&Measurement> = results.filter(|result| result.status == Status::Ok).collect();
     for (case, result) in runs.iter().flat_map(|run| run.cases.iter().zip(&run.results)) {

@@ -10,9 +10,11 @@ use crate::support::{Document, Sandbox, buffers, sim};
 const SIZE: u64 = 300_096;
 
 const ON_A_CPU: &str = "alloc.raw alloc.touch alloc.cached bandwidth.read bandwidth.write \
-    bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 latency.memory numa.read \
+    bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 latency.memory latency.loaded \
+    latency.cores numa.read \
     numa.latency compute.f64 compute.f32 compute.f16 compute.i32 tensor.bf16 tensor.i8";
-const ON_A_DISK: &str = "disk.read disk.write disk.random-read disk.latency";
+const ON_A_DISK: &str = "disk.read disk.write disk.random-read disk.random-write disk.latency \
+    disk.files disk.checkpoint";
 const ON_AN_ACCELERATOR: &str = "alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed \
     alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad \
     cache.l1 cache.l2 cache.l3 cache.shared transfer.upload \
@@ -46,7 +48,12 @@ fn conform(sandbox: Sandbox, route: &str, kinds: &[MemoryKind], lacks: &[&str], 
         Some("disk") => ON_A_DISK,
         _ => ON_AN_ACCELERATOR,
     };
-    assert_eq!(report.each("results", "test").join(" "), expected);
+    let mut tests = report.each("results", "test");
+    // An axis gives a test several results, and one core makes no pair.
+    tests.dedup();
+    let mut expected: Vec<&str> = expected.split(' ').collect();
+    expected.retain(|test| *test != "latency.cores" || tests.contains(test));
+    assert_eq!(tests, expected);
     assert_eq!(report["complete"], true);
     for result in report.items("results") {
         let is_among = |names: &[&str]| {
@@ -87,7 +94,13 @@ fn has_a_sound_figure(result: &Value) {
 
 #[test]
 fn cpu() {
-    conform(Sandbox::new(), "cpu", &[Device], &[], &["compute.f16", "cache", "tensor"]);
+    conform(
+        Sandbox::new(),
+        "cpu",
+        &[Device],
+        &[],
+        &["compute.f16", "cache", "tensor", "latency.loaded", "latency.cores"],
+    );
 }
 
 #[test]

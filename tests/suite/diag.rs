@@ -66,6 +66,9 @@ fn the_standard_level_runs_every_stage_and_names_a_wrong_card() {
     for test in ["bandwidth.copy", "compute.f32", "transfer.upload", "transfer.peer", "disk.read"] {
         report.result(test).is("ok", "");
     }
+    report.result("disk.checkpoint").is("ok", "");
+    sandbox.save("diag.json", &report).run("report diag.json").prints("for each of 2 GPUs");
+    assert!(report.each("verdicts", "code").contains(&"disk-checkpoint"));
     report.result("collective.all-reduce").is("failed", "wrong answer");
     report.result("stress.compute").is("ok", "");
     let mut verdicts = report.items("verdicts").iter();

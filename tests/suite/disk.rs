@@ -53,11 +53,97 @@ fn an_existing_file_is_only_read() {
 #[test]
 fn a_missing_or_full_disk_gets_a_clear_error() {
     let sandbox = Sandbox::new();
-    for option in ["--sweep", "--threads 2"] {
-        sandbox.run(&format!("bench disk:. {option}")).refuses("a disk takes neither");
-    }
     sandbox.run("bench disk:nowhere").exits(3).complains("disk:nowhere: cannot reach 'nowhere'");
     sandbox.json("bench disk:. --size 900TiB", 3).result("disk.write").is("skipped", "is free");
+}
+
+#[test]
+fn the_default_run_keeps_its_keys_and_parameters() {
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        sandbox.json("bench disk:. --dry-run", 0).each("cases", "key"),
+        ["disk.read", "disk.write", "disk.random-read", "disk.latency"]
+    );
+    for result in sandbox.json(&format!("bench disk:lib {SMALL}"), 0).items("results") {
+        let names = Vec::from_iter(result["params"].as_object().unwrap().keys());
+        assert_eq!(names, ["block_bytes", "cached", "depth", "size_bytes"]);
+    }
+}
+
+#[test]
+fn several_values_give_curves_and_one_gives_a_column() {
+    let sandbox = Sandbox::new();
+    let axes = "--test disk.random-write,disk.latency --depth 1,8,1 --threads 1,3 --block 8KiB";
+    let report = sandbox.json(&format!("bench disk:lib {axes} {SMALL}"), 0);
+    let mut keys = Vec::new();
+    for (threads, depth) in [(1, 1), (1, 8), (3, 1), (3, 8)] {
+        keys.push(format!(
+            "disk.random-write,block_bytes=8192,depth={depth},size_bytes=3145728,threads={threads}"
+        ));
+    }
+    keys.push("disk.latency,block_bytes=8192,size_bytes=3145728".to_owned());
+    assert_eq!(report.each("results", "key"), keys);
+    assert_eq!(report.each("results", "status"), ["ok"; 5]);
+    sandbox.save("a.json", &report);
+    sandbox
+        .run("report a.json")
+        .stays_plain()
+        .prints("Test Size Block Depth Median")
+        .prints("disk.latency 3 MiB 8 KiB 1 ")
+        .prints("disk.random-write of 3 MiB, 8 KiB blocks, 3 threads depth 1")
+        .prints("x1.00");
+    sandbox.run("report a.json --format html").prints("depth 8");
+    sandbox.run("report a.json a.json").prints("depth 8");
+    sandbox
+        .run(&format!("bench disk:lib {axes} --dry-run"))
+        .stays_plain()
+        .prints("8 KiB blocks, 3 threads, depth 8");
+}
+
+#[test]
+fn values_that_make_no_sense_are_refused_or_skipped_with_a_reason() {
+    let sandbox = Sandbox::new();
+    for (arguments, message) in [
+        ("disk:. --sweep", "a disk takes no --sweep"),
+        ("disk:. --depth 0", "from 1 to 1024"),
+        ("disk:. --depth 8,1025", "from 1 to 1024"),
+        ("disk:. --depth -1", "from 1 to 1024"),
+        ("disk:. --block 4kB", "a multiple of 4KiB"),
+        ("disk:. --block 1GiB", "at most 256 MiB"),
+        ("disk:. --block 0", "--block"),
+        ("disk:. --threads many", "--threads"),
+        ("cpu --depth 8", "--depth is for a disk"),
+        ("--block 4KiB", "--block is for a disk"),
+        ("disk:. --test disk.files --depth 8", "only for disk.read, disk.write"),
+    ] {
+        sandbox.run(&format!("bench {arguments}")).refuses(message);
+    }
+    for (test, axis, reason) in [
+        ("disk.write", "--depth 4", "need a file of 4 MiB, and it has 3 MiB"),
+        ("disk.read", "--block 4MiB", "raise --size"),
+        ("disk.checkpoint", "--block 4MiB", "at least 4 MiB"),
+        ("disk.files", "--threads 257", "at most 256"),
+    ] {
+        let report = sandbox.json(&format!("bench disk:lib --test {test} {axis} {SMALL}"), 3);
+        report.result(test).is("skipped", reason);
+    }
+}
+
+#[test]
+fn the_tests_that_write_run_on_several_threads_and_leave_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lib/0", "mine");
+    let tests = "--test disk.random-write,disk.files,disk.checkpoint";
+    let report = sandbox.json(&format!("bench disk:lib {tests} --threads 1,3 {SMALL}"), 0);
+    assert_eq!(report.each("results", "status"), ["ok"; 6]);
+    assert_eq!(report.each("results", "unit"), ["op/s", "op/s", "op/s", "op/s", "B/s", "B/s"]);
+    assert_eq!(entries(&sandbox, "lib"), 1);
+    sandbox.write("data.bin", [7; 1 << 16]);
+    let report = sandbox.json(&format!("bench disk:data.bin {tests}"), 3);
+    for result in report.items("results") {
+        result.is("unsupported", "only ever read");
+    }
+    assert_eq!(sandbox.read("data.bin").as_bytes(), [7; 1 << 16]);
 }
 
 #[cfg(target_os = "linux")]

@@ -34,6 +34,8 @@ mod conformance;
 #[cfg(target_os = "linux")]
 mod diag;
 #[cfg(target_os = "linux")]
+mod disk_trouble;
+#[cfg(target_os = "linux")]
 mod doctor;
 #[cfg(target_os = "linux")]
 mod drivers;
@@ -47,6 +49,8 @@ mod h100;
 mod health;
 #[cfg(target_os = "linux")]
 mod kernels;
+#[cfg(target_os = "linux")]
+mod latency;
 #[cfg(target_os = "linux")]
 mod launchers;
 #[cfg(target_os = "linux")]
@@ -75,6 +79,8 @@ mod readings;
 mod recipes;
 #[cfg(target_os = "linux")]
 mod repeat;
+#[cfg(target_os = "linux")]
+mod shared_disk;
 #[cfg(target_os = "linux")]
 mod signals;
 #[cfg(target_os = "linux")]

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::kernels::{self, ArithmeticKernel, MemoryKernel, Span};
-use super::{Processor, patterns, products, team};
+use super::{Processor, cores, patterns, products, team};
 use crate::device::kernel::{Kernel, MemoryOp, Variant};
 use crate::device::pattern::Pattern;
 use crate::device::{Compute, Job, Timing};
@@ -261,12 +261,7 @@ impl Processor {
         let position = Mutex::new(position);
         team::run(&self.team[..1], |_| {
             let mut position = lock(&position);
-            let mut at = **position;
-            for _ in 0..steps {
-                let Some(next) = links.get(at as usize) else { break };
-                at = *next;
-            }
-            **position = at;
+            **position = cores::follow(links, **position, steps);
         })
     }
 }

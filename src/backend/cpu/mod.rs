@@ -1,6 +1,7 @@
 //! The host's processors and memory.
 
 mod compute;
+mod cores;
 mod discover;
 mod kernels;
 mod memory;
@@ -14,7 +15,8 @@ use std::sync::Arc;
 pub(super) use monitor::open as monitor;
 
 use crate::device::{
-    Api, Backend, Compute, DeviceInfo, Driver, DriverFacts, FoundDevice, Memory, Route, RouteRank,
+    Api, Backend, Compute, Cores, DeviceInfo, Driver, DriverFacts, FoundDevice, Memory, Route,
+    RouteRank,
 };
 use crate::error::{Error, Result};
 use crate::host::{Core, Topology, cpu_quota};
@@ -61,6 +63,10 @@ impl Driver for Processor {
     }
 
     fn compute(&self) -> Result<&dyn Compute> {
+        Ok(self)
+    }
+
+    fn cores(&self) -> Result<&dyn Cores> {
         Ok(self)
     }
 

@@ -1,10 +1,21 @@
 //! Each system's way to open, size and bypass the cache for a file.
 
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Seek};
 use std::path::Path;
 
 pub(super) use platform::*;
+
+use crate::error::Error;
+
+pub(super) fn failure(writes: bool, cause: &io::Error) -> Error {
+    Error::io(if writes { "write" } else { "read" }, cause)
+}
+
+/// This is `fsync`. On macOS, `flush` is that already, and copes with a network share.
+pub(super) fn flush_with_metadata(file: &File) -> io::Result<()> {
+    if cfg!(target_vendor = "apple") { flush(file) } else { file.sync_all() }
+}
 
 /// Also right for a block device, whose metadata says 0.
 pub(super) fn len(mut file: &File) -> io::Result<u64> {
@@ -25,6 +36,18 @@ mod platform {
     /// A file with no name, which the kernel removes however the process ends.
     pub fn scratch(directory: &Path) -> io::Result<File> {
         tempfile::tempfile_in(directory)
+    }
+
+    /// Opens a file so that it bypasses the cache.
+    #[cfg(not(target_vendor = "apple"))]
+    pub fn open_direct(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+        std::os::unix::fs::OpenOptionsExt::custom_flags(options, libc::O_DIRECT).open(path)
+    }
+
+    /// Opens a file so that it bypasses the cache.
+    #[cfg(target_vendor = "apple")]
+    pub fn open_direct(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+        direct(&options.open(path)?, true)
     }
 
     /// A handle to the same file, with the same access, that bypasses the cache.
@@ -60,16 +83,21 @@ mod platform {
         }
     }
 
-    /// Sets the length, and where the system can, claims the space, so that no later write fails.
-    pub fn reserve(file: &File, bytes: u64) -> io::Result<()> {
-        let len = i64::try_from(bytes).map_err(|_| io::ErrorKind::FileTooLarge)?;
+    /// Writing past `ulimit -f` would raise a fatal signal.
+    pub fn check_limit(bytes: u64) -> io::Result<()> {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: `limit` is valid for the call to write.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-        // Passing `ulimit -f` would raise a fatal signal.
         if u128::from(bytes) > u128::from(limit.rlim_cur) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
+        Ok(())
+    }
+
+    /// Sets the length, and where the system can, claims the space, so that no later write fails.
+    pub fn reserve(file: &File, bytes: u64) -> io::Result<()> {
+        let len = i64::try_from(bytes).map_err(|_| io::ErrorKind::FileTooLarge)?;
+        check_limit(bytes)?;
         // SAFETY: the descriptor is open.
         #[cfg(target_os = "linux")]
         match checked(unsafe { libc::fallocate64(file.as_raw_fd(), 0, 0, len) }) {
@@ -129,6 +157,16 @@ mod platform {
                 handle => Ok(File::from_raw_handle(handle)),
             }
         }
+    }
+
+    /// Opens a file so that it bypasses the cache.
+    pub fn open_direct(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
+        options.custom_flags(FILE_FLAG_NO_BUFFERING).open(path)
+    }
+
+    /// Windows puts no limit on a process's files.
+    pub fn check_limit(_bytes: u64) -> io::Result<()> {
+        Ok(())
     }
 
     pub fn reserve(file: &File, bytes: u64) -> io::Result<()> {

@@ -1,15 +1,19 @@
-//! The storage under a path. A directory gets nameless scratch files; anything that already
+//! The storage under a path. A directory gets scratch files; anything that already
 //! exists is only ever opened for reading.
 
 #[cfg(target_os = "linux")]
 mod aio;
+mod caching;
 mod discover;
 #[cfg(target_os = "linux")]
 mod extents;
 mod file;
+mod folders;
 mod memory;
+mod plain_file;
+mod scratch_directory;
 mod storage;
-mod threads;
+mod test_file;
 
 use std::path::PathBuf;
 use std::sync::Arc;

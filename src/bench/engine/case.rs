@@ -1,12 +1,12 @@
 //! One result to come.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::axis::AxisValue;
+use super::axis::{AxisValue, Params};
 use super::group::Seat;
+use super::room::Room;
 use super::rules::{Rules, Sampling};
 use super::test::Test;
 use crate::device::DeviceKind;
@@ -22,12 +22,14 @@ pub(crate) struct Case {
     /// The first is the one that is measured.
     devices: Vec<Target>,
     /// Those that the user gave or that tell the test's cases apart. They make the key.
-    params: BTreeMap<String, Param>,
+    params: Params,
     pub in_sweep: bool,
     /// Where devices run in step, the cases that start together have the same.
     pub step: String,
     /// Its share of the host's memory, where other devices run at the same time.
     pub host_bytes: Option<u64>,
+    /// How many cases may take from its disk's free space at the same time, itself included.
+    pub sharers: u64,
     /// How an unverified kernel ended an earlier worker's try.
     pub failed_try: Option<String>,
     /// Only a test between hosts has one.
@@ -39,10 +41,11 @@ impl Case {
         Self {
             test,
             devices: vec![target.clone()],
-            params: BTreeMap::new(),
+            params: Params::new(),
             in_sweep: false,
             step: test.name.to_owned(),
             host_bytes: None,
+            sharers: 1,
             failed_try: None,
             seat: None,
         }
@@ -81,14 +84,13 @@ impl Case {
         self.params.get("size_bytes")?.integer()
     }
 
-    pub fn threads(&self) -> Option<u32> {
-        self.params.get("threads")?.integer()?.try_into().ok()
+    pub fn params(&self) -> &Params {
+        &self.params
     }
 
-    /// The NUMA nodes of its cores and of its memory.
-    pub fn nodes(&self) -> Option<(u32, u32)> {
-        let node = |name| self.params.get(name)?.integer()?.try_into().ok();
-        node("cpu_node").zip(node("memory_node"))
+    /// The part of what is free that is this case's own, where others run at the same time.
+    pub fn share_of(&self, room: Room) -> Room {
+        room.within(self.host_bytes).shared(&self.target().info, self.sharers)
     }
 
     pub fn rules(&self, time: Option<Duration>) -> Rules {
@@ -141,6 +143,7 @@ impl Case {
             cache: None,
             conditions: None,
             tested_bytes: None,
+            load_bytes_per_s: None,
             series: Vec::new(),
             rounds: Vec::new(),
         }

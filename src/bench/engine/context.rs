@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::axis::Params;
 use super::data::BlockIo;
 use super::fallback::{PatternsWithFallback, ReplacedKernels};
 use super::group::{Group, InStep, Seat, Signal};
@@ -10,6 +11,7 @@ use super::load::{Load, sustain};
 use super::looped::{Loop, Looped};
 use super::patterns::Patterns;
 use super::raw_result::RawResult;
+use super::room::Room;
 use super::rules::Rules;
 use super::sampler::Samples;
 use super::trial::Trial;
@@ -30,8 +32,12 @@ pub(crate) struct Context<'a> {
     pub target: &'a Target,
     /// The case's other devices.
     pub peers: &'a [Target],
-    /// The device's driver, with the case's threads.
+    /// The case's place on each of the test's axes.
+    pub params: &'a Params,
+    /// The device's driver, as those axes have narrowed it.
     pub driver: &'a Arc<dyn Driver>,
+    /// What was free for the case as it began.
+    pub room: &'a Room,
     pub io: BlockIo<'a>,
     /// The size of one buffer, or 0 if the test takes none.
     pub bytes: u64,
@@ -133,6 +139,11 @@ impl<'a> Context<'a> {
     pub fn take_kept<T: Workspace>(&mut self, is_wanted: impl Fn(&T) -> bool) -> Option<T> {
         let kept: Box<dyn Any> = self.kept.take()?;
         kept.downcast().ok().map(|kept| *kept).filter(is_wanted)
+    }
+
+    /// Frees what the family's last test kept.
+    pub fn drop_kept(&mut self) {
+        *self.kept = None;
     }
 
     pub fn keep(&mut self, workspace: impl Workspace) {

@@ -69,5 +69,6 @@ pub(super) fn judge(case: &Case, raw: RawResult, bytes: u64) -> Result<Measureme
     result.method.placement = raw.placement;
     result.cache = raw.cache;
     result.tested_bytes = raw.tested_bytes;
+    result.load_bytes_per_s = raw.load_bytes_per_s;
     Ok(result)
 }

@@ -16,6 +16,7 @@ mod patterns;
 mod raw_result;
 mod repeated;
 mod reread;
+mod room;
 mod rules;
 mod sampler;
 mod session;
@@ -26,7 +27,8 @@ pub(super) mod tuner;
 mod wattmeter;
 
 pub(super) use adder::Adder;
-pub(super) use axis::{AxisValue, Scope, threads};
+pub(super) use axis::{AskedValues, Axis, AxisValue, Flag, Layout, Scope};
+pub(crate) use axis::{Matrix, Parameter, Params};
 pub(crate) use case::Case;
 pub(crate) use conditions::summarise;
 pub(super) use context::{Context, Workspace};

@@ -32,6 +32,7 @@ pub(crate) struct RawResult {
     pub placement: Option<String>,
     pub cache: Option<Stats>,
     pub tested_bytes: Option<u64>,
+    pub load_bytes_per_s: Option<f64>,
 }
 
 impl RawResult {
@@ -46,6 +47,7 @@ impl RawResult {
             placement: None,
             cache: None,
             tested_bytes: None,
+            load_bytes_per_s: None,
         }
     }
 

@@ -95,23 +95,14 @@ impl<'a> Session<'a> {
     fn run(&mut self, case: &Case) -> Result<(RawResult, u64)> {
         case.check_suits()?;
         let mut driver = self.device.driver().clone();
-        if let Some((cores, memory)) = case.nodes() {
-            // What the last test kept lies on its node.
-            self.kept = None;
-            driver = driver.on_nodes(cores, memory)?;
-        }
-        if let Some(threads) = case.threads() {
-            driver = driver.with_threads(threads)?;
+        for axis in case.test.axes.iter().rev() {
+            driver = (axis.narrow)(driver, case.params())?;
         }
         if std::mem::replace(&mut self.last_family, case.test.family()) != case.test.family() {
             self.kept = None;
         }
-        let bytes = sizing::choose(
-            case.test,
-            case.size(),
-            self.device.info(),
-            &self.room()?.within(case.host_bytes),
-        )?;
+        let room = case.share_of(self.room()?);
+        let bytes = sizing::choose(case.test, case.size(), self.device.info(), &room)?;
         let mut rules = case.rules(self.time);
         if self.is_warm && !rules.draws_full_power {
             rules.warm_up = 0.0;
@@ -123,7 +114,9 @@ impl<'a> Session<'a> {
         let mut context = Context {
             target: case.target(),
             peers: case.peers(),
+            params: case.params(),
             driver: &driver,
+            room: &room,
             io: BlockIo { beat: self.beat },
             bytes,
             is_size_fixed: case.size().is_some(),

@@ -1,39 +1,14 @@
 //! How large a test's buffers are.
 
+pub(crate) use super::room::Room;
+use super::room::{shortage, usable};
 use super::test::{Buffers, Sizes, Test};
 use crate::device::kernel::GRANULE_BYTES;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::{Error, ErrorKind, Result};
-use crate::host::HostMemory;
 use crate::units::{GIB, MIB, format_bytes};
 
-/// For staging, thread stacks and the driver's own needs.
-const RESERVE_BYTES: u64 = 24 * MIB;
-
 pub(crate) const SMALLEST_CHOSEN_BYTES: u64 = MIB;
-
-/// The memory that is free for a test.
-pub(crate) struct Room {
-    pub device: Option<u64>,
-    pub host: Option<u64>,
-    pub max_buffer: Option<u64>,
-}
-
-impl Room {
-    /// As discovery saw it.
-    pub fn of(device: &DeviceInfo) -> Self {
-        Self {
-            device: device.memory.available_bytes.or(device.memory.total_bytes),
-            host: HostMemory::read().available_bytes,
-            max_buffer: device.memory.max_buffer_bytes,
-        }
-    }
-
-    /// With no more of the host's memory than this.
-    pub fn within(self, host_bytes: Option<u64>) -> Self {
-        Self { host: self.host.into_iter().chain(host_bytes).min(), ..self }
-    }
-}
 
 /// A size that leaves the caches behind.
 pub(crate) fn beyond_caches(device: &DeviceInfo) -> u64 {
@@ -97,10 +72,6 @@ fn most_of_free(device: &DeviceInfo, room: &Room) -> Result<u64> {
     Ok((bytes / MIB).max(1) * MIB)
 }
 
-fn usable(free: u64) -> u64 {
-    free - RESERVE_BYTES.min(free / 4)
-}
-
 fn fits(test: &Test, bytes: u64, device: &DeviceInfo, room: &Room, share: f64) -> Result<()> {
     let is_one_buffer = !matches!(test.sizes, Sizes::MostOfFree);
     if let Some(most) = room.max_buffer.filter(|most| is_one_buffer && bytes > *most) {
@@ -112,6 +83,9 @@ fn fits(test: &Test, bytes: u64, device: &DeviceInfo, room: &Room, share: f64) -
     }
     let Buffers { device: on_device, host: on_host } = test.buffers;
     let (on_device, on_host) = (bytes.saturating_mul(on_device), bytes.saturating_mul(on_host));
+    if device.kind == DeviceKind::Disk {
+        room.check_disk(device, on_device)?;
+    }
     let borrowed = match device.uses_host_memory() {
         true => on_device.saturating_sub(device.memory.reserved_bytes.unwrap_or(0)),
         false => 0,
@@ -123,12 +97,7 @@ fn fits(test: &Test, bytes: u64, device: &DeviceInfo, room: &Room, share: f64) -
     for (needed, free, place) in pools {
         let free = free.unwrap_or(1 << 50);
         if needed > ((free as f64 * share) as u64).min(usable(free)) {
-            let message = format!(
-                "it needs {}{place}, and {} is free",
-                format_bytes(needed),
-                format_bytes(free)
-            );
-            return Err(Error::new(ErrorKind::OutOfMemory, message));
+            return Err(shortage(needed, place, free));
         }
     }
     Ok(())

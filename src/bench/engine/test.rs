@@ -1,6 +1,6 @@
 //! What a test declares.
 
-use super::axis::Axis;
+use super::axis::{Axis, Layout, Matrix, Parameter};
 use super::context::Context;
 use super::raw_result::RawResult;
 use super::rules::{Rules, Sampling};
@@ -33,6 +33,21 @@ impl Test {
     /// Whether a full name, a family or `all` stands for the test of this name.
     pub fn is_meant_by(test: &str, name: &str) -> bool {
         ["all", test.split('.').next().unwrap_or(test), test].contains(&name)
+    }
+
+    /// The parameters along which its results can make a curve.
+    pub fn parameters(&self) -> impl Iterator<Item = &'static Parameter> + use<> {
+        self.axes.iter().filter_map(|axis| match axis.layout {
+            Layout::Curve(parameter) => Some(parameter),
+            Layout::Devices | Layout::Matrix(_) => None,
+        })
+    }
+
+    pub fn matrix(&self) -> Option<&'static Matrix> {
+        self.axes.iter().find_map(|axis| match axis.layout {
+            Layout::Matrix(matrix) => Some(matrix),
+            Layout::Devices | Layout::Curve(_) => None,
+        })
     }
 
     /// The name without its family.

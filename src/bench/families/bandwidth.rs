@@ -1,9 +1,10 @@
 //! The device's own memory: read, write, copy and triad, with bytes counted as STREAM does.
 
+use super::threads::BY_THREADS;
 use crate::bench::engine::sizing::{beyond_caches, is_cache_resident};
 use crate::bench::engine::{
     Buffers, CacheUse, Context, Floor, Noise, PatternsWithFallback, Peak, RawResult, Rules,
-    Samples, Sizes, Sweep, Test, Trial, Unit, Workspace, computes, sample_rereads, threads,
+    Samples, Sizes, Sweep, Test, Trial, Unit, Workspace, computes, sample_rereads,
 };
 use crate::device::kernel::{CacheLevel, Kernel, MemoryOp, Variant};
 use crate::device::pattern::{Formula, Pattern, sum_of_floats};
@@ -26,7 +27,7 @@ const READ: Test = Test {
     suits: computes,
     sizes: Sizes::Chosen(beyond_caches),
     buffers: Buffers::on_device(1),
-    axes: &[threads],
+    axes: &[BY_THREADS],
     sweep: Some(Sweep { is_default: true, caches: CacheUse::AllCores }),
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.04, 0.1),

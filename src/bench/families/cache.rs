@@ -1,9 +1,10 @@
 //! Reads that stay in one level of cache, or in a GPU's shared memory.
 
 use super::bandwidth::sample_reads;
+use super::threads::BY_THREADS;
 use crate::bench::engine::{
     Buffers, Context, Noise, RawResult, Rules, Sizes, Test, Unit, computes, is_accelerator,
-    sample_rereads, threads,
+    sample_rereads,
 };
 use crate::device::kernel::{CacheLevel, SHARED_BYTES};
 use crate::device::{Cache, DeviceInfo};
@@ -22,7 +23,7 @@ const L1: Test = Test {
     // The cache decides the size, so `--size` does not apply.
     sizes: Sizes::None,
     buffers: Buffers::on_device(0),
-    axes: &[threads],
+    axes: &[BY_THREADS],
     sweep: None,
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.05, 0.15),

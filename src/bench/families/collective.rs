@@ -2,8 +2,8 @@
 
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
-    AxisValue, Buffers, CacheUse, Context, Floor, Noise, RawResult, Rules, Scope, Sizes, Sweep,
-    Test, Trial, Unit, is_accelerator,
+    Axis, AxisValue, Buffers, CacheUse, Context, Floor, Layout, Noise, RawResult, Rules, Scope,
+    Sizes, Sweep, Test, Trial, Unit, is_accelerator,
 };
 use crate::device::pattern::written_word;
 use crate::device::{
@@ -24,7 +24,7 @@ const ALL_REDUCE: Test = Test {
     suits: is_accelerator,
     sizes: Sizes::Chosen(|_| GIB),
     buffers: Buffers::on_device(2),
-    axes: &[ranks],
+    axes: &[Axis::new(ranks, Layout::Devices)],
     sweep: Some(Sweep { is_default: false, caches: CacheUse::None }),
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.08, 0.1),

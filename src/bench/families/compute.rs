@@ -1,9 +1,10 @@
 //! Arithmetic: independent chains of multiply-adds, held in registers.
 
+use super::threads::BY_THREADS;
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
     Buffers, Context, Floor, Loop, Noise, Peak, RawResult, Rules, Sizes, Steps, Test, Unit,
-    computes, threads,
+    computes,
 };
 use crate::device::kernel::{Kernel, STEP_GRANULE, Variant, arithmetic_answer};
 use crate::device::number::Number;
@@ -20,7 +21,7 @@ const F32: Test = Test {
     suits: computes,
     sizes: Sizes::None,
     buffers: Buffers::on_device(0),
-    axes: &[threads],
+    axes: &[BY_THREADS],
     sweep: None,
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.04, 0.1),

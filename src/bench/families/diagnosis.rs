@@ -41,7 +41,7 @@ pub(crate) const STANDARD: &[Stage] = &[
         milliseconds: None,
     },
     Stage {
-        tests: &["bandwidth", "compute.f32", "disk"],
+        tests: &["bandwidth", "compute.f32", "disk", "disk.checkpoint"],
         devices: Devices::OthersInTurn,
         milliseconds: None,
     },

@@ -13,4 +13,5 @@ pub(super) mod network;
 pub(super) mod numa;
 pub(super) mod stress;
 pub(super) mod tensor;
+pub(super) mod threads;
 pub(super) mod transfer;

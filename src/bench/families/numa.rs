@@ -1,17 +1,19 @@
 //! Bandwidth and latency from each NUMA node's cores to each node's memory.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::bandwidth::sample_reads;
 use super::latency::chase;
+use super::threads::BY_THREADS;
 use crate::bench::engine::sizing::{beyond_caches, is_cache_resident};
 use crate::bench::engine::{
-    AxisValue, Buffers, Context, Noise, Peak, RawResult, Rules, Scope, Sizes, Test, Unit, threads,
+    Axis, AxisValue, Buffers, Context, Layout, Matrix, Noise, Params, Peak, RawResult, Rules,
+    Scope, Sizes, Test, Unit,
 };
-use crate::device::DeviceKind;
+use crate::device::{DeviceKind, Driver};
 use crate::error::{Error, Result};
 use crate::host::{Topology, memory_nodes};
-use crate::report::Param;
 
 pub(crate) const TESTS: &[Test] = &[READ, LATENCY];
 
@@ -23,7 +25,7 @@ const READ: Test = Test {
     suits: |device| device.kind == DeviceKind::Cpu,
     sizes: Sizes::Chosen(beyond_caches),
     buffers: Buffers::on_device(1),
-    axes: &[threads, nodes],
+    axes: &[BY_THREADS, BY_NODES],
     sweep: None,
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.15, 0.15),
@@ -33,23 +35,34 @@ const READ: Test = Test {
 const LATENCY: Test = Test {
     name: "numa.latency",
     unit: Unit::Seconds,
-    axes: &[nodes],
+    axes: &[BY_NODES],
     run: |context| on_nodes(context, chase),
     ..READ
 };
 
+const NODES: Matrix = Matrix {
+    rows: "cpu_node",
+    columns: "memory_node",
+    noun: "node",
+    caption: "from the row's cores to the column's memory",
+};
+
+const BY_NODES: Axis = Axis { values: nodes, layout: Layout::Matrix(&NODES), narrow };
+
+fn narrow(driver: Arc<dyn Driver>, params: &Params) -> Result<Arc<dyn Driver>> {
+    match NODES.place_in(params) {
+        Some((cores, memory)) => driver.on_nodes(cores as u32, memory as u32),
+        None => Ok(driver),
+    }
+}
+
 /// Within the job's cpuset. A node without cores, such as CXL memory, is only ever the memory's.
 fn nodes(_: &Scope<'_>) -> Vec<AxisValue> {
     let with_cores: BTreeSet<u32> = Topology::read().cores.iter().map(|core| core.node).collect();
-    let (with_memory, mut values) = (memory_nodes(), Vec::new());
+    let with_memory = memory_nodes();
+    let mut values = Vec::new();
     for cores in with_cores {
-        values.extend(with_memory.iter().map(|memory| AxisValue {
-            params: vec![
-                ("cpu_node", Param::Integer(cores.into())),
-                ("memory_node", Param::Integer((*memory).into())),
-            ],
-            ..AxisValue::default()
-        }));
+        values.extend(with_memory.iter().map(|memory| NODES.at(cores.into(), (*memory).into())));
     }
     values
 }
@@ -62,6 +75,8 @@ fn on_nodes(
     if memory_nodes().is_empty() {
         return Err(Error::unsupported("this system tells of no NUMA node"));
     }
+    // What the last test kept lies on its node.
+    context.drop_kept();
     run(context)
 }
 

@@ -1,9 +1,10 @@
 //! The matrix units' own ceiling: our kernels multiply the same small matrices, held on the chip.
 
+use super::threads::BY_THREADS;
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
     Buffers, Context, Loop, Noise, Peak, RawResult, Rules, Sizes, Steps, Test, Unit, computes,
-    is_accelerator, threads,
+    is_accelerator,
 };
 use crate::device::Block;
 use crate::device::kernel::{Kernel, Product, Variant};
@@ -35,7 +36,7 @@ const BF16: Test = Test {
     name: "tensor.bf16",
     is_default: true,
     suits: computes,
-    axes: &[threads],
+    axes: &[BY_THREADS],
     run: |context| run(context, Number::Bf16),
     ..F16
 };
@@ -45,7 +46,7 @@ const I8: Test = Test {
     name: "tensor.i8",
     unit: Unit::IntegerOpsPerSecond,
     suits: computes,
-    axes: &[threads],
+    axes: &[BY_THREADS],
     run: |context| run(context, Number::I8),
     ..F16
 };

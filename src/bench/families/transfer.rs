@@ -1,8 +1,8 @@
 //! Copies between the host and a device, and between two GPUs.
 
 use crate::bench::engine::{
-    AxisValue, Buffers, CacheUse, Context, Floor, Noise, PatternsWithFallback, Peak, RawResult,
-    Rules, Scope, Sizes, Sweep, Test, Trial, Unit, Workspace, is_accelerator,
+    Axis, AxisValue, Buffers, CacheUse, Context, Floor, Layout, Noise, PatternsWithFallback, Peak,
+    RawResult, Rules, Scope, Sizes, Sweep, Test, Trial, Unit, Workspace, is_accelerator,
 };
 use crate::device::pattern::Pattern;
 use crate::device::{
@@ -63,7 +63,7 @@ const DUPLEX: Test = Test {
 const PEER: Test = Test {
     name: "transfer.peer",
     noise: UPLOAD.noise,
-    axes: &[peers],
+    axes: &[Axis::new(peers, Layout::Devices)],
     sweep: None,
     buffers: Buffers::on_device(1),
     floor: peer_floor,

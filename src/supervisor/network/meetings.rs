@@ -103,7 +103,7 @@ pub(super) fn hold(meetings: &mut [Meeting], links: &Links) -> Vec<Loss> {
         let member = &mut meeting.members[place];
         match heard {
             _ if member.state == State::Done => continue,
-            Heard::Answered(_) => continue,
+            Heard::Answered(_) | Heard::Stepped(_) => continue,
             Heard::Invited(invitation) => {
                 for other in meeting.members.iter_mut().filter(|m| m.state == State::Uninvited) {
                     other.begin(links, Some(&invitation));

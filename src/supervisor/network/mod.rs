@@ -70,7 +70,7 @@ fn gather(links: &Links, names: &[&str], notify: &mut dyn FnMut(&str, Notice)) -
                 reason
             }
             Heard::Lost { reason, .. } => Some(reason),
-            Heard::Invited(_) | Heard::Ended(_) => None,
+            Heard::Invited(_) | Heard::Ended(_) | Heard::Stepped(_) => None,
         };
         if let Some((reason, host)) = reason.zip(hosts.get_mut(&place)) {
             notify(&host.name, Notice::Note(reason.clone()));

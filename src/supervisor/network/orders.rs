@@ -145,7 +145,7 @@ fn split_bench(
     }
     let has_own_tests = options.tests.is_empty() || !alone.tests.is_empty();
     let works_alone = has_own_tests && (is_bare || !others.is_empty());
-    if !works_alone && (options.sweep || options.together || !options.threads.is_empty()) {
+    if !works_alone && (options.sweep || options.together || !options.asked.is_empty()) {
         return Err(Error::invalid("tests between hosts take no --sweep, --threads or --together"));
     }
     let mut names = Vec::new();

@@ -7,7 +7,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::client::{ask_and_stay, empty_report, failed, why_lost};
-use super::messages::{Ending, Instruction, KEEP_ALIVE_EVERY, Reply};
+use super::messages::{Ending, Instruction, KEEP_ALIVE_EVERY, Reply, Step};
 use crate::error::{Error, Result};
 use crate::supervisor::order::{Order, Response};
 use crate::sync::lock;
@@ -24,6 +24,7 @@ pub(in crate::supervisor) enum Heard {
     Answered(Box<Response>),
     Invited(String),
     Ended(Box<Ending>),
+    Stepped(Step),
     Lost {
         has_hung: bool,
         reason: String,
@@ -140,6 +141,7 @@ fn converse(
             Reply::Alive => {}
             Reply::Invited(invitation) => say(Heard::Invited(invitation)),
             Reply::Ended(ending) => say(Heard::Ended(ending)),
+            Reply::Stepped(step) => say(Heard::Stepped(step)),
         }
         last_heard = Moment::now();
     }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bench::Seat;
+use crate::bench::{BenchOptions, Seat};
 use crate::report::Measurement;
-use crate::supervisor::order::{Notice, Response};
+use crate::supervisor::order::{Exit, Notice, Response};
 
 /// Rises when an `Order` or a [`Message`] changes. Both ends must have the same.
 pub(super) const PROTOCOL: u32 = 3;
@@ -52,6 +52,40 @@ pub(in crate::supervisor) enum Instruction {
     Begin(Part),
     /// Another host's part has failed, and this one's would wait for it for ever.
     Abandon,
+    /// The host measures its disks in step with the others', and tells of it in [`Step`]s.
+    Measure(Share),
+    /// This answers [`Step::Ready`].
+    Start,
+    /// This answers [`Step::HasEnough`].
+    Stop,
+}
+
+/// One host's share of a run in which all hosts load their disks at once.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(in crate::supervisor) struct Share {
+    pub options: BenchOptions,
+    pub hosts: u64,
+    /// This counts the disks of all hosts.
+    pub disks: u64,
+}
+
+/// How far a host has come in such a run.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(in crate::supervisor) enum Step {
+    /// All hosts have the same cases, so this number tells which one it waits to start.
+    Ready {
+        cases_left: usize,
+    },
+    /// It goes on loading its disks until it is stopped.
+    HasEnough,
+    Measured(Box<Measurement>),
+    /// `lost` has the ids of the disks that stopped answering.
+    Finished {
+        exit: Exit,
+        lost: Vec<String>,
+    },
 }
 
 /// That host's lines.
@@ -61,6 +95,7 @@ pub(super) enum Reply {
     Alive,
     Invited(String),
     Ended(Box<Ending>),
+    Stepped(Step),
 }
 
 /// How a part went. Its worker is gone by now.

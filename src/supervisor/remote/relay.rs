@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
+use super::in_step::measure_in_step;
 use super::messages::{Ending, Instruction, KEEP_ALIVE_EVERY, Part, Reply};
 use crate::bench::{Case, Span, log_settings, span_of, test_named, transport_in, warnings_in};
 use crate::device::DeviceInfo;
@@ -33,6 +34,10 @@ pub(super) fn relay(
         let mut reply = match (instructions.try_recv(), &mut running) {
             (Ok(Instruction::Begin(part)), _) => {
                 running = Some(Running::start(part, devices, timeout)?);
+                continue;
+            }
+            (Ok(Instruction::Measure(share)), None) => {
+                measure_in_step(&share, devices, timeout, instructions, channel)?;
                 continue;
             }
             (Ok(Instruction::Abandon), Some(running)) => {

@@ -1,10 +1,10 @@
 //! Each machine and each fault through the binary: the exit code, the JSON and every view agree.
 
 use devtool::VerdictStatus;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::faults::{FAULTS, fault_named};
-use super::machines::{MACHINES, hgx};
+use super::machines::{MACHINES, hgx, results, with_a_slow_disk};
 use super::pairs::with_fault;
 use super::{Command, report_of};
 use crate::support::{Document, Sandbox};
@@ -51,6 +51,30 @@ fn every_view_passes_each_healthy_machine() {
     for machine in MACHINES {
         assert_every_view_says(VerdictStatus::Pass, machine.name, &(machine.report)());
     }
+}
+
+#[test]
+fn a_slow_disk_gets_notes_and_only_a_wrong_one_fails() {
+    let mut machine = with_a_slow_disk();
+    assert_every_view_says(VerdictStatus::Pass, "a slow disk", &machine);
+    let sandbox = Sandbox::new();
+    sandbox
+        .save("a.json", &machine)
+        .run("report a.json")
+        .stays_plain()
+        .prints("disk:/data: it reads 80.0 MB/s, or 10.0 MB/s for each of 8 GPUs")
+        .prints("205 MB/s for ResNet-50, 808 MB/s for CosmoFlow, 3.18 GB/s for 3D U-Net")
+        .prints("a 100 GB checkpoint would take 33.3 minutes");
+    for result in results(&mut machine, None, "disk.read") {
+        result["params"]["cached"] = json!(true);
+    }
+    for result in results(&mut machine, None, "disk.checkpoint") {
+        result["status"] = json!("failed");
+        result["reason"] = json!("wrong answer: the sector at byte 0 is not what was written");
+    }
+    assert_every_view_says(VerdictStatus::Fail, "a wrong disk", &machine);
+    let run = sandbox.save("a.json", &machine).run("report a.json").prints("but memory answered");
+    assert!(!run.stdout.contains("100 GB"));
 }
 
 #[test]

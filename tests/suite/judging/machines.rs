@@ -269,6 +269,24 @@ pub fn results<'a>(
     })
 }
 
+/// No disk is too slow, since that depends on the job.
+pub fn with_a_slow_disk() -> Value {
+    let mut report = hgx("gpu01");
+    let disk = json!({
+        "id": "disk:/data", "aliases": [], "kind": "disk", "name": "server:/data",
+        "disk": { "file_system": "nfs4", "read_only": false },
+    });
+    for (test, rate) in [("disk.read", 80e6), ("disk.checkpoint", 50e6)] {
+        let mut result = result(&disk, test, 1.0, rate);
+        merge(&mut result, &json!({ "peak": null, "conditions": null }));
+        list(&mut report, "results").push(result);
+        list(&mut report, "planned_tests").push(json!(test));
+    }
+    list(&mut report, "chosen").push(disk["id"].clone());
+    list(&mut report, "devices").push(disk);
+    report
+}
+
 fn slowed(mut report: Value, test: &str, factor: f64) -> Value {
     for result in results(&mut report, None, test) {
         scale(result, factor);

@@ -137,3 +137,7 @@ pub fn opencl_watcher() -> PathBuf {
 pub fn dead_mount() -> PathBuf {
     library("dead_mount.so", &["dead_mount.cpp"])
 }
+
+pub fn bad_disk() -> PathBuf {
+    library("bad_disk.so", &["bad_disk.cpp"])
+}

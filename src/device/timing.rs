@@ -1,0 +1,28 @@
+//! How long work took.
+
+use std::time::Instant;
+
+use crate::error::Result;
+
+/// How long a batch of work took.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timing {
+    /// From submitting the work until the wait for it ended.
+    pub host_seconds: f64,
+    /// By the device's own clock, as it reported; the sampler judges whether to believe it.
+    pub device_seconds: Option<f64>,
+    /// The longest that one of the host threads which did the work was kept from its core.
+    pub waited_seconds: f64,
+}
+
+impl Timing {
+    pub fn new(host_seconds: f64, device_seconds: Option<f64>) -> Self {
+        Self { host_seconds, device_seconds, waited_seconds: 0.0 }
+    }
+
+    pub fn on_host(work: impl FnOnce() -> Result<()>) -> Result<Timing> {
+        let start = Instant::now();
+        work()?;
+        Ok(Timing::new(start.elapsed().as_secs_f64(), None))
+    }
+}
