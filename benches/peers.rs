@@ -120,33 +120,22 @@ fn portable(threads: usize) {
     );
 }
 
-fn disk() {
-    let directory = env!("CARGO_TARGET_TMPDIR");
-    let fio = |command: &str, access: &str, field: &str| {
-        let common = format!(
-            "--name=peer --directory={directory} --size=1G --direct=1 --ioengine=libaio --time_based --runtime=2"
-        );
-        let answer: Value = serde_json::from_str(&output(
-            "env",
-            &format!("{command} {common} {access} --unlink=1 --output-format=json"),
-        )?)
-        .ok()?;
-        answer["jobs"][0]["read"][field].as_f64()
+/// In ns, between the first two cores. For this too a ratio below 1 is better.
+fn cores() {
+    let ours = || {
+        let report: Value =
+            serde_json::from_str(&output(DEVTOOL, "bench cpu --test latency.cores --json")?)
+                .ok()?;
+        Some(report["results"][0].clone())
     };
-    let ours = |test: &str, scale| devtool(&format!("disk:{directory} --test disk.{test}"), scale);
-    // devtool's buffers are on huge pages, so a large request stays in one piece. glibc can give
-    // fio the same.
-    let huge = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1 fio --iomem_align=2097152";
-    for (name, command) in [("fio", "fio"), ("fio on huge pages", huge)] {
-        compare(
-            &format!("disk: read, {name}"),
-            "MB/s",
-            || ours("read", 1e6),
-            || Some(fio(command, "--rw=read --bs=1M --iodepth=8", "bw_bytes")? / 1e6),
-        );
-    }
-    let theirs = || Some(fio("fio", "--rw=randread --bs=4k --iodepth=32", "iops")? / 1e3);
-    compare("disk: random read, fio", "kop/s", || ours("random-read", 1e3), theirs);
+    let name = "cpu: latency.cores, core-to-core-latency";
+    let Some(first) = is_wanted(name).then(ours).flatten() else { return };
+    let pair = format!("{},{}", first["params"]["other_core"], first["params"]["core"]);
+    let theirs = || {
+        let table = output("core-to-core-latency", &format!("--csv --cores {pair}"))?;
+        table.lines().last()?.split(',').next()?.parse().ok()
+    };
+    compare(name, "ns", || Some(ours()?["value"].as_f64()? * 1e9), theirs);
 }
 
 /// For these a ratio below 1 is better.
@@ -187,6 +176,6 @@ fn main() {
     products(1, "1 thread");
     products(threads, "all threads");
     portable(threads);
-    disk();
+    cores();
     times();
 }
