@@ -33,6 +33,11 @@ impl Region {
         Ok(Self { map: map.into(), start, len })
     }
 
+    /// A region of at least so many bytes, whose end too is on a huge page.
+    pub fn in_whole_huge_pages(bytes: u64) -> Result<Self> {
+        Self::new(bytes.next_multiple_of(HUGE_PAGE_BYTES as u64))
+    }
+
     /// For reading and writing, while no slice of the region is alive.
     pub fn pointer(&self) -> *mut u8 {
         self.map.as_mut_ptr().wrapping_add(self.start)

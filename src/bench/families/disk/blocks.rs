@@ -140,7 +140,8 @@ fn measure(
     // Each test starts elsewhere, so that the drive's own cache does not hold its blocks.
     shared.uses += 1;
     let walk = Walk::new(flight, action, is_random, 0..shared.bytes, hash(shared.uses));
-    let mut memory = Region::new(flight.memory_bytes())?;
+    // A large block on small pages reaches the disk in hundreds of pieces.
+    let mut memory = Region::in_whole_huge_pages(flight.memory_bytes())?;
     contents::lay(&mut memory, 0);
     // Random writes lie all over the file, so finding them takes longer.
     let share = if writes && is_random { 4.0 } else { 0.1 };

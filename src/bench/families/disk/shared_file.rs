@@ -81,7 +81,7 @@ impl SharedFile {
         context.room.check_host(sectors * size_of::<AtomicU16>() as u64)?;
         self.file.reserve(self.bytes)?;
         self.ages.resize_with(sectors as usize, AtomicU16::default);
-        let mut memory = Region::new(self.in_bulk().memory_bytes())?;
+        let mut memory = Region::in_whole_huge_pages(self.in_bulk().memory_bytes())?;
         contents::lay(&mut memory, 0);
         let start = Instant::now();
         for done in (0..self.bytes).step_by(WRITING_STEP_BYTES as usize) {
@@ -132,7 +132,7 @@ impl SharedFile {
 
     /// Checks every byte from about this offset on, once round the file or until the time is spent.
     pub fn read_back(&mut self, offset: u64, seconds: f64, beat: &dyn Fn()) -> Result<()> {
-        let mut memory = Region::new(self.in_bulk().memory_bytes())?;
+        let mut memory = Region::in_whole_huge_pages(self.in_bulk().memory_bytes())?;
         let start = Instant::now();
         let first = offset - offset % self.in_bulk().block_bytes as u64;
         let mut checked = 0;
