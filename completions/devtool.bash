@@ -139,18 +139,18 @@ _devtool() {
             return 0
             ;;
         devtool__subcmd__bench)
-            opts="-o -v -h --test --skip --size --sweep --threads --together --all-pairs --time --repeat --dry-run --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
+            opts="-o -v -h --test --skip --size --sweep --threads --block --depth --together --all-pairs --time --repeat --dry-run --timeout --host --launcher --parallel --remote-path --copy --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --test)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.loaded latency.cores latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.random-write disk.latency disk.files disk.checkpoint network.latency network.bandwidth network.rail network.all-reduce" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.loaded latency.cores latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.random-write disk.latency disk.files disk.checkpoint network.latency network.bandwidth network.rail network.all-reduce" -- "${cur}"))
                     return 0
                     ;;
                 --size)
@@ -158,6 +158,14 @@ _devtool() {
                     return 0
                     ;;
                 --threads)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --block)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --depth)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -280,11 +288,11 @@ _devtool() {
                     return 0
                     ;;
                 --test)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce stress.compute stress.memory" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.loaded latency.cores latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.random-write disk.latency disk.files disk.checkpoint network.latency network.bandwidth network.rail network.all-reduce stress.compute stress.memory" -- "${cur}"))
                     return 0
                     ;;
                 --skip)
-                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.latency network.latency network.bandwidth network.rail network.all-reduce stress.compute stress.memory" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "all alloc bandwidth cache transfer collective latency numa compute tensor disk network stress alloc.raw alloc.touch alloc.cached alloc.pinned alloc.managed alloc.pool bandwidth.read bandwidth.write bandwidth.copy bandwidth.triad cache.l1 cache.l2 cache.l3 cache.shared transfer.upload transfer.download transfer.upload-pageable transfer.download-pageable transfer.duplex transfer.peer collective.all-reduce collective.all-to-all latency.memory latency.loaded latency.cores latency.launch numa.read numa.latency compute.f64 compute.f32 compute.f16 compute.i32 compute.matrix-f16 compute.matrix-bf16 compute.matrix-tf32 compute.matrix-f8 compute.matrix-i8 compute.matrix-f64 tensor.f16 tensor.bf16 tensor.tf32 tensor.f8 tensor.i8 tensor.f64 disk.read disk.write disk.random-read disk.random-write disk.latency disk.files disk.checkpoint network.latency network.bandwidth network.rail network.all-reduce stress.compute stress.memory" -- "${cur}"))
                     return 0
                     ;;
                 --output)
