@@ -1,5 +1,6 @@
 //! The trait for work that gives each of a CPU's cores a part of its own.
 
+use super::links::ChaseLinks;
 use super::memory::Block;
 use super::timing::Timing;
 use crate::error::Result;
@@ -15,8 +16,7 @@ pub(crate) trait Cores {
 
 /// One thread follows links, as in `Kernel::Chase`, while the others read another buffer.
 pub(crate) struct LoadedChase<'a> {
-    pub links: &'a dyn Block,
-    pub position: &'a mut dyn Block,
+    pub links: &'a mut ChaseLinks,
     pub hops: u64,
     /// The others read this, a piece at a time.
     pub traffic: &'a dyn Block,

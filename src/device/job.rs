@@ -14,11 +14,20 @@ pub(crate) struct Job<'a> {
     pub bytes: u64,
     /// A seed or a number of steps.
     pub argument: u32,
+    /// A chase is refused without this, and no other kernel needs it.
+    pub closed_links: Option<ClosedLinks>,
 }
 
+/// The proof that no link of a chase leads outside its buffer. Only `ChaseLinks` gives one.
+pub(crate) struct ClosedLinks(pub(super) ());
+
 impl Job<'_> {
-    /// Whether the kernel stays inside the buffers. Backends rely on this to launch it.
+    /// Fails unless the kernel stays inside the buffers. A backend that relies on this for an unsafe
+    /// launch must pass the variant of the very shape that it launches, and not its caller's.
     pub fn check(&self, variant: &Variant) -> Result<()> {
+        if self.kernel == Kernel::Chase && self.closed_links.is_none() {
+            return Err(Error::invalid("the links of this chase were not checked"));
+        }
         let input_bytes = match self.kernel {
             Kernel::Memory(op) => vec![self.bytes; op.inputs()],
             Kernel::Chase | Kernel::Check(_) => vec![self.bytes],

@@ -269,7 +269,24 @@ impl Processor {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::device::{Api, Backend, ChaseLinks, MemoryKind, Route};
     use crate::units::MIB;
+
+    #[test]
+    fn a_chase_runs_only_on_links_that_stay_inside_their_buffer() {
+        let driver = crate::backend::cpu::Cpu.open(&Route::new(Api::CPU, 0)).unwrap();
+        let compute = driver.compute().unwrap();
+        let variant = compute.variants(Kernel::Chase, 4096).unwrap().remove(0);
+        let block = || driver.memory().alloc(MemoryKind::Device, 4096).unwrap();
+        assert!(ChaseLinks::new(block(), block(), |_, words| words.fill(1024)).is_err());
+
+        let mut links = ChaseLinks::new(block(), block(), |_, words| words.fill(1023)).unwrap();
+        assert!(links.set_position(1024).is_err());
+        links.with_job(3, |job| compute.run(job, &variant, 1)).unwrap();
+        let unproven =
+            links.with_job(3, |job| compute.run(Job { closed_links: None, ..job }, &variant, 1));
+        assert!(unproven.is_err());
+    }
 
     #[test]
     fn beyond_the_cache_any_number_of_threads_gets_the_same_kernels() {

@@ -52,9 +52,9 @@ impl Cores for Processor {
         chase.pieces_read.resize(self.team.len(), 0);
         let pieces_before: u64 = chase.pieces_read.iter().sum();
         let counts: Vec<_> = chase.pieces_read.iter_mut().map(Mutex::new).collect();
-        let links = words_of(chase.links)?;
+        let links = words_of(chase.links.words())?;
         let mut position = [0; 4];
-        chase.position.read(0, &mut position)?;
+        chase.links.position().read(0, &mut position)?;
         let chased = Mutex::new((u32::from_ne_bytes(position), 0.0));
         let traffic = Traffic {
             kernel: plain_reader()?,
@@ -79,7 +79,7 @@ impl Cores for Processor {
             return Err(Error::wrong_answer("a thread that drew bandwidth read a wrong sum"));
         }
         let (position, host_seconds) = *lock(&chased);
-        chase.position.write(0, &position.to_ne_bytes())?;
+        chase.links.set_position(position)?;
         let pieces = counts.iter().map(|count| **lock(count)).sum::<u64>() - pieces_before;
         Ok((Timing { host_seconds, ..timing }, pieces * chase.piece_bytes as u64))
     }

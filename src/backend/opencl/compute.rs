@@ -159,10 +159,11 @@ impl Compute for Accelerator {
     }
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
-        job.check(variant)?;
         let shapes = self.shapes(job.kernel);
         let shape = shapes.get(variant.id).filter(|shape| shape.suits(job.kernel, job.bytes));
         let shape = shape.ok_or_else(|| Error::invalid("no such variant"))?;
+        let lanes = self.items(shape, 0) * shape.lanes_per_item(job.kernel);
+        job.check(&Variant { lanes, ..Variant::default() })?;
         let mut buffers = [null_mut(), null_mut(), self.allocation(job.output)?.buffer.raw];
         for (slot, input) in buffers.iter_mut().zip(job.inputs) {
             *slot = self.allocation(*input)?.buffer.raw;
@@ -173,7 +174,7 @@ impl Compute for Accelerator {
             words: job.bytes / 4,
             scalars: [job.argument, multiplier, addend],
         };
-        // SAFETY: the job was checked.
+        // SAFETY: the job was checked against this shape.
         unsafe {
             self.with_launcher(shape, &arguments, |launch| {
                 self.session.time(1, repeats, |_| launch())

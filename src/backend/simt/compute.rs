@@ -127,9 +127,9 @@ impl Compute for Gpu {
     }
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
-        job.check(variant)?;
         let shape = shapes(job.kernel).get(variant.id).filter(|s| s.suits(job.kernel, job.bytes));
         let shape = shape.ok_or_else(|| Error::invalid("no such variant"))?;
+        job.check(&shape.variant(job.kernel, self.capacity()))?;
         let function = self.session.function(&shape.function(job.kernel))?;
         let mut arguments = Arguments {
             output: self.address(job.output)?,
@@ -145,7 +145,7 @@ impl Compute for Gpu {
             *slot = self.address(*input)?;
         }
         let grid = shape.grid(job.kernel, job.bytes, self.capacity());
-        // SAFETY: `time` makes the card current, and the job was checked.
+        // SAFETY: `time` makes the card current, and the job was checked against this shape.
         let launch = |_| unsafe {
             self.launch(function, grid, shape.block, shape.shared_bytes(), arguments)
         };

@@ -39,6 +39,7 @@ impl<'a> Adder<'a> {
             output: &mut *self.sums,
             bytes: self.bytes,
             argument: 0,
+            closed_links: None,
         };
         self.driver.compute()?.run(job, &self.read, 1)?;
         let mut total = 0u32;

@@ -135,7 +135,7 @@ impl Trial for Looped<'_> {
         let ((variant, steps), (inputs, bytes)) = (&self.variants[variant], self.subject.inputs());
         let (kernel, output) = (self.subject.kernel(), &mut *self.output);
         self.compute.run(
-            Job { kernel, inputs: &inputs, output, bytes, argument: *steps },
+            Job { kernel, inputs: &inputs, output, bytes, argument: *steps, closed_links: None },
             variant,
             repeats,
         )

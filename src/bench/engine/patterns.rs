@@ -60,7 +60,14 @@ impl Patterns<'_> {
                 self.io.fill(block, bytes, &|first, words| pattern.page(first, words))
             });
         };
-        let job = Job { kernel, inputs: &[], output: block, bytes, argument: pattern.seed };
+        let job = Job {
+            kernel,
+            inputs: &[],
+            output: block,
+            bytes,
+            argument: pattern.seed,
+            closed_links: None,
+        };
         owner.compute()?.run(job, &variant, 1).inspect(|_| (self.io.beat)())
     }
 
@@ -164,7 +171,7 @@ impl Patterns<'_> {
         output.fill(0, 4 * variant.lanes, 0)?;
         let (kernel, argument) = (Kernel::Check(pattern.formula), pattern.seed);
         let timing = owner.compute()?.run(
-            Job { kernel, inputs: &[block], output, bytes, argument },
+            Job { kernel, inputs: &[block], output, bytes, argument, closed_links: None },
             variant,
             1,
         )?;

@@ -233,6 +233,7 @@ impl Streams<'_> {
             output: self.output,
             bytes,
             argument: WRITE_SEED,
+            closed_links: None,
         };
         self.driver.compute()?.run(job, variant, repeats)
     }

@@ -3,7 +3,7 @@
 use crate::bench::engine::sizing::is_cache_resident;
 use crate::bench::engine::{Context, Peak, RawResult, Samples, Trial};
 use crate::device::kernel::{Kernel, Variant};
-use crate::device::{Block, Compute, DeviceInfo, Job, MemoryKind, Timing};
+use crate::device::{Block, ChaseLinks, Compute, DeviceInfo, MemoryKind, Timing};
 use crate::error::{Error, Result};
 use crate::report::Param;
 use crate::statistics::next_in_cycle;
@@ -24,10 +24,9 @@ pub(super) fn expect_word(block: &dyn Block, expected: u32, what: &str) -> Resul
 pub(super) struct Ring {
     lines: u64,
     line_bytes: u64,
-    pub links: Box<dyn Block>,
     /// Each run goes on from where the last ended, and so finds nothing that one left in a cache.
-    pub position: Box<dyn Block>,
-    /// This counts the hops that led there.
+    pub links: ChaseLinks,
+    /// This counts the hops that led to the current position.
     pub hops: u64,
 }
 
@@ -48,14 +47,14 @@ impl Ring {
         let mut links = driver.memory().alloc(MemoryKind::Device, bytes)?;
         let first_thread = driver.with_threads(1).unwrap_or(driver.clone());
         first_thread.memory().place(&mut *links)?;
-        context.io.fill(&mut *links, bytes, &|first, words| {
+        let position = context.alloc(MemoryKind::Device, 64)?;
+        let links = ChaseLinks::new(links, position, |first, words| {
             for (line, words) in (first / line_words..).zip(words.chunks_mut(line_words as usize)) {
                 words.fill((next_in_cycle(line % lines, lines) * line_words) as u32);
             }
+            (context.io.beat)();
         })?;
-        let mut position = context.alloc(MemoryKind::Device, 64)?;
-        position.write(0, &[0; 4])?;
-        Ok(Self { lines, line_bytes, links, position, hops: 0 })
+        Ok(Self { lines, line_bytes, links, hops: 0 })
     }
 
     /// These make a lap, or enough of one to push the freshly written lines out of the caches.
@@ -66,7 +65,11 @@ impl Ring {
     /// The position depends on every hop so far.
     pub fn check(&self) -> Result<()> {
         let line = (0..self.hops % self.lines).fold(0, |line, _| next_in_cycle(line, self.lines));
-        expect_word(&*self.position, (line * self.line_bytes / 4) as u32, "the chase ended at")
+        expect_word(
+            self.links.position(),
+            (line * self.line_bytes / 4) as u32,
+            "the chase ended at",
+        )
     }
 
     pub fn result(&self, samples: Samples, device: &DeviceInfo, bytes: u64) -> RawResult {
@@ -100,14 +103,7 @@ impl Trial for Chase<'_> {
     fn run(&mut self, _: usize, repeats: u64) -> Result<Timing> {
         let ring = &mut self.ring;
         ring.hops += repeats * u64::from(HOPS_PER_RUN);
-        let job = Job {
-            kernel: Kernel::Chase,
-            inputs: &[&*ring.links],
-            output: &mut *ring.position,
-            bytes: ring.links.len(),
-            argument: HOPS_PER_RUN,
-        };
-        self.compute.run(job, &self.variant, repeats)
+        ring.links.with_job(HOPS_PER_RUN, |job| self.compute.run(job, &self.variant, repeats))
     }
 
     fn work(&self, _: usize) -> f64 {

@@ -91,8 +91,7 @@ impl Trial for UnderLoad<'_> {
         let hops = repeats * u64::from(HOPS_PER_RUN);
         ring.hops += hops;
         let (timing, drawn_bytes) = self.cores.chase_under_load(LoadedChase {
-            links: &*ring.links,
-            position: &mut *ring.position,
+            links: &mut ring.links,
             hops,
             traffic: &**traffic,
             piece_bytes: PIECE_BYTES,
