@@ -1,9 +1,9 @@
 //! What a model needs, how each device holds it, and the choice.
 
-use super::page::{Column, Page, Table};
-use super::words::{count, or_unknown};
 use crate::device::DeviceKind;
 use crate::fit::{Candidate, Fit, FitStatus, Offload, Placement, Quantisation};
+use crate::render::formats::page::{Column, Page, Table};
+use crate::render::wording::words::{count, or_unknown};
 use crate::units::{figure, format_bytes, format_count};
 
 pub(crate) fn fit(fit: &Fit) -> Page {

@@ -1,0 +1,7 @@
+//! Charts, as SVG and as lines of text.
+
+pub(super) mod chart;
+pub(super) mod history_chart;
+pub(super) mod plots;
+pub(super) mod roofline;
+pub(super) mod svg;

@@ -1,0 +1,53 @@
+//! A device's roofline, from the best figure that was measured for each ceiling.
+
+use super::chart::Chart;
+use super::plots::{Roof, Roofline};
+use crate::bench::{Ceiling, ceiling_of};
+use crate::render::formats::page::{Column, Page, Table};
+use crate::render::wording::words::outcome;
+use crate::report::Measurement;
+use crate::statistics::grouped;
+use crate::units::figure;
+
+/// Nothing unless the results have both a bandwidth and a rate of arithmetic.
+pub(crate) fn roofline(name: &str, results: &[&Measurement]) -> Page {
+    let measured = results.iter().filter_map(|result| {
+        // A buffer that a cache holds says nothing of the memory behind it.
+        let ceiling = ceiling_of(&result.test)
+            .filter(|ceiling| *ceiling != Ceiling::MainMemory || !result.flag("cache_resident"));
+        Some((ceiling?, result.figure()?, *result))
+    });
+    let mut measured: Vec<_> = measured.collect();
+    measured.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let (mut memory, mut arithmetic) = (Vec::new(), Vec::new());
+    for (ceiling, best_first) in grouped(measured, |(ceiling, ..)| ceiling.clone()) {
+        let (roofs, name) = match ceiling {
+            Ceiling::MainMemory => (&mut memory, "memory".to_owned()),
+            Ceiling::Cache(level) => (&mut memory, level.replace('l', "L")),
+            Ceiling::Arithmetic(number) => (&mut arithmetic, number),
+        };
+        let (_, rate, result) = best_first[0];
+        roofs.push(Roof { name, rate, shown: outcome(result) });
+    }
+    let mut page = Page::default();
+    if !memory.is_empty() && !arithmetic.is_empty() {
+        let ridges = ridge_points(&memory, &arithmetic);
+        let title = format!("Roofline of {name}");
+        page.chart(Some(Chart::Roofline(Roofline { title, memory, arithmetic })));
+        page.note(
+            "Ridge points: a kernel that does fewer operations than this for each byte waits for the data.",
+        );
+        page.table(ridges);
+    }
+    page
+}
+
+fn ridge_points(memory: &[Roof], arithmetic: &[Roof]) -> Table {
+    let mut table = Table::new([Column::Name("Data in")]);
+    arithmetic.iter().for_each(|roof| table.column(Column::Figure, roof.name.clone()));
+    for level in memory {
+        let ratios = arithmetic.iter().map(|roof| figure(roof.rate / level.rate));
+        table.rows.push([level.name.clone()].into_iter().chain(ratios).collect());
+    }
+    table
+}

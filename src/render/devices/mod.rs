@@ -1,0 +1,7 @@
+//! The pages on what a machine has: `list`, `info` and `doctor`.
+
+pub(super) mod doctor;
+pub(super) mod facts;
+pub(super) mod info;
+pub(super) mod list;
+pub(super) mod topology;

@@ -1,0 +1,5 @@
+//! The formats for other programs, which need no page.
+
+pub(super) mod csv;
+pub(super) mod junit;
+pub(super) mod prometheus;

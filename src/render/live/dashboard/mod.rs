@@ -1,0 +1,154 @@
+//! The full screen of `watch`: a title, and under it the devices and processes, which scroll.
+
+mod cells;
+mod devices;
+mod history;
+mod hosts;
+mod processes;
+#[cfg(test)]
+mod tests;
+
+use indexmap::IndexMap;
+use ratatui::Frame;
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Paragraph;
+
+use crate::device::DeviceKind;
+use crate::render::formats::escape::clean;
+use crate::render::wording::words::count;
+use crate::report::{Report, Snapshot};
+use crate::statistics::grouped;
+use cells::{left, width_of};
+use devices::Layout;
+use history::Watched;
+
+/// Devices get two lines each if this many processes are then still in sight.
+const PROCESSES_IN_SIGHT: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scroll {
+    Lines(isize),
+    Pages(isize),
+}
+
+#[derive(Default)]
+pub(crate) struct Dashboard {
+    /// By the name that was typed, which for this machine is empty.
+    hosts: IndexMap<String, Watched>,
+    colour: bool,
+    first_line: usize,
+    /// As last drawn.
+    page_lines: usize,
+}
+
+impl Dashboard {
+    pub fn new(hosts: &[String], colour: bool) -> Self {
+        let hosts = hosts.iter().map(|host| (host.clone(), Watched::default())).collect();
+        Self { hosts, colour, ..Self::default() }
+    }
+
+    pub fn record(&mut self, host: Option<&str>, snapshot: Snapshot) {
+        self.hosts.entry(host.unwrap_or_default().to_owned()).or_default().record(snapshot);
+    }
+
+    pub fn scroll(&mut self, how: Scroll) {
+        self.first_line = self.first_line.saturating_add_signed(match how {
+            Scroll::Lines(lines) => lines,
+            Scroll::Pages(pages) => pages * self.page_lines as isize,
+        });
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>) {
+        let (width, height) = (frame.area().width.into(), usize::from(frame.area().height));
+        self.page_lines = height.saturating_sub(2);
+        let (mut body, processes) = (self.devices(width, true), self.processes(width));
+        if body.len() + processes.len().min(PROCESSES_IN_SIGHT + 1) > self.page_lines + 1 {
+            body = self.devices(width, false);
+        }
+        if self.hosts.len() > 1 && body.len() > self.page_lines + 1 {
+            body = hosts::lines(&self.hosts, width);
+        }
+        let processes_start = body.len();
+        body.extend(processes);
+        let hidden = (body.len() - 1).saturating_sub(self.page_lines);
+        self.first_line = self.first_line.min(hidden);
+        let keys = match self.first_line {
+            _ if hidden == 0 => "q quits",
+            0 => "↓ more, q quits",
+            line if line == hidden => "↑ more, q quits",
+            _ => "↑↓ more, q quits",
+        };
+        // The header of the list that is at the top stays there.
+        let header = if self.first_line < processes_start { 0 } else { processes_start };
+        let mut lines = vec![self.title(width, keys), body[header].clone()];
+        lines.extend(body.into_iter().skip(1 + self.first_line).take(self.page_lines));
+        if !self.colour {
+            for line in &mut lines {
+                line.style.fg = None;
+                line.spans.iter_mut().for_each(|span| span.style.fg = None);
+            }
+        }
+        frame.render_widget(Paragraph::new(lines), frame.area());
+    }
+
+    /// All of it, to stay on the terminal.
+    pub fn to_text(&self, width: usize) -> String {
+        let lines = [vec![self.title(width, "")], self.devices(width, true), self.processes(width)];
+        lines.concat().iter().map(|line| line.to_string().trim_end().to_owned() + "\n").collect()
+    }
+
+    fn reports(&self) -> impl Iterator<Item = &Report> {
+        self.hosts.values().filter_map(Watched::report)
+    }
+
+    fn is_fleet(&self) -> bool {
+        !self.hosts.contains_key("")
+    }
+
+    fn title(&self, width: usize, keys: &str) -> Line<'static> {
+        let place = match self.is_fleet() {
+            true => count(self.hosts.len(), "host"),
+            false => self.reports().filter_map(|report| report.host.label()).collect(),
+        };
+        let alarm = match self.reports().map(|report| devices::problems(report).len()).sum() {
+            0 => String::new(),
+            problems => format!(" {} ", count(problems, "problem")),
+        };
+        let time = self.reports().filter_map(|report| report.created.get(11..19)).max();
+        let time = time.filter(|_| width >= 60).map(|time| format!(" {} UTC ", clean(time)));
+        let end = format!("{} {keys}", time.unwrap_or_default());
+        let room = width.saturating_sub(width_of(&alarm) + width_of(&end));
+        let start = left(&format!("{place}  {}", models(self.reports())), room);
+        Line::from(vec![start.bold(), alarm.red().bold(), end.into()])
+    }
+
+    /// With their header first.
+    fn devices(&self, width: usize, is_tall: bool) -> Vec<Line<'static>> {
+        let all = self.reports().flat_map(|report| &report.devices);
+        let layout = Layout::new(all.collect(), width, is_tall);
+        let mut lines = vec![layout.header()];
+        for (name, host) in &self.hosts {
+            if self.is_fleet() {
+                let about =
+                    host.report().map_or("connecting".to_owned(), |report| models([report]));
+                lines.push(Line::from(Span::from(left(&format!("{name}  {about}"), width)).bold()));
+            }
+            lines.extend(layout.lines(host));
+        }
+        lines
+    }
+
+    fn processes(&self, width: usize) -> Vec<Line<'static>> {
+        let snapshots =
+            self.hosts.iter().filter_map(|(name, host)| Some((&**name, host.latest.as_ref()?)));
+        processes::lines(snapshots, width)
+    }
+}
+
+fn models<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String {
+    let devices = reports.into_iter().flat_map(|report| &report.devices);
+    let names = devices.filter(|d| d.kind == DeviceKind::Gpu).filter_map(|gpu| gpu.name.as_ref());
+    let groups = grouped(names, |name| *name).into_iter();
+    groups.map(|(name, same)| format!("{} x {name}", same.len())).collect::<Vec<_>>().join(", ")
+}

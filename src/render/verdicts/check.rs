@@ -1,0 +1,124 @@
+//! The verdicts: a table for each rule, with the reasons as footnotes.
+
+use super::problems;
+use crate::bench::place_in_tables;
+use crate::render::formats::page::{Block, Column, Page, Table};
+use crate::render::wording::footnotes::Footnotes;
+use crate::render::wording::labels::series_name;
+use crate::render::wording::margins::{figures, test_of};
+use crate::render::wording::words::percent;
+use crate::report::{Judgement, Verdict, VerdictStatus};
+use crate::statistics::grouped;
+
+/// The reason, and for anything but a pass, what helps to find the card and the cause.
+pub(crate) fn explanation(verdict: &Verdict) -> Option<String> {
+    let mut parts: Vec<String> = verdict.reason.iter().cloned().collect();
+    if verdict.status != VerdictStatus::Pass {
+        parts.extend(verdict.noise.map(|noise| format!("noise allows {}", percent(noise))));
+        parts.extend(verdict.warnings.iter().map(|warning| warning.message.clone()));
+    }
+    if verdict.status == VerdictStatus::Fail {
+        parts.extend(
+            verdict.uuid.iter().cloned().chain(verdict.pci.iter().map(|pci| format!("pci:{pci}"))),
+        );
+        parts.extend(verdict.model.clone());
+        parts.extend(verdict.driver_version.iter().map(|version| format!("driver {version}")));
+    }
+    parts.extend(verdict.remedy.iter().map(|remedy| format!("try: {remedy}")));
+    (!parts.is_empty()).then(|| parts.join("; "))
+}
+
+pub(crate) fn word(ruling: VerdictStatus) -> &'static str {
+    match ruling {
+        VerdictStatus::Pass => "pass",
+        VerdictStatus::Inconclusive => "inconclusive",
+        VerdictStatus::Fail => "FAIL",
+    }
+}
+
+/// The passes would bury the rest, so only `shows_all` lists them.
+pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
+    let mut page = Page(vec![Block::Verdict(check.status, tally(check))]);
+    let mut footnotes = Footnotes::default();
+    let has_files = check.verdicts.windows(2).any(|pair| pair[0].file != pair[1].file);
+    let has_hosts = check.verdicts.windows(2).any(|pair| pair[0].host != pair[1].host);
+    let shown = check.verdicts.iter().filter(|verdict| {
+        verdict.status != VerdictStatus::Pass || (shows_all && verdict.code.is_none())
+    });
+    let sections = grouped(shown, |verdict| {
+        let source =
+            if has_hosts { Some(&verdict.host) } else { has_files.then_some(&verdict.file) };
+        (source, verdict.route.as_ref().or(verdict.device.as_ref()), &verdict.uuid, &verdict.rule)
+    });
+    for ((source, place, _, rule), verdicts) in sections {
+        let who: Vec<&str> = source.into_iter().chain(place).map(String::as_str).collect();
+        let rule = if rule == "complete" { "incomplete run" } else { rule };
+        page.heading(format!("{}  {rule}", who.join(" ")).trim_start());
+        let (mut rows, remarks): (Vec<&Verdict>, Vec<&Verdict>) =
+            verdicts.into_iter().partition(|verdict| verdict.key.is_some());
+        rows.sort_by_cached_key(|verdict| place_in_tables(test_of(verdict)));
+        let has_reach = rows.iter().any(|verdict| verdict.detectable_loss.is_some());
+        let titles = ["Expected", "Observed", "Margin"].into_iter();
+        let numbers = titles.chain(has_reach.then_some("Sees")).map(Column::Figure);
+        let mut table = Table::new(
+            [Column::Text("Result")].into_iter().chain(numbers).chain([Column::Name("Verdict")]),
+        );
+        for verdict in rows {
+            let mark = explanation(verdict).map(|text| format!(" {}", footnotes.mark(&text)));
+            let name = verdict.key.as_deref().map_or("-".to_owned(), series_name);
+            let ruling = word(verdict.status).to_owned() + &mark.unwrap_or_default();
+            let mut row = vec![name];
+            row.extend(figures(verdict));
+            if has_reach {
+                row.push(verdict.detectable_loss.map_or("-".to_owned(), percent));
+            }
+            row.push(ruling);
+            table.rows.push(row);
+        }
+        page.table(table);
+        for verdict in remarks {
+            page.labelled(
+                format!("{}: ", word(verdict.status)),
+                explanation(verdict).unwrap_or_default(),
+            );
+        }
+    }
+    footnotes.write(&mut page);
+    show_detectable_losses(&mut page, &check.verdicts);
+    problems::show_notes(&mut page, &check.verdicts);
+    let hosts = grouped(&check.verdicts, |verdict| &verdict.host).len();
+    problems::show_gaps(&mut page, &check.not_checked, hosts);
+    if page.0.len() > 1 {
+        // The end of a long log is where people look.
+        page.0.push(Block::Verdict(check.status, tally(check)));
+    }
+    page
+}
+
+/// A pass means only as much as the loss that it would have seen. Of several cards, the worst is told.
+fn show_detectable_losses(page: &mut Page, verdicts: &[Verdict]) {
+    let gated = verdicts.iter().filter(|verdict| verdict.detectable_loss.is_some());
+    let mut tests = grouped(gated, |verdict| (&verdict.rule, test_of(verdict)));
+    tests.sort_by_cached_key(|((_, test), _)| place_in_tables(test));
+    for (rule, tests) in grouped(tests, |((rule, _), _)| *rule) {
+        let mut table = Table::new([Column::Text("Test"), Column::Figure("Loss")]);
+        for ((_, test), same) in tests {
+            let loss =
+                same.iter().filter_map(|verdict| verdict.detectable_loss).fold(0.0, f64::max);
+            table.rows.push(vec![test.to_owned(), percent(loss)]);
+        }
+        page.heading(format!("The smallest loss that the {rule} shows"));
+        page.table(table);
+    }
+}
+
+pub(crate) fn tally(judgement: &Judgement) -> String {
+    tally_of(&judgement.verdicts, judgement.status)
+}
+
+pub(crate) fn tally_of(verdicts: &[Verdict], status: VerdictStatus) -> String {
+    let [passed, open, failed] = VerdictStatus::ALL
+        .map(|ruling| verdicts.iter().filter(|verdict| verdict.status == ruling).count());
+    let outcome = word(status).to_uppercase();
+    format!("{outcome}: {passed} passed, {failed} failed, {open} inconclusive")
+}
