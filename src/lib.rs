@@ -20,7 +20,6 @@
 //! The Cargo features `cuda`, `rocm`, `oneapi`, `opencl` and `wgpu` each add a backend, and `cli`
 //! the command line. All are on by default; with none, `cpu` and `disk` still work.
 
-#![warn(missing_docs)]
 // Backends and the command line share helpers, so only the full build can tell what is unused.
 #![cfg_attr(
     not(all(

@@ -21,7 +21,7 @@ pub(super) fn plausible<T: TryFrom<u64>>(value: impl TryInto<u64>, most: u64) ->
 }
 
 /// No device has more memory than this; drivers that do not know return all ones.
-pub(super) const MOST_MEMORY_BYTES: u64 = 1 << 50;
+pub(super) const MAX_MEMORY_BYTES: u64 = 1 << 50;
 
 /// A UUID after `prefix`. All zeros and all ones mean that the driver has none.
 pub(super) fn uuid(prefix: &str, bytes: [u8; 16]) -> Option<String> {

@@ -1,7 +1,7 @@
 //! What tests between hosts have in common: one size for all, and results in many reports.
 
 use super::engine::{Sizes, Test};
-use super::families::network::{Span, span_of};
+use super::families::network::{Participants, participants_of};
 use crate::device::DeviceInfo;
 use crate::report::Measurement;
 use crate::statistics::grouped;
@@ -20,9 +20,9 @@ pub(crate) fn shared_size<'a>(
 }
 
 /// The results that compare with each other: one test, at one size, on one rail.
-pub(crate) struct Series<'a, S> {
+pub(crate) struct PairSeries<'a, S> {
     pub test: &'a str,
-    pub span: Span,
+    pub participants: Participants,
     pub rail: Option<u64>,
     /// Each comes with its source, and there is at least one.
     pub results: Vec<(S, &'a Measurement)>,
@@ -30,19 +30,24 @@ pub(crate) struct Series<'a, S> {
 
 pub(crate) fn series_of<'a, S>(
     all: impl Iterator<Item = (S, &'a Measurement)>,
-) -> Vec<Series<'a, S>> {
-    let between_hosts = all.filter(|(_, result)| span_of(&result.test).is_some());
+) -> Vec<PairSeries<'a, S>> {
+    let between_hosts = all.filter(|(_, result)| participants_of(&result.test).is_some());
     let groups = grouped(between_hosts, |&(_, result)| {
         (&*result.test, result.integer("rail"), result.integer("size_bytes"))
     });
     let mut series = Vec::new();
     for ((test, rail, _), results) in groups {
-        series.extend(span_of(test).map(|span| Series { test, span, rail, results }));
+        series.extend(participants_of(test).map(|participants| PairSeries {
+            test,
+            participants,
+            rail,
+            results,
+        }));
     }
     series
 }
 
-impl<S> Series<'_, S> {
+impl<S> PairSeries<'_, S> {
     /// What people call it.
     pub fn name(&self) -> String {
         self.rail.map_or(self.test.to_owned(), |rail| format!("{} {rail}", self.test))

@@ -12,7 +12,7 @@ mod proven;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use between_hosts::{Series, series_of, shared_size};
+pub(crate) use between_hosts::{PairSeries, series_of, shared_size};
 pub(crate) use catalogue::{
     Ceiling, ceiling_of, check_test_name, loads, names_a_load, names_a_test_between_hosts,
     parameters, place_in_tables, test_named, test_names, tests, tests_between_hosts, unit_label,
@@ -20,14 +20,14 @@ pub(crate) use catalogue::{
 };
 pub(crate) use diagnosis::{SHORT_LOAD, plan_diagnosis};
 pub(crate) use engine::{
-    CacheUse, Case, Floor, Group, Matrix, Parameter, Params, Progress, Seat, Session, Signal, Test,
-    summarise,
+    CacheUse, Case, Floor, Group, Matrix, Measurer, Parameter, Params, Progress, Seat, Signal,
+    Test, summarise,
 };
 pub(crate) use estimate::{Estimate, Plan};
 pub(crate) use families::bandwidth::READING_TESTS;
 pub(crate) use families::disk::{CHECKPOINT_TEST, READING_A_DISK};
 pub(crate) use families::network::{
-    SOCKET_TRANSPORT, Span, log_settings, span_of, transport_in, warnings_in,
+    Participants, SOCKET_TRANSPORT, log_settings, participants_of, transport_in, warnings_in,
 };
 pub(crate) use families::threads::THREADS;
 pub use options::BenchOptions;
@@ -53,10 +53,10 @@ pub fn bench(device: &Device, options: &BenchOptions) -> Result<Vec<Measurement>
         return Err(Error::invalid(format!("{name} runs only in 'devtool bench --host'")));
     }
     let target = Target { info: device.info().clone(), route: device.route().clone() };
-    let mut session = Session::new(device.clone(), options.time, true, &|| {});
-    session.refresh_idle_readings();
+    let mut measurer = Measurer::new(device.clone(), options.time, true, &|| {});
+    measurer.refresh_idle_readings();
     let mut results: Vec<Measurement> =
-        plan(&target, &[], &[], options).iter().map(|case| session.measure(case)).collect();
+        plan(&target, &[], &[], options).iter().map(|case| measurer.measure(case)).collect();
     results.iter_mut().for_each(excuse_unproven);
     Ok(results)
 }

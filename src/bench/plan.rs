@@ -142,7 +142,7 @@ fn sizes(case: &Case, options: &BenchOptions) -> Vec<AxisValue> {
         Sizes::Each(sizes) => sizes.to_vec(),
         Sizes::Chosen(_) if case.in_sweep => {
             let last = sizing::choose(case.test, None, device, &Room::of(device));
-            let last = last.unwrap_or(sizing::SMALLEST_CHOSEN_BYTES).next_power_of_two();
+            let last = last.unwrap_or(sizing::MIN_CHOSEN_BYTES).next_power_of_two();
             (SWEEP_FROM_BYTES.ilog2()..=last.ilog2()).map(|power| 1 << power).collect()
         }
         Sizes::Chosen(_) | Sizes::MostOfFree => return vec![AxisValue::default()],

@@ -97,7 +97,7 @@ struct MetricsFile {
     file: Destination,
     metrics: LiveMetrics,
     /// Many hosts' samples share one write.
-    least_gap: Duration,
+    min_gap: Duration,
     written_at: Option<Instant>,
 }
 
@@ -122,7 +122,7 @@ impl<'a> Outputs<'a> {
         {
             print_message("note", &format!("keeping {} up to date", path.display()));
         }
-        let least_gap = if hosts.len() > 1 { arguments.interval / 2 } else { Duration::ZERO };
+        let min_gap = if hosts.len() > 1 { arguments.interval / 2 } else { Duration::ZERO };
         let is_shown = !output.json && file.is_none() && Screen::is_possible();
         Ok(Self {
             output,
@@ -131,7 +131,7 @@ impl<'a> Outputs<'a> {
             metrics: file.map(|file| MetricsFile {
                 file,
                 metrics: LiveMetrics::default(),
-                least_gap,
+                min_gap,
                 written_at: None,
             }),
             dashboard: is_shown.then(|| Dashboard::new(hosts, output.style.colour)),
@@ -204,7 +204,7 @@ impl<'a> Outputs<'a> {
         if let Some(kept) = &mut self.metrics {
             kept.metrics.record(snapshot.report.clone());
             let has_failed = snapshot.report.host.has_failed();
-            if has_failed || kept.written_at.is_none_or(|at| at.elapsed() >= kept.least_gap) {
+            if has_failed || kept.written_at.is_none_or(|at| at.elapsed() >= kept.min_gap) {
                 kept.written_at = Some(Instant::now());
                 kept.file.write(&kept.metrics.to_text())?;
             }
@@ -227,7 +227,7 @@ impl<'a> Outputs<'a> {
         }
         self.held.iter().for_each(|(label, message)| print_message(label, message));
         if let Some(kept) =
-            self.metrics.filter(|kept| kept.written_at.is_some() && !kept.least_gap.is_zero())
+            self.metrics.filter(|kept| kept.written_at.is_some() && !kept.min_gap.is_zero())
         {
             kept.file.write(&kept.metrics.to_text())?;
         }

@@ -28,7 +28,7 @@ impl Number {
 
     /// The most steps in one launch: short floats count exactly only so far, and some software
     /// drivers end any loop after 65,535 rounds.
-    pub fn most_steps(self) -> u32 {
+    pub fn max_steps(self) -> u32 {
         match self {
             Number::F8 => STEP_GRANULE,
             Number::Bf16 => 128,

@@ -83,7 +83,7 @@ pub(super) fn judge(
         is_undecided,
         devices: ids(&shares),
         tensor_parallel_size: cards,
-        max_sequences: cards.and_then(|_| workload.most_sequences(room)),
+        max_sequences: cards.and_then(|_| workload.max_sequences(room)),
         offload: reason.as_ref().and_then(|_| offload::advise(&workload, &devices, *counts.end())),
         reason,
         devices_when_empty: ids(&when_empty),

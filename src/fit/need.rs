@@ -11,7 +11,7 @@ use crate::units::MIB;
 const USUAL_CONTEXT: u64 = 4096;
 
 /// The search for the longest context ends here if the model states no length.
-const LONGEST_CONTEXT: u64 = 1 << 24;
+const MAX_CONTEXT: u64 = 1 << 24;
 
 /// The driver's context and the runtime's working buffers.
 const RUNTIME: Overhead = Overhead { bytes: 512 * MIB, share_of_weights: 0.05 };
@@ -220,7 +220,7 @@ impl<'a> Workload<'a> {
     }
 
     /// How many sequences of the context fit at once. `None` without a known cache to limit them.
-    pub fn most_sequences(&self, room: u64) -> Option<u64> {
+    pub fn max_sequences(&self, room: u64) -> Option<u64> {
         let one = Self { batch: 1, ..*self }.need();
         let spare = room.checked_sub(one.total())?;
         Some(spare.checked_div(one.kv_cache?)? + 1)
@@ -242,7 +242,7 @@ impl<'a> Workload<'a> {
         if matches!(self.model.shape.input, Input::Patches(_)) {
             return None;
         }
-        let trained = self.model.shape.trained_context.unwrap_or(LONGEST_CONTEXT);
+        let trained = self.model.shape.trained_context.unwrap_or(MAX_CONTEXT);
         let (mut fitting, mut most) = (0, trained.max(self.context()?));
         while fitting < most {
             let middle = most - (most - fitting) / 2;

@@ -32,7 +32,7 @@ struct Placer<'a> {
 pub(super) fn advise(
     workload: &Workload<'_>,
     devices: &[&DeviceInfo],
-    most_gpus: usize,
+    max_gpus: usize,
 ) -> Option<Offload> {
     if workload.options.is_tensor_parallel {
         return None;
@@ -63,7 +63,7 @@ pub(super) fn advise(
     });
     let overhead = workload.overhead();
     let placer =
-        Placer { blocks, input_bytes, gpus: gpus(devices, overhead.bytes, most_gpus)?, overhead };
+        Placer { blocks, input_bytes, gpus: gpus(devices, overhead.bytes, max_gpus)?, overhead };
     let by_layers = (1..=layers + 1).rev().find_map(|count| placer.place(count, 0));
     let by_experts = (1..=layers)
         .filter(|_| parts.experts > 0)
@@ -82,7 +82,7 @@ pub(super) fn advise(
 fn gpus<'a>(
     devices: &[&'a DeviceInfo],
     least: u64,
-    most_gpus: usize,
+    max_gpus: usize,
 ) -> Option<Vec<(&'a DeviceInfo, u64)>> {
     let offers =
         devices.iter().filter(|device| device.is_usable_gpu() && !device.shares_host_memory());
@@ -91,7 +91,7 @@ fn gpus<'a>(
         .collect();
     offers.sort_by_key(|(_, free)| Reverse(*free));
     let pools = grouped(offers, |(gpu, _)| gpu.vendor.clone()).into_iter();
-    let pools = pools.map(|(_, pool)| pool.into_iter().take(most_gpus).collect::<Vec<_>>());
+    let pools = pools.map(|(_, pool)| pool.into_iter().take(max_gpus).collect::<Vec<_>>());
     let mut pool =
         pools.max_by_key(|pool| pool.iter().map(|(_, free)| u128::from(*free)).sum::<u128>())?;
     pool.sort_by_key(|(gpu, _)| devices.iter().position(|device| device.id == gpu.id));

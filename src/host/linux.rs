@@ -7,9 +7,9 @@ use super::sysroot::{self, entries, number, read};
 use super::topology::{Core, Topology};
 
 /// The kernel's own ceiling on CPU numbers; `cpu_set_t` stops at 1,024.
-const MOST_CPUS: usize = 8192;
+const MAX_CPUS: usize = 8192;
 const WORD_BITS: usize = libc::c_ulong::BITS as usize;
-type AffinityMask = [libc::c_ulong; MOST_CPUS / WORD_BITS];
+type AffinityMask = [libc::c_ulong; MAX_CPUS / WORD_BITS];
 
 fn cpu_directory(id: usize) -> PathBuf {
     sysroot::path(format!("sys/devices/system/cpu/cpu{id}"))
@@ -110,13 +110,13 @@ fn affinity(thread: libc::pid_t) -> Vec<usize> {
     let mut mask: AffinityMask = [0; _];
     // SAFETY: the size passed is that of `mask`. On failure it stays empty.
     unsafe { libc::sched_getaffinity(thread, size_of_val(&mask), mask.as_mut_ptr().cast()) };
-    (0..MOST_CPUS).filter(|id| mask[id / WORD_BITS] >> (id % WORD_BITS) & 1 == 1).collect()
+    (0..MAX_CPUS).filter(|id| mask[id / WORD_BITS] >> (id % WORD_BITS) & 1 == 1).collect()
 }
 
 /// Restricts the calling thread to these cores, and tells whether that worked.
 pub(crate) fn pin_thread(cores: &[Core]) -> bool {
     let mut mask: AffinityMask = [0; _];
-    for core in cores.iter().filter(|core| core.id < MOST_CPUS) {
+    for core in cores.iter().filter(|core| core.id < MAX_CPUS) {
         mask[core.id / WORD_BITS] |= 1 << (core.id % WORD_BITS);
     }
     // SAFETY: the size passed is that of `mask`.

@@ -50,7 +50,7 @@ pub(crate) struct CoreUse {
 
 impl CoreUse {
     /// Fewer ticks than this tell too little.
-    const FEWEST_TICKS: f64 = 20.0;
+    const MIN_TICKS: f64 = 20.0;
 
     pub fn read(cores: &[Core]) -> Option<Self> {
         // This very process's time is taken off, so neither is read under the sysroot.
@@ -74,6 +74,6 @@ impl CoreUse {
     /// The share of the cores that other processes have taken since `before`.
     pub fn others_since(self, before: Self) -> Option<f64> {
         let ticks = self.all - before.all;
-        (ticks >= Self::FEWEST_TICKS).then(|| (self.by_others - before.by_others) / ticks)
+        (ticks >= Self::MIN_TICKS).then(|| (self.by_others - before.by_others) / ticks)
     }
 }

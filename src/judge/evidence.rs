@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::selection::Selection;
-use crate::bench::span_of;
+use crate::bench::participants_of;
 use crate::device::{DeviceInfo, DeviceKind, Name};
 use crate::dispatch::matching;
 use crate::report::{Measurement, Report, Saved};
@@ -195,7 +195,7 @@ fn cards_in<'a>(reports: &[&'a Saved], tests: &Selection) -> Vec<Card<'a>> {
         for result in &saved.report.results {
             let Some(&(place, device)) = places.get(&result.device) else { continue };
             let card = &mut cards[place];
-            if span_of(&result.test).is_some() {
+            if participants_of(&result.test).is_some() {
                 card.between_hosts.push(Outcome { saved, device, result });
                 continue;
             }

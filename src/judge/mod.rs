@@ -27,7 +27,7 @@ pub(crate) use comparing::{
 };
 pub(crate) use health::{MAX_UNWATCHED_SECONDS, is_abnormal_throttling, shows_trouble};
 pub(crate) use history::{COUNTERS, CardHistory, History, HostHistory, Recorder, Series};
-pub(crate) use network::{Matrix, is_on_a_path, is_slow_group};
+pub(crate) use network::{PairMatrix, is_on_a_path, is_slow_group};
 pub(crate) use questions::{Depth, Outliers, Questions};
 #[cfg(feature = "cli")]
 pub(crate) use rules::{Rule, read_rules};

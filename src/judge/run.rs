@@ -8,7 +8,7 @@ use super::evidence::Host;
 use super::questions::{Depth, Questions};
 use super::selection::Selection;
 use super::verdict::{COMPLETE, DRIVERS, FAULT, HEALTHY, RUN, Sign};
-use crate::bench::{Test, span_of};
+use crate::bench::{Test, participants_of};
 use crate::dispatch::backend_named;
 use crate::report::{
     BackendReport, BackendStatus, Measurement, Report, Saved, Status, Verdict, VerdictStatus,
@@ -29,7 +29,8 @@ pub(super) fn judge(
             answers.add(Verdict::on(saved, COMPLETE, RUN).inconclusive(reason));
         }
         judge_drivers(host, saved, questions.depth, answers);
-        for result in report.results.iter().filter(|result| span_of(&result.test).is_none()) {
+        for result in report.results.iter().filter(|result| participants_of(&result.test).is_none())
+        {
             if result.status == Status::Failed {
                 answers.add(Verdict::on_result(saved, FAULT, result));
             }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::device::MemoryKind;
 
-const SMALLEST_BYTES: u64 = 4096;
+const MIN_BYTES: u64 = 4096;
 
 /// Eight classes to each doubling, so that rounding up wastes at most an eighth.
 const STEP_BITS: u32 = 3;
@@ -19,7 +19,7 @@ pub(super) struct Class {
 impl Class {
     /// The smallest class that holds `bytes`.
     pub fn of(kind: MemoryKind, bytes: u64) -> Option<Class> {
-        let last = bytes.max(SMALLEST_BYTES) - 1;
+        let last = bytes.max(MIN_BYTES) - 1;
         let shift = last.ilog2() - STEP_BITS;
         let steps = (last >> shift) + 1;
         let rank = ((shift as usize) << STEP_BITS) + steps as usize;
@@ -127,7 +127,7 @@ mod tests {
         #[test]
         fn a_shelf_holds_one_kind_and_size(a: u64, b: u64, shift in 1..64u32) {
             let (a, b) = (a >> shift, b >> shift);
-            prop_assert!(class(a).bytes >= a && class(a).bytes <= (a + a / 8).max(SMALLEST_BYTES));
+            prop_assert!(class(a).bytes >= a && class(a).bytes <= (a + a / 8).max(MIN_BYTES));
             prop_assert_eq!(class(a).shelf == class(b).shelf, class(a).bytes == class(b).bytes);
             prop_assert_ne!(Class::of(MemoryKind::Managed, a).unwrap().shelf, class(b).shelf);
         }

@@ -13,7 +13,7 @@ use super::load::{json_files, load};
 use super::saved::Saved;
 use crate::error::{Error, Result};
 
-const DEEPEST_NESTING: usize = 4;
+const MAX_NESTING: usize = 4;
 
 /// Each reader holds up to two files, so more of them would cost memory.
 const MAX_READERS: usize = 4;
@@ -150,7 +150,7 @@ impl<'a> Source<'a> {
     fn collect(&self, value: &'a RawValue, depth: usize, found: &mut Documents) -> Result<()> {
         let part = value.get();
         let refuse = |cause: String| Err(self.at(part, 1, 1, &cause));
-        if part.starts_with('[') && depth < DEEPEST_NESTING {
+        if part.starts_with('[') && depth < MAX_NESTING {
             let items: Vec<&RawValue> = self.parse(part)?;
             return items.into_iter().try_for_each(|item| self.collect(item, depth + 1, found));
         }

@@ -32,7 +32,7 @@ pub(crate) fn to_json(document: &impl Serialize, pretty: bool) -> Result<String>
 }
 
 /// The most links that the kernel follows.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// A path that was writable when it was checked.
 pub(crate) struct Destination {
@@ -155,7 +155,7 @@ impl Destination {
 /// Where a path leads, whether or not anything is there. It stops at an open descriptor.
 fn past_links(typed: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(typed)?;
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         let Some((directory, name)) = path.parent().zip(path.file_name()) else { break };
         path = directory.canonicalize()?.join(name);
         match path.read_link() {

@@ -10,7 +10,7 @@ use crate::statistics::grouped;
 use crate::worker::protocol::Event;
 
 /// A device that hangs this often in a row would only cost the full timeout for each further test.
-const MOST_HANGS: u32 = 2;
+const MAX_HANGS: u32 = 2;
 
 pub(super) type Notify<'a> = &'a mut dyn FnMut(Notice);
 
@@ -132,7 +132,7 @@ impl DeviceRun {
                 excuse_unproven(&mut result);
                 self.record(result, notify);
             }
-            if self.hangs_in_a_row >= MOST_HANGS {
+            if self.hangs_in_a_row >= MAX_HANGS {
                 self.give_up(Status::Failed, &reason, notify);
             }
         } else {

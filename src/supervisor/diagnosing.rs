@@ -74,8 +74,8 @@ fn load_options(targets: &[Target], options: &DiagOptions) -> StressOptions {
     let has_own_memory = targets
         .iter()
         .any(|target| target.info.kind == DeviceKind::Gpu && !target.info.shares_host_memory());
-    let least_free = targets.iter().filter_map(|target| target.info.memory.available_bytes).min();
-    let is_plentiful = least_free > Some(2 * SHORT_TEST_BYTES * targets.len() as u64);
+    let min_free = targets.iter().filter_map(|target| target.info.memory.available_bytes).min();
+    let is_plentiful = min_free > Some(2 * SHORT_TEST_BYTES * targets.len() as u64);
     if options.level != Level::Burn && !has_own_memory && is_plentiful {
         loads = loads.size(SHORT_TEST_BYTES);
     }

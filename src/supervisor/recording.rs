@@ -6,7 +6,7 @@ use crate::report::{Conditions, Measurement, Point, Status, Warning, rate_at_sha
 use crate::statistics::spread;
 
 /// At this many, later points are merged in pairs.
-const MOST_POINTS: usize = Point::EARLY + 400;
+const MAX_POINTS: usize = Point::EARLY + 400;
 
 /// A load whose threads waited for their cores for this share of the time did not have them alone.
 const BUSY_FROM_WAITED: f64 = 0.1;
@@ -82,7 +82,7 @@ impl Recording {
         if self.pending.len() == 1 << self.halvings {
             self.points.push(Point::merged(&std::mem::take(&mut self.pending)));
         }
-        if self.points.len() == MOST_POINTS {
+        if self.points.len() == MAX_POINTS {
             let later = self.points.split_off(Point::EARLY);
             self.points.extend(later.chunks(2).map(Point::merged));
             self.halvings += 1;

@@ -29,7 +29,7 @@ const TICK: Duration = Duration::from_millis(50);
 const SO_FAR_EVERY: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(10));
 
 /// The longest that a device with a limit from the user is loaded without a temperature.
-const MOST_UNWATCHED: Duration = Duration::from_secs(10);
+const MAX_UNWATCHED: Duration = Duration::from_secs(10);
 
 struct Stressing<'a> {
     measuring: Measuring<'a>,
@@ -238,7 +238,7 @@ impl Stressing<'_> {
                     format!("none came for {seconds:.0} s of the load"),
                 );
             }
-            if self.options.max_celsius.is_some() && unwatched > MOST_UNWATCHED {
+            if self.options.max_celsius.is_some() && unwatched > MAX_UNWATCHED {
                 self.unload(id, Status::Skipped, UNWATCHED);
             }
         }

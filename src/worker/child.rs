@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use super::platform;
 use super::protocol::{self, Cue, Event, Request};
-use crate::bench::{Case, Group, Session, Signal};
+use crate::bench::{Case, Group, Measurer, Signal};
 use crate::report::Status;
 use crate::{dispatch, host};
 
 /// A supervisor that is stopped watches no temperature, so a load waits after this many
 /// signals without an answer.
-const MOST_UNANSWERED: u32 = 20;
+const MAX_UNANSWERED: u32 = 20;
 
 const BEAT_EVERY: Duration = Duration::from_millis(20);
 
@@ -83,7 +83,7 @@ impl Group for Supervisor<'_> {
     }
 
     fn is_stopped(&self) -> bool {
-        let awaited = self.lines.iter().take(usize::from(self.unanswered.get() >= MOST_UNANSWERED));
+        let awaited = self.lines.iter().take(usize::from(self.unanswered.get() >= MAX_UNANSWERED));
         let cues = awaited.chain(self.lines.try_iter()).inspect(|_| self.unanswered.set(0));
         cues.filter_map(cue).any(|cue| cue == Cue::Stop)
     }
@@ -110,13 +110,13 @@ fn measure(
         }
     };
     let ask_for_retry = || send(Event::Signal(Signal::Trying));
-    let mut session = Session::new(device, time, watches, &beat);
-    session.ask_for_retry = &ask_for_retry;
+    let mut measurer = Measurer::new(device, time, watches, &beat);
+    measurer.ask_for_retry = &ask_for_retry;
     let invite = |invitation| send(Event::Invited(invitation));
-    session.invite = &invite;
-    session.group = group;
+    measurer.invite = &invite;
+    measurer.group = group;
     for case in cases {
-        let result = session.measure(case);
+        let result = measurer.measure(case);
         let has_failed = result.status == Status::Failed;
         send(Event::Measured(result.into()));
         // A driver's error can spoil its context for good, so the rest get a fresh process.

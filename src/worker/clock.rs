@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::sync::lock;
 
 /// Whoever waits looks at the clock far more often, so the rest of a longer gap was a pause.
-const LONGEST_GAP: Duration = Duration::from_millis(250);
+const MAX_GAP: Duration = Duration::from_millis(250);
 
 /// How long this process has been running and waiting.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,8 +19,7 @@ impl Moment {
         static CLOCK: Mutex<(Option<Instant>, Duration)> = Mutex::new((None, Duration::ZERO));
         let (last_look, counted) = &mut *lock(&CLOCK);
         let now = Instant::now();
-        *counted +=
-            last_look.replace(now).map_or(Duration::ZERO, |last| (now - last).min(LONGEST_GAP));
+        *counted += last_look.replace(now).map_or(Duration::ZERO, |last| (now - last).min(MAX_GAP));
         Self(*counted)
     }
 

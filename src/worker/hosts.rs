@@ -9,11 +9,11 @@ use crate::error::{Error, Result};
 use crate::text;
 use crate::units::MIB;
 
-const MOST_HOSTS: usize = 100_000;
-const LONGEST_NAME_BYTES: usize = 255;
+const MAX_HOSTS: usize = 100_000;
+const MAX_NAME_BYTES: usize = 255;
 /// A larger number after a colon is likelier a port, at which another machine may answer.
-const MOST_SLOTS: u32 = 1024;
-const LARGEST_FILE_BYTES: u64 = 16 * MIB;
+const MAX_SLOTS: u32 = 1024;
+const MAX_FILE_BYTES: u64 = 16 * MIB;
 
 /// What one `--host` names. No name in it can pass for an option, or mean anything to the shell
 /// in which ssh runs a `ProxyCommand`.
@@ -46,7 +46,7 @@ pub(crate) fn each_host_once(lists: &[Hosts]) -> Vec<String> {
 impl Hosts {
     fn add_file(&mut self, file: &str) -> Result<()> {
         self.file = Some(file.into());
-        let text = text::read(File::open(file), file, LARGEST_FILE_BYTES)?;
+        let text = text::read(File::open(file), file, MAX_FILE_BYTES)?;
         for (nth, line) in text::lines(&text).enumerate() {
             self.add_line(line.split('#').next().unwrap_or_default())
                 .map_err(|cause| Error::in_file(file, format!("line {}: {cause}", nth + 1)))?;
@@ -71,7 +71,7 @@ impl Hosts {
         for name in &mut self.names[before..] {
             let Some((host, number)) = name.split_once(':') else { continue };
             match number.parse::<u32>() {
-                Ok(..=MOST_SLOTS) if !host.is_empty() => name.truncate(host.len()),
+                Ok(..=MAX_SLOTS) if !host.is_empty() => name.truncate(host.len()),
                 Ok(_) => {
                     return Err(Error::invalid(format!(
                         "if '{name}' has a port, write ssh://{name}"
@@ -101,8 +101,8 @@ impl Hosts {
     fn expand(&mut self, done: String, pattern: &str) -> Result<()> {
         let (head, rest) = pattern.split_at(pattern.find('[').unwrap_or(pattern.len()));
         let name = done + head;
-        if name.len() > LONGEST_NAME_BYTES {
-            return Err(Error::invalid(format!("a name is over {LONGEST_NAME_BYTES} bytes long")));
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Error::invalid(format!("a name is over {MAX_NAME_BYTES} bytes long")));
         }
         let Some(rest) = rest.strip_prefix('[') else { return self.add(name) };
         let malformed = || Error::invalid("a range looks like gpu[01-16,20]");
@@ -111,7 +111,7 @@ impl Hosts {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             let number = |digits: &str| digits.parse::<u32>().map_err(|_| malformed());
             let (numbers, width) = (number(first)?..=number(last)?, first.len());
-            if numbers.is_empty() || width > LONGEST_NAME_BYTES {
+            if numbers.is_empty() || width > MAX_NAME_BYTES {
                 return Err(malformed());
             }
             for number in numbers {
@@ -129,8 +129,8 @@ impl Hosts {
         if !name.strip_prefix("ssh://").unwrap_or(&name).split('@').all(is_plain) {
             return Err(Error::invalid(format!("'{name}' is no host name")));
         }
-        if self.names.len() == MOST_HOSTS {
-            return Err(Error::invalid(format!("it names over {MOST_HOSTS} hosts")));
+        if self.names.len() == MAX_HOSTS {
+            return Err(Error::invalid(format!("it names over {MAX_HOSTS} hosts")));
         }
         self.names.push(name);
         Ok(())

@@ -19,7 +19,7 @@ pub(crate) use interrupt::{
 };
 pub(crate) use launcher::Launcher;
 pub(crate) use platform::{check_stdout, limit_allocator_arenas};
-pub(crate) use pool::{HostEvent, for_each_host, make_room_for, most_hosts_at_once};
+pub(crate) use pool::{HostEvent, for_each_host, make_room_for, max_hosts_at_once};
 pub(crate) use process::{NoMessage, Process};
 pub(crate) use protocol::WORKER_ARGUMENT;
 pub(crate) use ssh::{SERVE_ARGUMENT, Ssh};

@@ -103,7 +103,7 @@ mod system {
         }
     }
 
-    pub fn most_open_files() -> Option<usize> {
+    pub fn max_open_files() -> Option<usize> {
         // SAFETY: the call takes no pointer.
         usize::try_from(unsafe { libc::sysconf(libc::_SC_OPEN_MAX) }).ok()
     }
@@ -189,7 +189,7 @@ mod system {
         }
     }
 
-    pub fn most_open_files() -> Option<usize> {
+    pub fn max_open_files() -> Option<usize> {
         None
     }
 

@@ -14,15 +14,15 @@ const FILES_OF_OUR_OWN: usize = 24;
 /// Bounds the memory while nobody reads the output.
 const QUEUED_EVENTS: usize = 256;
 
-pub(crate) fn most_hosts_at_once() -> usize {
-    platform::most_open_files()
+pub(crate) fn max_hosts_at_once() -> usize {
+    platform::max_open_files()
         .map_or(usize::MAX, |files| files.saturating_sub(FILES_OF_OUR_OWN) / FILES_PER_HOST)
 }
 
 /// Makes sure that connections to so many hosts can be open at once.
 pub(crate) fn make_room_for(hosts: usize) -> Result<()> {
     platform::allow_open_files(hosts * FILES_PER_HOST + FILES_OF_OUR_OWN);
-    let most = most_hosts_at_once();
+    let most = max_hosts_at_once();
     if hosts > most {
         return Err(Error::invalid(format!(
             "the limit on open files allows {most} hosts at once; raise it with ulimit -n"
@@ -60,7 +60,7 @@ pub(crate) fn for_each_host<N: Send, R: Send>(
         let spawn = || std::thread::Builder::new().spawn_scoped(scope, work.clone());
         spawn().map_err(|cause| Error::io("starting a thread", &cause))?;
         // Where the system allows fewer threads or open files, the hosts only take longer.
-        (1..parallel.min(hosts.len()).min(most_hosts_at_once())).for_each(|_| drop(spawn()));
+        (1..parallel.min(hosts.len()).min(max_hosts_at_once())).for_each(|_| drop(spawn()));
         drop(work);
         for (nth, event) in events {
             let event = match event {

@@ -26,9 +26,9 @@ const TICK: Duration = Duration::from_millis(50);
 const KILL_TIMEOUT: Duration = Duration::from_millis(500);
 
 const QUEUED_LINES: usize = 64;
-const LONGEST_MESSAGE_BYTES: u64 = 64 << 20;
-const LONGEST_STDERR_LINE_BYTES: u64 = 400;
-const MOST_STDERR_LINES: usize = 200;
+const MAX_MESSAGE_BYTES: u64 = 64 << 20;
+const MAX_STDERR_LINE_BYTES: u64 = 400;
+const MAX_STDERR_LINES: usize = 200;
 
 /// Why no message came.
 pub(crate) enum NoMessage {
@@ -101,11 +101,11 @@ impl Process {
         };
         let pipes = process.child.stdout.take().zip(process.child.stderr.take());
         let (stdout, stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        read_lines(stdout, LONGEST_MESSAGE_BYTES, move |line| sender.send(line).is_ok())?;
+        read_lines(stdout, MAX_MESSAGE_BYTES, move |line| sender.send(line).is_ok())?;
         let stderr_lines = process.stderr_lines.clone();
-        process.stderr_reader = Some(read_lines(stderr, LONGEST_STDERR_LINE_BYTES, move |line| {
+        process.stderr_reader = Some(read_lines(stderr, MAX_STDERR_LINE_BYTES, move |line| {
             let mut stderr_lines = lock(&stderr_lines);
-            if stderr_lines.len() == MOST_STDERR_LINES {
+            if stderr_lines.len() == MAX_STDERR_LINES {
                 stderr_lines.remove(0);
             }
             stderr_lines.push(String::from_utf8_lossy(line.trim_ascii()).into_owned());

@@ -53,7 +53,7 @@ const RECEIVER: &str = concat!(
 );
 
 /// The slowest connection that a copy is waited for.
-const LEAST_BYTES_PER_SECOND: u64 = 100_000;
+const MIN_BYTES_PER_SECOND: u64 = 100_000;
 
 impl Ssh {
     pub fn new(launcher: Launcher, remote_path: Option<&str>) -> Result<Self> {
@@ -126,7 +126,7 @@ impl Ssh {
                 ));
             }
             timeout = timeout
-                .saturating_add(Duration::from_secs(binary.len() as u64 / LEAST_BYTES_PER_SECOND));
+                .saturating_add(Duration::from_secs(binary.len() as u64 / MIN_BYTES_PER_SECOND));
             ssh.send_in_background(binary.clone())
                 .map_err(|cause| format!("cannot start a thread: {cause}"))?;
         }

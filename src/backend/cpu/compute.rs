@@ -15,7 +15,7 @@ use crate::sync::lock;
 
 /// A share is cut into this many pieces for others to take over. More would shorten the streams.
 const PIECES_PER_SHARE: usize = 8;
-const SHORTEST_PIECE_WORDS: usize = 1 << 20;
+const MIN_PIECE_WORDS: usize = 1 << 20;
 
 impl Compute for Processor {
     fn variants(&self, kernel: Kernel, bytes: u64) -> Result<Vec<Variant>> {
@@ -131,7 +131,7 @@ fn memory_kernels(
 ) -> Vec<(usize, &'static str, &'static MemoryKernel)> {
     let may_be_cached = cache_bytes.is_none_or(|cache| bytes <= cache);
     // Other tenants may hold much of a shared cache.
-    let may_miss = !may_be_cached || bytes / threads >= SHORTEST_PIECE_WORDS as u64 * 4;
+    let may_miss = !may_be_cached || bytes / threads >= MIN_PIECE_WORDS as u64 * 4;
     let all = all_memory_kernels().enumerate().filter(|(_, (_, kernel))| kernel.op == wanted);
     let all: Vec<_> = all.map(|(id, (set, kernel))| (id, set, kernel)).collect();
     let widest = all.first().map(|(_, set, _)| *set);
@@ -183,8 +183,7 @@ impl Walk<'_> {
     fn divide<'a>(&self, mut output: &'a mut [u32], threads: usize) -> Vec<Vec<Piece<'a>>> {
         let share = team::share_words(self.words, threads);
         // A share that may fit a private cache stays whole, and so with its thread.
-        let most =
-            team::share_words(share, (share / SHORTEST_PIECE_WORDS).clamp(1, PIECES_PER_SHARE));
+        let most = team::share_words(share, (share / MIN_PIECE_WORDS).clamp(1, PIECES_PER_SHARE));
         let mut pieces_of = |thread: usize| {
             let end = self.words.min((thread + 1) * share);
             let piece = |start: usize| {

@@ -13,7 +13,7 @@ use super::api::kernel_module;
 use super::health::{self, POWER_NOW, degrees, ecc_errors, watts};
 use super::query::{Queries, is_not_offered};
 use super::{board, nvlink};
-use crate::backend::facts::{MOST_MEMORY_BYTES, plausible, text};
+use crate::backend::facts::{MAX_MEMORY_BYTES, plausible, text};
 use crate::device::{Board, Link, Monitor, Observation, Process, Readings, Wiring, normalise_pci};
 use crate::error::{Error, Result};
 use crate::host::process_name;
@@ -168,7 +168,7 @@ fn slices<'a>(queries: &mut Queries<'a>) -> Vec<Device<'a>> {
 /// Adds the readings that a MIG slice has apart from its card, and the queries that have failed.
 fn with_own_memory(queries: &mut Queries<'_>, mut readings: Readings) -> Readings {
     let memory = memory(queries).filter(|(used, free, total)| {
-        (1..=MOST_MEMORY_BYTES).contains(total) && used <= total && free <= total
+        (1..=MAX_MEMORY_BYTES).contains(total) && used <= total && free <= total
     });
     readings.used_bytes = memory.map(|(used, ..)| used);
     readings.available_bytes = memory.map(|(_, free, _)| free);

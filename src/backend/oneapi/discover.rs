@@ -2,7 +2,7 @@
 
 use super::api::{self, API, Calls, Handle, filled, list};
 use super::structs::*;
-use crate::backend::facts::{self, MOST_MEMORY_BYTES, c_text, plausible};
+use crate::backend::facts::{self, MAX_MEMORY_BYTES, c_text, plausible};
 use crate::device::number::Number;
 use crate::device::{
     Cache, DeviceInfo, DeviceKind, DriverFacts, FoundDevice, MemoryInfo, Route, RouteRank,
@@ -93,9 +93,9 @@ impl Card {
             pci: pci.map(|pci| pci.address).and_then(|[d, b, s, f]| facts::pci_address(d, b, s, f)),
             compute_units: self.execution_units(),
             memory: MemoryInfo {
-                total_bytes: plausible(total, MOST_MEMORY_BYTES),
+                total_bytes: plausible(total, MAX_MEMORY_BYTES),
                 shared: Some(about.flags & INTEGRATED != 0),
-                max_buffer_bytes: plausible(about.max_alloc_bytes, MOST_MEMORY_BYTES),
+                max_buffer_bytes: plausible(about.max_alloc_bytes, MAX_MEMORY_BYTES),
                 ..MemoryInfo::default()
             },
             clock_hz: plausible::<u64>(about.core_megahertz, 50_000).map(|mhz| mhz * 1_000_000),

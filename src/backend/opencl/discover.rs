@@ -7,7 +7,7 @@ use cl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION, get_platform_data, get_platform_ids};
 
 use super::api::{API, failed, integer};
-use crate::backend::facts::{self, MOST_MEMORY_BYTES, c_text, plausible};
+use crate::backend::facts::{self, MAX_MEMORY_BYTES, c_text, plausible};
 use crate::device::number::Number;
 use crate::device::{
     Cache, DeviceInfo, DeviceKind, DriverFacts, FoundDevice, MemoryInfo, Route, RouteRank,
@@ -151,9 +151,9 @@ impl Device {
             pci: self.pci(has),
             compute_units: self.count(CL_DEVICE_MAX_COMPUTE_UNITS, 1 << 14),
             memory: MemoryInfo {
-                total_bytes: self.count(CL_DEVICE_GLOBAL_MEM_SIZE, MOST_MEMORY_BYTES),
+                total_bytes: self.count(CL_DEVICE_GLOBAL_MEM_SIZE, MAX_MEMORY_BYTES),
                 shared: self.integer(CL_DEVICE_HOST_UNIFIED_MEMORY).map(|unified| unified != 0),
-                max_buffer_bytes: self.count(CL_DEVICE_MAX_MEM_ALLOC_SIZE, MOST_MEMORY_BYTES),
+                max_buffer_bytes: self.count(CL_DEVICE_MAX_MEM_ALLOC_SIZE, MAX_MEMORY_BYTES),
                 ..MemoryInfo::default()
             },
             clock_hz: self

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::sysroot::entries;
 
 /// Far above any real code object or log; a larger size is a broken library's.
-const MOST_OUTPUT_BYTES: usize = 1 << 28;
+const MAX_OUTPUT_BYTES: usize = 1 << 28;
 
 driver_calls! {
     struct Compiler {
@@ -101,7 +101,7 @@ fn output(
 ) -> Result<Vec<u8>> {
     let mut len = 0;
     size(&mut len)?;
-    if !(1..=MOST_OUTPUT_BYTES).contains(&len) {
+    if !(1..=MAX_OUTPUT_BYTES).contains(&len) {
         return Err(Error::driver(format!("hiprtc claims {len} bytes of output")));
     }
     // One more, for versions that leave a log's NUL out of its size.

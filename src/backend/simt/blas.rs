@@ -10,7 +10,7 @@ use crate::device::number::Number;
 use crate::error::{Error, ErrorKind, Result};
 
 /// What NVIDIA advises for Hopper. Older cards want less.
-const MOST_WORKSPACE_BYTES: u64 = 32 << 20;
+const MAX_WORKSPACE_BYTES: u64 = 32 << 20;
 const PREFERENCE_MOST_WORKSPACE: i32 = 1;
 
 /// Room for one heuristic result of either library. It starts with the algorithm.
@@ -229,7 +229,7 @@ impl Product {
             calls.set_preference(
                 made.preference,
                 PREFERENCE_MOST_WORKSPACE,
-                &MOST_WORKSPACE_BYTES,
+                &MAX_WORKSPACE_BYTES,
                 8,
             )?;
             let ([factor, product], operation) = (made.layouts, made.operation);
@@ -254,7 +254,7 @@ impl Product {
     }
 
     fn workspace_bytes(&self) -> usize {
-        self.choice[self.library.codes.workspace_place].min(MOST_WORKSPACE_BYTES) as usize
+        self.choice[self.library.codes.workspace_place].min(MAX_WORKSPACE_BYTES) as usize
     }
 
     /// The card must be current, and each address must hold a whole matrix.

@@ -1,7 +1,7 @@
 //! The facts that both APIs give without a context.
 
 use super::calls::{Calls, Vendor};
-use crate::backend::facts::{self, MOST_MEMORY_BYTES, c_text, plausible};
+use crate::backend::facts::{self, MAX_MEMORY_BYTES, c_text, plausible};
 use crate::device::{Cache, DeviceInfo, DeviceKind, MemoryInfo, normalise_pci};
 use crate::error::{Error, Result};
 
@@ -91,7 +91,7 @@ impl Card {
             pci: pci.ok().and_then(|pci| normalise_pci(&c_text(&pci)?)),
             compute_units: self.count(attributes.units, 4096),
             memory: MemoryInfo {
-                total_bytes: total.ok().and_then(|total| plausible(total, MOST_MEMORY_BYTES)),
+                total_bytes: total.ok().and_then(|total| plausible(total, MAX_MEMORY_BYTES)),
                 shared: self.flag(attributes.integrated),
                 clock_hz: hertz(attributes.memory_clock_khz),
                 bus_bits: self.count(attributes.bus_bits, 1 << 16),

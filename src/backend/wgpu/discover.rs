@@ -9,7 +9,7 @@ use wgpu::{
 
 use super::native;
 use super::shapes::Abilities;
-use crate::backend::facts::{self, MOST_MEMORY_BYTES, plausible, text};
+use crate::backend::facts::{self, MAX_MEMORY_BYTES, plausible, text};
 use crate::device::number::Number;
 use crate::device::{
     Api, DeviceInfo, DeviceKind, DriverFacts, FoundDevice, MemoryInfo, Route, RouteRank,
@@ -104,14 +104,14 @@ fn describe_route(adapter: &wgpu::Adapter, route: Route) -> FoundDevice {
         // DX12 gives identical cards the same address.
         pci: normalise_pci(&about.device_pci_bus_id).filter(|_| about.backend != Backend::Dx12),
         memory: MemoryInfo {
-            total_bytes: native.total_bytes.and_then(|total| plausible(total, MOST_MEMORY_BYTES)),
+            total_bytes: native.total_bytes.and_then(|total| plausible(total, MAX_MEMORY_BYTES)),
             available_bytes,
             shared: match about.device_type {
                 DeviceType::IntegratedGpu => Some(true),
                 DeviceType::DiscreteGpu => Some(false),
                 _ => None,
             },
-            max_buffer_bytes: plausible(limits.max_buffer_size, MOST_MEMORY_BYTES),
+            max_buffer_bytes: plausible(limits.max_buffer_size, MAX_MEMORY_BYTES),
             ..MemoryInfo::default()
         },
         max_threads_per_group: plausible(limits.max_compute_invocations_per_workgroup, 1 << 20),

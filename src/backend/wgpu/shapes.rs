@@ -6,7 +6,7 @@ use crate::device::kernel::{CacheLevel, Kernel, MemoryOp, Product, QUAD_BYTES, V
 const WIDTH: u64 = 4;
 
 /// Under the 65,535 groups a side that every API allows, and a divisor of every whole binding.
-const MOST_GROUPS: u64 = 1 << 15;
+const MAX_GROUPS: u64 = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Shape {
@@ -82,7 +82,7 @@ impl Shape {
 
     pub fn groups(&self, binding_bytes: u64) -> u32 {
         let covering = binding_bytes.div_ceil(self.tile_bytes());
-        self.groups.unwrap_or(covering.clamp(1, MOST_GROUPS) as u32)
+        self.groups.unwrap_or(covering.clamp(1, MAX_GROUPS) as u32)
     }
 
     pub fn variant(&self, kernel: Kernel) -> Variant {

@@ -43,8 +43,8 @@ impl Contention {
     /// The median of short samples would leave a quota's stops out.
     pub fn adjust(&self, rules: &mut Rules) {
         if let Some((quota, _)) = self.quota.filter(|_| rules.loads_device) {
-            rules.shortest_sample =
-                rules.shortest_sample.max(PERIODS_IN_A_SAMPLE * quota.period_seconds);
+            rules.min_sample_seconds =
+                rules.min_sample_seconds.max(PERIODS_IN_A_SAMPLE * quota.period_seconds);
         }
     }
 

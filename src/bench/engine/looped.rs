@@ -10,7 +10,7 @@ use crate::error::{ErrorKind, Result};
 const LAUNCH_SECONDS: f64 = 0.004;
 
 /// The most that a launch grows at once, since a short one's time is mostly not its steps'.
-const MOST_GROWTH: u32 = 16;
+const MAX_GROWTH: u32 = 16;
 
 /// A rehearsal is this many of the shortest launches long. A loop that is unrolled four times then
 /// runs both its body and its remainder, and a sum must survive from one step to the next.
@@ -104,8 +104,7 @@ impl<'a> Looped<'a> {
                 break;
             }
             let mut growth = factor;
-            while growth * factor <= MOST_GROWTH
-                && seconds * f64::from(growth) < self.launch_seconds
+            while growth * factor <= MAX_GROWTH && seconds * f64::from(growth) < self.launch_seconds
             {
                 growth *= factor;
             }

@@ -13,7 +13,7 @@ const PATTERN: Pattern = Pattern::floats(3);
 
 /// Steps are powers of 3: a checksum times a power of 2 would lose its high bits, and groups that
 /// start so many tiles apart would meet. Some software drivers end a loop after 65,535 rounds.
-const MOST_STEPS: u32 = 3u32.pow(10);
+const MAX_STEPS: u32 = 3u32.pow(10);
 
 struct Reread {
     level: CacheLevel,
@@ -40,7 +40,7 @@ impl Loop for Reread {
         while u64::from(first) * step_bytes(variant) < self.bytes {
             first *= 3;
         }
-        Steps { first, factor: 3, most: MOST_STEPS }
+        Steps { first, factor: 3, most: MAX_STEPS }
     }
 
     fn work(&self, variant: &Variant) -> f64 {
@@ -69,7 +69,7 @@ pub(crate) fn sample_rereads(
     bytes: u64,
 ) -> Result<Option<Samples>> {
     let mut variants = context.driver.compute()?.variants(Kernel::Reread(level), bytes)?;
-    variants.retain(|variant| step_bytes(variant) * u64::from(MOST_STEPS) >= bytes);
+    variants.retain(|variant| step_bytes(variant) * u64::from(MAX_STEPS) >= bytes);
     if variants.is_empty() {
         return Ok(None);
     }

@@ -31,8 +31,8 @@ pub(crate) struct Rules {
     pub clocks_ramp: bool,
     /// Whether a healthy card may meet its power cap. It then needs its own time to settle.
     pub draws_full_power: bool,
-    pub shortest_sample: f64,
-    pub fewest_samples: usize,
+    pub min_sample_seconds: f64,
+    pub min_samples: usize,
     /// Sampling stops when the median is known to within this share.
     pub steady_error: f64,
     /// Whether the test loads the device, so that readings taken meanwhile describe it.
@@ -57,8 +57,8 @@ impl Rules {
             warm_up: budget.min(0.2),
             clocks_ramp: true,
             // No scheduler interrupts a GPU, so a few short samples often settle it.
-            shortest_sample: (budget / 250.0).clamp(0.004, 1.0),
-            fewest_samples: 10,
+            min_sample_seconds: (budget / 250.0).clamp(0.004, 1.0),
+            min_samples: 10,
             steady_error: 0.0015,
             ..Self::in_samples(budget, 100.0)
         }
@@ -77,8 +77,8 @@ impl Rules {
             warm_up: 0.0,
             clocks_ramp: false,
             draws_full_power: false,
-            shortest_sample: (budget / samples).clamp(0.01, 1.0),
-            fewest_samples: 30,
+            min_sample_seconds: (budget / samples).clamp(0.01, 1.0),
+            min_samples: 30,
             steady_error: 0.0025,
             loads_device: true,
         }

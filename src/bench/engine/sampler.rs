@@ -9,16 +9,16 @@ use crate::statistics::{median, median_error, spread};
 
 /// With fewer samples than this their spread is itself a guess, and must be far smaller.
 const ENOUGH_SAMPLES: usize = 30;
-const MOST_SAMPLES: usize = 200;
+const MAX_SAMPLES: usize = 200;
 
 /// A rate that grows by more than this is still rising.
 const RISE: f64 = 0.003;
 
 /// The longest that a card may take to reach its clock, in least warm-ups.
-const MOST_WARM_UPS: f64 = 15.0;
+const MAX_WARM_UPS: f64 = 15.0;
 
 /// More runs than this in one batch would only fill the driver's queue.
-const MOST_REPEATS: u64 = 1 << 24;
+const MAX_REPEATS: u64 = 1 << 24;
 
 /// One timed batch.
 #[derive(Clone, Copy)]
@@ -82,7 +82,7 @@ impl<'a> Runner<'a> {
                 Some(pace) if pace < seconds => (seconds * 1.15 / pace).ceil() as u64,
                 _ => 1,
             };
-            let repeats = planned.max(least).min(MOST_REPEATS);
+            let repeats = planned.max(least).min(MAX_REPEATS);
             let pauses_before = pauses();
             let timing = self.trial.run(variant, repeats)?;
             (self.beat)();
@@ -95,7 +95,7 @@ impl<'a> Runner<'a> {
             if timing.host_seconds >= seconds {
                 return Ok(Batch { timing, work: self.trial.work(variant) * repeats as f64 });
             }
-            if repeats == MOST_REPEATS {
+            if repeats == MAX_REPEATS {
                 return Err(Error::wrong_answer("the work takes no measurable time"));
             }
             least = repeats + repeats.div_ceil(4);
@@ -105,7 +105,7 @@ impl<'a> Runner<'a> {
     /// Runs for `seconds`, and on while the rate is still rising.
     pub fn warm_up(&mut self, seconds: f64) -> Result<()> {
         let (start, mut rates) = (self.spent, Vec::new());
-        while self.spent - start < seconds * MOST_WARM_UPS {
+        while self.spent - start < seconds * MAX_WARM_UPS {
             rates.push(self.batch(0, seconds / 8.0)?.rate());
             // The windows grow, so that noise hides no slow ramp.
             let mut windows =
@@ -140,7 +140,7 @@ impl<'a> Runner<'a> {
                 // Soon again, since a link takes a moment to wake and sampling may be brief.
                 next_look += if next_look == 0.0 { 0.03 } else { 0.25 };
             }
-            batches.push(self.batch(variant, rules.shortest_sample)?);
+            batches.push(self.batch(variant, rules.min_sample_seconds)?);
             let rates: Vec<f64> = batches.iter().map(Batch::rate).collect();
             let (count, spent) = (rates.len(), self.spent - start);
             let is_late = spent >= allowed && count >= if spent >= 2.0 * allowed { 3 } else { 5 };
@@ -171,8 +171,7 @@ fn error_of(rates: &[f64]) -> f64 {
 
 fn is_steady(rates: &[f64], rules: &Rules) -> bool {
     let allowed = rules.steady_error / if rates.len() < ENOUGH_SAMPLES { 3.0 } else { 1.0 };
-    rates.len() >= rules.fewest_samples
-        && (rates.len() >= MOST_SAMPLES || error_of(rates) < allowed)
+    rates.len() >= rules.min_samples && (rates.len() >= MAX_SAMPLES || error_of(rates) < allowed)
 }
 
 /// Whether the newer half is faster than the older by more than their noise explains.

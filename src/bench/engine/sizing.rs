@@ -8,7 +8,7 @@ use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::units::{GIB, MIB, format_bytes};
 
-pub(crate) const SMALLEST_CHOSEN_BYTES: u64 = MIB;
+pub(crate) const MIN_CHOSEN_BYTES: u64 = MIB;
 
 /// A size that leaves the caches behind.
 pub(crate) fn beyond_caches(device: &DeviceInfo) -> u64 {
@@ -47,7 +47,7 @@ pub(crate) fn choose(
         let mut bytes = ideal;
         // Our own choice leaves a quarter to whoever else runs here.
         let share = if matches!(test.sizes, Sizes::MostOfFree) { 1.0 } else { 0.75 };
-        while bytes > SMALLEST_CHOSEN_BYTES && fits(test, bytes, device, room, share).is_err() {
+        while bytes > MIN_CHOSEN_BYTES && fits(test, bytes, device, room, share).is_err() {
             bytes = bytes / 2 / granule * granule;
         }
         return fits(test, bytes, device, room, 1.0).map(|()| bytes);

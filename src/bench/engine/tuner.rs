@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::statistics::{median, median_error, spread};
 
 const SHARE_OF_BUDGET: f64 = 0.5;
-const MOST_ROUNDS: usize = 15;
+const MAX_ROUNDS: usize = 15;
 
 /// With scores known to within this, a further round could gain no more than that.
 const KNOWN_WITHIN: f64 = 0.001;
@@ -54,12 +54,13 @@ fn tune(runner: &mut Runner<'_>, rules: &Rules) -> Result<usize> {
     let mut candidates: Vec<_> =
         (0..runner.variants()).map(|variant| Candidate { variant, rates: Vec::new() }).collect();
     let seconds = (budget / (8 * candidates.len()) as f64).clamp(0.001, 0.02);
-    for round in 1..=MOST_ROUNDS {
+    for round in 1..=MAX_ROUNDS {
         if candidates.len() == 1 {
             break;
         }
         // The first rounds only sort out those that are far behind.
-        let seconds = if round <= 2 { seconds.min(rules.shortest_sample / 2.0) } else { seconds };
+        let seconds =
+            if round <= 2 { seconds.min(rules.min_sample_seconds / 2.0) } else { seconds };
         for candidate in &mut candidates {
             candidate.rates.push(runner.batch(candidate.variant, seconds)?.rate());
         }

@@ -53,7 +53,7 @@ const MANAGED: Test = Test {
 /// Single calls as far as the clock allows, and enough of them for a 99th percentile.
 fn rules(sampling: Sampling) -> Rules {
     let usual = Rules::in_samples(sampling.budget_or(0.1), 200.0);
-    Rules { shortest_sample: 1e-6, fewest_samples: 200, loads_device: false, ..usual }
+    Rules { min_sample_seconds: 1e-6, min_samples: 200, loads_device: false, ..usual }
 }
 
 const MARK: u8 = 0xA7;

@@ -79,10 +79,10 @@ const WRITE_SEED: u32 = 0x51ED_270B;
 const REHEARSAL_BYTES: u64 = (256 << 10) + 3 * 64;
 
 /// On a GPU, one pass over a buffer up to this size is too short to hide its launch.
-const MOST_REREAD_BYTES: u64 = 64 * MIB;
+const MAX_REREAD_BYTES: u64 = 64 * MIB;
 
 /// No GPU's first level holds more.
-const MOST_FIRST_LEVEL_BYTES: u64 = 256 * KIB;
+const MAX_FIRST_LEVEL_BYTES: u64 = 256 * KIB;
 
 /// A launch takes some microseconds, which is a good part of a run as short as this.
 const LAUNCH_BOUND_SECONDS: f64 = 20e-6;
@@ -130,9 +130,9 @@ fn run(context: &mut Context<'_>, op: MemoryOp) -> Result<RawResult> {
     let (bytes, info) = (context.bytes, context.info());
     let (is_cached, is_gpu) = (is_cache_resident(info, bytes), info.kind == DeviceKind::Gpu);
     let mut result = None;
-    if op == MemoryOp::Read && is_gpu && is_cached && bytes <= MOST_REREAD_BYTES {
+    if op == MemoryOp::Read && is_gpu && is_cached && bytes <= MAX_REREAD_BYTES {
         let level =
-            if bytes <= MOST_FIRST_LEVEL_BYTES { CacheLevel::First } else { CacheLevel::Outer };
+            if bytes <= MAX_FIRST_LEVEL_BYTES { CacheLevel::First } else { CacheLevel::Outer };
         result = sample_rereads(context, level, bytes)?
             .map(|samples| RawResult::new(samples, counts(op)));
     }

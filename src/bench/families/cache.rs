@@ -81,9 +81,9 @@ fn accelerator_bytes(device: &DeviceInfo, level: u8) -> Result<u64> {
 /// of the level before.
 fn cpu_bytes(device: &DeviceInfo, level: u8, threads: u32) -> Result<u64> {
     let count = |level| caches_of(device, level).map(|cache| cache.count).sum::<u32>().max(1);
-    let most_sharers =
+    let max_sharers =
         device.compute_units.unwrap_or(threads).div_ceil(count(level)).clamp(1, threads);
-    let own = smallest(device, level)? / u64::from(most_sharers);
+    let own = smallest(device, level)? / u64::from(max_sharers);
     let nearer = caches_of(device, level - 1).map(|cache| cache.size_bytes).max();
     let each = match nearer.map(|size| size / u64::from((threads / count(level - 1)).max(1))) {
         None => own / 2,

@@ -76,7 +76,7 @@ impl Loop for Chains {
     }
 
     fn steps(&self, _: &Variant) -> Steps {
-        Steps { first: STEP_GRANULE, factor: 2, most: self.0.most_steps() }
+        Steps { first: STEP_GRANULE, factor: 2, most: self.0.max_steps() }
     }
 
     fn work(&self, variant: &Variant) -> f64 {

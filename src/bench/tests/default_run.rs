@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::scripted_card::{Clock, ScriptedCard, TENSOR_OPS_PER_S};
-use crate::bench::{BenchOptions, Session, plan};
+use crate::bench::{BenchOptions, Measurer, plan};
 use crate::device::{Api, Route};
 use crate::dispatch::Target;
 use crate::memory::Device;
@@ -15,7 +15,7 @@ use crate::testing::Random;
 const START_SECONDS: f64 = 0.24 + 0.10 + 0.12;
 
 /// The seconds that a run took, and the largest error of its figures against the real card's.
-fn run(seed: u64, ramp_seconds: f64, least_spread: f64, options: &BenchOptions) -> (f64, f64) {
+fn run(seed: u64, ramp_seconds: f64, min_spread: f64, options: &BenchOptions) -> (f64, f64) {
     let real: Report =
         serde_json::from_str(include_str!("../../../tests/fixtures/h100/cuda-default.json"))
             .unwrap();
@@ -25,17 +25,17 @@ fn run(seed: u64, ramp_seconds: f64, least_spread: f64, options: &BenchOptions) 
         random,
         ramp_seconds,
         worked: 0.0,
-        least_spread,
+        min_spread,
     }));
     let target = Target { info: real.devices[0].clone(), route: Route::new(Api("cuda"), 0) };
     let card = Arc::new(ScriptedCard { real: real.clone(), clock: clock.clone() });
     let device = Device::new(target.info.clone(), target.route.clone(), card);
-    let mut session = Session::new(device, None, false, &|| {});
+    let mut measurer = Measurer::new(device, None, false, &|| {});
     let cases = plan(&target, &[], &[], options);
     let cases_that_ran = cases.iter().filter(|case| case.test.family() != "tensor").count();
     assert!(!options.tests.is_empty() || cases_that_ran == real.results.len());
     let mut worst = 0f64;
-    for result in cases.iter().map(|case| session.measure(case)) {
+    for result in cases.iter().map(|case| measurer.measure(case)) {
         assert_eq!(result.reason, None, "{}", result.key);
         if result.key == "tensor.bf16" {
             worst = worst.max((result.value.unwrap() / TENSOR_OPS_PER_S - 1.0).abs());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::scripted_card::{Clock, HOST_BYTES_PER_S, ScriptedCard};
 use crate::bench::engine::Case;
-use crate::bench::{BenchOptions, Estimate, SHORT_LOAD, Session, plan_diagnosis};
+use crate::bench::{BenchOptions, Estimate, Measurer, SHORT_LOAD, plan_diagnosis};
 use crate::device::{Api, Health, Route};
 use crate::dispatch::Target;
 use crate::memory::Device;
@@ -62,15 +62,15 @@ fn scripted_seconds(cases: &[&Case], time: Option<Duration>) -> f64 {
         random: Random(1 << 32),
         ramp_seconds: 0.1,
         worked: 0.0,
-        least_spread: 0.0,
+        min_spread: 0.0,
     };
     let clock = Arc::new(Mutex::new(clock));
     let card = Arc::new(ScriptedCard { real: h100(), clock: clock.clone() });
     let target = first.target();
     let device = Device::new(target.info.clone(), target.route.clone(), card);
-    let mut session = Session::new(device, time, false, &|| {});
+    let mut measurer = Measurer::new(device, time, false, &|| {});
     for case in cases {
-        assert_eq!(session.measure(case).reason, None, "{}", case.key());
+        assert_eq!(measurer.measure(case).reason, None, "{}", case.key());
     }
     lock(&clock).now
 }

@@ -35,7 +35,7 @@ pub(super) struct Clock {
     pub ramp_seconds: f64,
     pub worked: f64,
     /// The least spread of any timing.
-    pub least_spread: f64,
+    pub min_spread: f64,
 }
 
 pub(super) struct ScriptedCard {
@@ -57,7 +57,7 @@ impl ScriptedCard {
     fn work(&self, seconds: f64, spread: f64) -> Result<Timing> {
         let wait = self.measured("latency.launch")?.0;
         let clock = &mut *lock(&self.clock);
-        let noise = 1.0 + MAD_TO_SIGMA * spread.max(clock.least_spread) * clock.random.normal();
+        let noise = 1.0 + MAD_TO_SIGMA * spread.max(clock.min_spread) * clock.random.normal();
         let speed = (1.0 / 6.0 + clock.worked / clock.ramp_seconds * 5.0 / 6.0).min(1.0);
         let seconds = seconds * noise / speed;
         clock.worked += seconds;

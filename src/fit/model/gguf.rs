@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{BufReader, Read};
 use std::path::PathBuf;
 
-use super::shape::MOST_LAYERS;
+use super::shape::MAX_LAYERS;
 use super::store::{CUT_IN_HEADER, Source, Store, for_each, open, refuse};
 use super::weights::{Weights, check_length};
 use crate::error::Result;
@@ -12,16 +12,16 @@ use crate::fit::dtype::Dtype;
 use crate::units::{MIB, format_bytes};
 
 /// The largest vocabularies take some 20 MiB.
-const LARGEST_HEADER_BYTES: u64 = 256 * MIB;
-const MOST_TENSORS: u64 = 1 << 20;
-const MOST_KEYS: u64 = 1 << 14;
-const MOST_LISTS: usize = 16;
-const MOST_DIMENSIONS: u32 = 8;
-const DEEPEST_ARRAY: u32 = 4;
+const MAX_HEADER_BYTES: u64 = 256 * MIB;
+const MAX_TENSORS: u64 = 1 << 20;
+const MAX_KEYS: u64 = 1 << 14;
+const MAX_LISTS: usize = 16;
+const MAX_DIMENSIONS: u32 = 8;
+const MAX_ARRAY_DEPTH: u32 = 4;
 const ITEMS_PER_FORECAST: u64 = 64;
 
 /// Longer strings, such as chat templates, are passed over.
-const LONGEST_KEPT_STRING: u64 = 256;
+const MAX_KEPT_STRING: u64 = 256;
 
 const USUAL_ALIGNMENT: u64 = 32;
 const STRING: u32 = 8;
@@ -117,13 +117,12 @@ pub(super) fn read(
     let source = BufReader::with_capacity(1 << 16, file);
     let mut header = Header { source, at: 0, length, is_big_endian: false };
     header.preamble()?;
-    let (tensors, keys) =
-        (header.count(MOST_TENSORS, "tensors")?, header.count(MOST_KEYS, "keys")?);
+    let (tensors, keys) = (header.count(MAX_TENSORS, "tensors")?, header.count(MAX_KEYS, "keys")?);
     let (mut metadata, mut lists) = (Metadata::new(), 0);
     for _ in 0..keys {
         let (key, kind) = (header.string()?, header.word()?);
         // Only a few lists are kept, so that memory stays bounded.
-        let keeps_list = LISTS.iter().any(|part| key.contains(part)) && lists < MOST_LISTS;
+        let keeps_list = LISTS.iter().any(|part| key.contains(part)) && lists < MAX_LISTS;
         let value = match kind {
             ARRAY => header.array(keeps_list, sibling.get(&key), 0)?,
             _ => header.single(kind)?,
@@ -165,9 +164,9 @@ impl Header<'_> {
     /// Every length is compared with the file's and the limit before anything is done with it.
     fn expect(&self, bytes: u64) -> Result<(), String> {
         match self.at.saturating_add(bytes) {
-            end if end > LARGEST_HEADER_BYTES => Err(format!(
+            end if end > MAX_HEADER_BYTES => Err(format!(
                 "its header claims to be over the limit of {}",
-                format_bytes(LARGEST_HEADER_BYTES)
+                format_bytes(MAX_HEADER_BYTES)
             )),
             end if end > self.length => Err(CUT_IN_HEADER.to_owned()),
             _ => Ok(()),
@@ -225,7 +224,7 @@ impl Header<'_> {
     fn string(&mut self) -> Result<String, String> {
         let length = self.integer(8)?;
         self.expect(length)?;
-        let mut kept = vec![0; length.min(LONGEST_KEPT_STRING) as usize];
+        let mut kept = vec![0; length.min(MAX_KEPT_STRING) as usize];
         self.fill(&mut kept)?;
         self.skip(length - kept.len() as u64)?;
         Ok(String::from_utf8_lossy(&kept).into_owned())
@@ -261,13 +260,13 @@ impl Header<'_> {
                     self.skip(length)?;
                 }
             }
-            (ARRAY, _) if depth == DEEPEST_ARRAY => {
+            (ARRAY, _) if depth == MAX_ARRAY_DEPTH => {
                 return Err("its arrays nest absurdly deep".to_owned());
             }
             (ARRAY, _) => {
                 (0..count).try_for_each(|_| self.array(false, None, depth + 1).map(drop))?
             }
-            _ if keeps_list && count <= MOST_LAYERS => {
+            _ if keeps_list && count <= MAX_LAYERS => {
                 let width = scalar(kind)?.0;
                 return (0..count)
                     .map(|_| self.integer(width))
@@ -283,7 +282,7 @@ impl Header<'_> {
     fn tensor(&mut self, weights: &mut Weights) -> Result<u64, String> {
         let (name, dimensions) = (self.string()?, self.word()?);
         let refusal = |cause: &str| format!("tensor '{name}' {cause}");
-        if dimensions > MOST_DIMENSIONS {
+        if dimensions > MAX_DIMENSIONS {
             return Err(refusal(&format!("claims {dimensions} dimensions")));
         }
         let sides: Vec<u64> = (0..dimensions).map(|_| self.integer(8)).collect::<Result<_, _>>()?;

@@ -2,7 +2,7 @@
 
 use super::cache::{Attention, KvCache, Layer};
 use super::gguf::{Metadata, Value, text};
-use super::shape::{Input, LARGEST_DIMENSION, MOST_LAYERS, Shape, length, share_of_experts};
+use super::shape::{Input, MAX_DIMENSION, MAX_LAYERS, Shape, length, share_of_experts};
 use crate::fit::dtype::F32;
 
 const WINDOW: &str = "attention.sliding_window";
@@ -122,7 +122,7 @@ impl Keys<'_> {
             Some(Value::Numbers(values)) => values.get(layer as usize).copied(),
             Some(_) => None,
         };
-        value.filter(|value| *value <= LARGEST_DIMENSION).map(Some).ok_or_else(|| self.lacks(key))
+        value.filter(|value| *value <= MAX_DIMENSION).map(Some).ok_or_else(|| self.lacks(key))
     }
 
     fn required(&self, key: &str) -> Result<u64, String> {
@@ -140,7 +140,7 @@ impl Keys<'_> {
             Some((_, Layers::Uncached)) => return Ok(KvCache::default()),
             Some((_, kind)) => *kind,
         };
-        let count = self.number("block_count").filter(|count| *count <= MOST_LAYERS);
+        let count = self.number("block_count").filter(|count| *count <= MAX_LAYERS);
         let count = count.ok_or_else(|| self.lacks("block_count"))?;
         // The last layers may only draft tokens, or use the cache of earlier ones.
         let spare =

@@ -15,7 +15,7 @@ pub(super) const PIPELINE_CONFIG: &str = "model_index.json";
 /// weights twice, so other names count only without these.
 const USUAL_STEMS: [&str; 3] = ["model", "diffusion_pytorch_model", "adapter_model"];
 
-const MOST_QUANTISATIONS: usize = 100;
+const MAX_QUANTISATIONS: usize = 100;
 
 pub(super) enum Layout {
     /// One file of each quantisation.
@@ -76,9 +76,9 @@ pub(super) fn in_directory(
         }
         ([first, second, ..], _) => Err(several(directory, first, second)),
         ([first], [second, ..]) => Err(several(directory, first, &name_of(second))),
-        (_, all) if all.len() > MOST_QUANTISATIONS => Err(refuse(
+        (_, all) if all.len() > MAX_QUANTISATIONS => Err(refuse(
             directory,
-            format!("it holds over {MOST_QUANTISATIONS} GGUF models; name one"),
+            format!("it holds over {MAX_QUANTISATIONS} GGUF models; name one"),
         )),
         (_, [_, ..]) => Ok(Layout::Gguf(ggufs)),
         _ if listing.files.contains(CONFIG) => Ok(Layout::Config(directory.join(CONFIG))),

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::units::{MIB, format_bytes};
 
 /// Enough for some 200,000 tensors in one file.
-const LARGEST_HEADER_BYTES: u64 = 32 * MIB;
+const MAX_HEADER_BYTES: u64 = 32 * MIB;
 
 const LENGTH_BYTES: u64 = 8;
 
@@ -43,11 +43,11 @@ pub(super) fn read(file: &mut dyn Source, length: u64) -> Result<Weights, String
     let mut prefix = [0; LENGTH_BYTES as usize];
     file.read_exact(&mut prefix).map_err(|_| cut_short())?;
     let header_bytes = u64::from_le_bytes(prefix);
-    if header_bytes > LARGEST_HEADER_BYTES {
+    if header_bytes > MAX_HEADER_BYTES {
         return Err(format!(
             "it is no safetensors file, or its header of {} is over the limit of {}",
             format_bytes(header_bytes),
-            format_bytes(LARGEST_HEADER_BYTES)
+            format_bytes(MAX_HEADER_BYTES)
         ));
     }
     let data_bytes = length.checked_sub(LENGTH_BYTES + header_bytes).ok_or_else(cut_short)?;

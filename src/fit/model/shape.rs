@@ -3,11 +3,11 @@
 use super::cache::KvCache;
 
 /// Far above any real model, and low enough that a layer's products cannot overflow.
-pub(super) const MOST_LAYERS: u64 = 4096;
-pub(super) const LARGEST_DIMENSION: u64 = 1 << 20;
+pub(super) const MAX_LAYERS: u64 = 4096;
+pub(super) const MAX_DIMENSION: u64 = 1 << 20;
 
 /// For vocabularies and contexts.
-const LARGEST_LENGTH: u64 = 1 << 30;
+const MAX_LENGTH: u64 = 1 << 30;
 
 /// What a model's sequences are made of.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,7 +69,7 @@ impl Shape {
 }
 
 pub(super) fn length(value: u64) -> Option<u64> {
-    (1..=LARGEST_LENGTH).contains(&value).then_some(value)
+    (1..=MAX_LENGTH).contains(&value).then_some(value)
 }
 
 pub(super) fn share_of_experts(used: Option<u64>, count: Option<u64>) -> Option<f64> {

@@ -15,10 +15,10 @@ use crate::text;
 use crate::units::{MIB, format_bytes};
 
 /// The index of a trillion-parameter mixture of experts takes under 30 MiB.
-const LARGEST_JSON_BYTES: u64 = 64 * MIB;
+const MAX_JSON_BYTES: u64 = 64 * MIB;
 
 /// A config is held as a tree, which can take 40 times its text. One with 21,000 labels has 2 MiB.
-const LARGEST_CONFIG_BYTES: u64 = 8 * MIB;
+const MAX_CONFIG_BYTES: u64 = 8 * MIB;
 
 pub(super) const CONFIG: &str = "config.json";
 
@@ -136,7 +136,7 @@ pub(super) fn open<'a>(store: &'a dyn Store, path: &Path) -> Result<Opened<'a>> 
 
 pub(super) fn read_json<T: DeserializeOwned>(store: &dyn Store, path: &Path) -> Result<T> {
     let is_index = name_of(path).contains(".index.");
-    let limit = if is_index { LARGEST_JSON_BYTES } else { LARGEST_CONFIG_BYTES };
+    let limit = if is_index { MAX_JSON_BYTES } else { MAX_CONFIG_BYTES };
     let mut file = open(store, path)?;
     file.source.will_read_to(file.length);
     if file.length > limit {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::shape::MOST_LAYERS;
+use super::shape::MAX_LAYERS;
 use crate::units::format_bytes;
 
 const EMBEDDINGS: [&str; 7] = [
@@ -187,7 +187,7 @@ fn layer_of(name: &str) -> Option<u64> {
         return Some(0);
     }
     let number = name.split('.').skip_while(|word| !BEFORE_LAYER_NUMBER.contains(word)).nth(1)?;
-    number.parse().ok().filter(|layer| *layer < MOST_LAYERS)
+    number.parse().ok().filter(|layer| *layer < MAX_LAYERS)
 }
 
 /// Refuses a file whose tensors end beyond its data.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::allowance::{Allowance, Scatter};
-use super::noise::{Direction, MOST_INDEPENDENT_SAMPLES, improvement};
+use super::noise::{Direction, MAX_INDEPENDENT_SAMPLES, improvement};
 use crate::device::DeviceKind;
 use crate::judge::evidence::Outcome;
 use crate::report::{Measurement, Report, Round, Verdict};
@@ -149,7 +149,7 @@ fn rule_by_rounds(
     }
     let is_on_gpu = now.device.kind == DeviceKind::Gpu;
     let allowance = Allowance::new(&now.result.test, is_on_gpu, direction, scatter, None)
-        .with_error(SIGMAS * median_error(best.spread, MOST_INDEPENDENT_SAMPLES));
+        .with_error(SIGMAS * median_error(best.spread, MAX_INDEPENDENT_SAMPLES));
     let expected = direction.figure_at(alone);
     let margin = verdict.observed.and_then(|own| improvement(own, expected, &now.result.unit));
     let verdict = allowance.fill(Verdict { expected: Some(expected), margin, ..verdict });

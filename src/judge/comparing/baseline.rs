@@ -8,7 +8,7 @@ use super::auto::{self, Ruling};
 use super::earlier_runs::{EarlierRuns, prefer};
 use super::noise::{Direction, Past, tolerance_of};
 use super::pairing::{hardware_difference, method_difference, pair_devices};
-use crate::bench::span_of;
+use crate::bench::participants_of;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host, Outcome};
@@ -145,7 +145,9 @@ fn pair_results<'a>(
             let own =
                 run.results.iter().filter(|old| old.device == device.id && old.figure().is_some());
             let mut figures = own
-                .filter(|old| questions.tests.includes(&old.test) && span_of(&old.test).is_none())
+                .filter(|old| {
+                    questions.tests.includes(&old.test) && participants_of(&old.test).is_none()
+                })
                 .peekable();
             match pair.filter(|place| device.masked || !devices[*place].masked) {
                 Some(place) => {

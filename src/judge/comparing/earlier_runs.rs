@@ -12,7 +12,7 @@ use crate::statistics::grouped;
 
 /// A host with no past of its own is compared with this many runs at most, spread evenly over the
 /// baseline. More would add little, and make the time grow with the square of the fleet.
-const MOST_RUNS_OF_OTHERS: usize = 16;
+const MAX_RUNS_OF_OTHERS: usize = 16;
 
 /// The same holds for a host's own runs of one kind. These are enough to know its noise.
 const MAX_OWN_RUNS: usize = 32;
@@ -51,7 +51,7 @@ pub(super) fn prefer(runs: &mut Vec<&Saved>, is_wanted: impl Fn(&&Saved) -> bool
 fn thin_out(runs: &mut Vec<&Saved>) {
     prefer(runs, |run| shortfall(&run.report).is_none());
     runs.sort_by_key(|run| (run.host(), &run.report.created));
-    *runs = evenly_spread(runs, MOST_RUNS_OF_OTHERS);
+    *runs = evenly_spread(runs, MAX_RUNS_OF_OTHERS);
 }
 
 fn evenly_spread<'a>(runs: &[&'a Saved], most: usize) -> Vec<&'a Saved> {

@@ -25,7 +25,7 @@ pub(super) fn usual_tolerance(test: &str, is_gpu: bool) -> f64 {
 }
 
 /// Samples taken back to back share their noise, so more than this many prove no more.
-pub(super) const MOST_INDEPENDENT_SAMPLES: usize = 9;
+pub(super) const MAX_INDEPENDENT_SAMPLES: usize = 9;
 
 const SIGMAS: f64 = 3.0;
 
@@ -153,7 +153,7 @@ fn figures_of_rounds(result: &Measurement) -> Vec<f64> {
 
 fn error_within(run: &Measurement) -> f64 {
     let spread = run.spread.unwrap_or_else(|| spread(&run.samples)).max(0.0);
-    median_error(spread, run.samples.len().min(MOST_INDEPENDENT_SAMPLES))
+    median_error(spread, run.samples.len().min(MAX_INDEPENDENT_SAMPLES))
 }
 
 /// How far one more run strays from the median of these: a 99% interval.

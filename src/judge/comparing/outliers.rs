@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::noise::{Group, tolerance_of};
 use super::odd_facts;
-use crate::bench::{names_a_load, span_of};
+use crate::bench::{names_a_load, participants_of};
 use crate::device::DeviceKind;
 use crate::judge::answers::Answers;
 use crate::judge::evidence::{Card, Host, Outcome, is_of_a_group};
@@ -41,7 +41,7 @@ impl ComparableResults<'_> {
 
 pub(crate) fn comparable_results(reports: &[Saved]) -> Vec<ComparableResults<'_>> {
     let all = reports.iter().flat_map(|saved| saved.report.results.iter().map(move |r| (saved, r)));
-    comparable_among(all.filter(|(_, result)| span_of(&result.test).is_none()), false)
+    comparable_among(all.filter(|(_, result)| participants_of(&result.test).is_none()), false)
 }
 
 /// With `by_peak`, cards that are wired or clocked differently by design are kept apart.

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::bench::span_of;
+use crate::bench::participants_of;
 use crate::device::{DeviceInfo, DeviceKind, Readings};
 use crate::error::{Error, Result};
 use crate::judge::run::{kernel_in_doubt, shortfall};
@@ -219,7 +219,9 @@ impl Digester {
     fn cards(&mut self, saved: &Saved) -> Vec<CardDigest> {
         let mut results: HashMap<&str, Vec<ResultDigest>> = HashMap::new();
         // Either end may be the cause of a figure between hosts.
-        for result in saved.report.results.iter().filter(|result| span_of(&result.test).is_none()) {
+        for result in
+            saved.report.results.iter().filter(|result| participants_of(&result.test).is_none())
+        {
             results.entry(&result.device).or_default().push(ResultDigest {
                 kind: shared(&mut self.kinds, Kind::of(result)),
                 value: result.figure(),

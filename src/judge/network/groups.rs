@@ -1,8 +1,8 @@
 //! The verdicts on an all-reduce over all hosts, and over the halves that it was cut into.
 
-use super::matrix::Matrix;
+use super::matrix::PairMatrix;
 use super::verdicts::{BAD_GROUP, Source, listed, verdict_on};
-use crate::bench::Series;
+use crate::bench::PairSeries;
 use crate::report::{Blame, Status, Verdict};
 use crate::statistics::grouped;
 
@@ -10,13 +10,17 @@ use crate::statistics::grouped;
 /// give only half of a pair's figure.
 const MIN_SHARE_OF_A_PAIR: f64 = 0.4;
 
-pub(crate) fn is_slow_group(figure: f64, pairs: &Matrix) -> bool {
+pub(crate) fn is_slow_group(figure: f64, pairs: &PairMatrix) -> bool {
     pairs.tolerance.is_finite()
         && pairs.usual().is_some_and(|usual| figure < MIN_SHARE_OF_A_PAIR * usual)
 }
 
 /// A group's name starts with that of the group which it is half of.
-pub(super) fn judge(series: &Series<'_, Source<'_>>, pairs: &Matrix, rule: &str) -> Vec<Verdict> {
+pub(super) fn judge(
+    series: &PairSeries<'_, Source<'_>>,
+    pairs: &PairMatrix,
+    rule: &str,
+) -> Vec<Verdict> {
     let in_groups = series.results.iter().filter(|(_, result)| result.text("group").is_some());
     let groups = grouped(in_groups, |(_, result)| {
         (result.text("group").unwrap_or_default(), result.figure().map(f64::to_bits))

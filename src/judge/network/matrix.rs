@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::bench::{Span, Test, span_of};
+use crate::bench::{Participants, Test, participants_of};
 use crate::statistics::percentile;
 
 /// A host is blamed when it was bad with so many good partners.
@@ -37,7 +37,7 @@ pub(crate) enum Suspect {
     Unclear(Pair),
 }
 
-pub(crate) struct Matrix {
+pub(crate) struct PairMatrix {
     is_a_time: bool,
     pub(super) tolerance: f64,
     pub(super) cells: BTreeMap<Pair, Cell>,
@@ -46,9 +46,9 @@ pub(crate) struct Matrix {
 /// The hosts that were good as senders, and those that were good as receivers.
 type Proven = [BTreeSet<usize>; 2];
 
-impl Matrix {
+impl PairMatrix {
     pub fn new(test: &Test, tolerance: Option<f64>) -> Self {
-        let is_over_tcp = span_of(test.name) == Some(Span::Interfaces);
+        let is_over_tcp = participants_of(test.name) == Some(Participants::Interfaces);
         let own = if is_over_tcp { test.noise.on_others } else { test.noise.on_gpu };
         Self {
             is_a_time: test.unit.symbol() == "s",
@@ -187,8 +187,9 @@ mod tests {
 
     /// Measures each host with the next three, and retries as the supervisor does.
     fn suspects(count: usize, rate: impl Fn(Pair, u32) -> Option<f64>) -> Vec<Suspect> {
-        let test = tests_between_hosts().find(|test| span_of(test.name) == Some(Span::Rails));
-        let mut matrix = Matrix::new(test.unwrap(), None);
+        let test = tests_between_hosts()
+            .find(|test| participants_of(test.name) == Some(Participants::Rails));
+        let mut matrix = PairMatrix::new(test.unwrap(), None);
         let hosts = Vec::from_iter(0..count);
         for step in 1..count.min(4) {
             for from in 0..count {

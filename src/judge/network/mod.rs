@@ -7,7 +7,7 @@ mod pairs;
 mod verdicts;
 
 pub(crate) use groups::is_slow_group;
-pub(crate) use matrix::Matrix;
+pub(crate) use matrix::PairMatrix;
 pub(crate) use verdicts::is_on_a_path;
 
 use super::answers::Answers;
@@ -15,7 +15,8 @@ use super::evidence::{Host, Outcome};
 use super::questions::{Depth, Outliers, Questions};
 use super::verdict::{FAULT, HEALTHY, family_of};
 use crate::bench::{
-    SOCKET_TRANSPORT, Series, Span, series_of, span_of, test_named, tests_between_hosts,
+    PairSeries, Participants, SOCKET_TRANSPORT, participants_of, series_of, test_named,
+    tests_between_hosts,
 };
 use crate::device::RdmaPort;
 use crate::report::{Status, Verdict, VerdictStatus};
@@ -45,7 +46,7 @@ fn outcomes<'a>(host: &'a Host<'a>) -> impl Iterator<Item = &'a Outcome<'a>> {
     host.cards.iter().flat_map(|card| &card.between_hosts)
 }
 
-fn judge_series(series: &Series<'_, Source<'_>>, questions: &Questions, answers: &mut Answers) {
+fn judge_series(series: &PairSeries<'_, Source<'_>>, questions: &Questions, answers: &mut Answers) {
     let Some(test) = test_named(series.test) else { return };
     let is_asked = questions.tests.includes(series.test);
     let compares = is_asked && questions.outliers != Outliers::No;
@@ -124,8 +125,9 @@ fn list_gaps(host: &Host<'_>, hosts: usize, questions: &Questions, answers: &mut
     }
     let mut measured = outcomes(host).filter(|own| own.result.figure().is_some()).peekable();
     if measured.peek().is_some() {
-        let mut over_cards =
-            measured.filter(|own| span_of(&own.result.test) != Some(Span::Interfaces)).peekable();
+        let mut over_cards = measured
+            .filter(|own| participants_of(&own.result.test) != Some(Participants::Interfaces))
+            .peekable();
         if over_cards.peek().is_none() {
             let reason = "only TCP was measured; 'devtool bench gpus --test network' uses RDMA";
             answers.not_checked(host.name, None, "an RDMA fabric", reason);

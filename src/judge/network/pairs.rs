@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use indexmap::IndexSet;
 
-use super::matrix::{Matrix, Pair, Suspect};
+use super::matrix::{Pair, PairMatrix, Suspect};
 use super::verdicts::{BAD_PATH, Source, UNCLEAR, listed, port_of, verdict_on};
-use crate::bench::{Series, Span, Test};
+use crate::bench::{PairSeries, Participants, Test};
 use crate::judge::comparing::improvement;
 use crate::judge::evidence::Outcome;
 use crate::report::{Blame, Status, Verdict};
@@ -18,9 +18,9 @@ const PATH_REMEDY: &str = "check the switches and links between the two; both ho
 const REACH_REMEDY: &str = "check the firewall and the routes, or name another interface";
 
 pub(super) struct Pairs<'a, 's> {
-    series: &'s Series<'a, Source<'a>>,
+    series: &'s PairSeries<'a, Source<'a>>,
     rule: &'static str,
-    pub matrix: Matrix,
+    pub matrix: PairMatrix,
     usual: Option<f64>,
     /// A host's number is its place here. Some may be known only as another's peer.
     pub names: IndexSet<&'a str>,
@@ -32,7 +32,7 @@ pub(super) struct Pairs<'a, 's> {
 
 impl<'a, 's> Pairs<'a, 's> {
     pub fn of(
-        series: &'s Series<'a, Source<'a>>,
+        series: &'s PairSeries<'a, Source<'a>>,
         test: &Test,
         rule: &'static str,
         tolerance: Option<f64>,
@@ -40,7 +40,7 @@ impl<'a, 's> Pairs<'a, 's> {
         let mut pairs = Self {
             series,
             rule,
-            matrix: Matrix::new(test, tolerance),
+            matrix: PairMatrix::new(test, tolerance),
             usual: None,
             names: series.results.iter().map(|(source, _)| source.host).collect(),
             evidence: BTreeMap::new(),
@@ -64,7 +64,7 @@ impl<'a, 's> Pairs<'a, 's> {
 
     /// A run's best try counts, unless one changed the data. Of several runs, the worst counts.
     fn add_run(&mut self, test: &Test, pair: Pair, tries: impl Iterator<Item = Outcome<'a>>) {
-        let mut run = Matrix::new(test, None);
+        let mut run = PairMatrix::new(test, None);
         let mut tries: Vec<Outcome<'a>> = tries.collect();
         tries.retain(|one| one.result.figure().is_some() || one.result.status == Status::Failed);
         tries.iter().for_each(|one| run.add(pair[0], pair[1], one.result.figure()));
@@ -113,7 +113,7 @@ impl<'a, 's> Pairs<'a, 's> {
 
     pub fn blame(&self) -> Vec<Verdict> {
         let suspicions = self.matrix.suspicions();
-        let goes_both_ways = self.series.span == Span::AllCards;
+        let goes_both_ways = self.series.participants == Participants::AllCards;
         let mut verdicts = Vec::new();
         for (suspect, pairs) in &suspicions {
             let mirror = match *suspect {
@@ -171,15 +171,15 @@ impl<'a, 's> Pairs<'a, 's> {
         let own = self.own.get(&host).copied();
         let mut verdict = self.with_figures(own.unwrap_or(self.evidence[&pairs[0]]), pairs);
         let mut name = self.names[host].to_owned();
-        if self.series.span == Span::Rails
+        if self.series.participants == Participants::Rails
             && let Some(port) = own.and_then(port_of)
         {
             name = format!("port {} of {name}", port.name);
             verdict.subject = Some(port.name.clone());
         }
         let partners = listed(pairs.iter().map(|pair| self.names[pair[1 - end]]));
-        let (role, way) = match (self.series.span, end) {
-            (Span::AllCards, _) => ("host", "with"),
+        let (role, way) = match (self.series.participants, end) {
+            (Participants::AllCards, _) => ("host", "with"),
             (_, 0) => ("sender", "sending to"),
             _ => ("receiver", "receiving from"),
         };

@@ -1,6 +1,6 @@
 //! What the network's verdicts have in common.
 
-use crate::bench::Series;
+use crate::bench::PairSeries;
 use crate::device::RdmaPort;
 use crate::judge::evidence::{Outcome, Sighting};
 use crate::report::Verdict;
@@ -26,7 +26,11 @@ pub(super) struct Source<'a> {
 }
 
 /// Starts a verdict on a device's part in a whole series.
-pub(super) fn verdict_on(own: Outcome<'_>, series: &Series<'_, Source<'_>>, rule: &str) -> Verdict {
+pub(super) fn verdict_on(
+    own: Outcome<'_>,
+    series: &PairSeries<'_, Source<'_>>,
+    rule: &str,
+) -> Verdict {
     let mut verdict =
         Verdict::on_test(Sighting { saved: own.saved, device: own.device }, rule, series.test);
     verdict.route = Some(own.result.route.clone());

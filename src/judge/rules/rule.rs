@@ -18,7 +18,7 @@ use crate::report::{Verdict, VerdictStatus, WARNING_CODES};
 use crate::text;
 use crate::units::MIB;
 
-const LARGEST_FILE_BYTES: u64 = MIB;
+const MAX_FILE_BYTES: u64 = MIB;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
@@ -117,7 +117,7 @@ fn warning_code(operator: Operator, typed: &str) -> Result<String> {
 /// One rule to a line. A `#` at the start or after a space begins a comment.
 pub(crate) fn read_rules(path: &Path) -> Result<Vec<Rule>> {
     let name = path.display().to_string();
-    let text = text::read(std::fs::File::open(path), &name, LARGEST_FILE_BYTES)?;
+    let text = text::read(std::fs::File::open(path), &name, MAX_FILE_BYTES)?;
     let mut rules = Vec::new();
     for (number, line) in (1..).zip(text::lines(&text)) {
         let words: Vec<&str> =

@@ -13,10 +13,10 @@ pub(crate) struct Style {
 }
 
 /// A UUID is kept whole. Longer words are paths and the like, which may be broken.
-const LONGEST_WORD: usize = 44;
+const MAX_WORD: usize = 44;
 
 /// Text is not wrapped more narrowly than this.
-const LEAST_TEXT_WIDTH: usize = 12;
+const MIN_TEXT_WIDTH: usize = 12;
 
 /// A column's place in its table, and the widths between which it can be drawn.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ struct Room {
 }
 
 /// With one space between columns.
-fn least_width(rooms: &[Room]) -> usize {
+fn min_width(rooms: &[Room]) -> usize {
     rooms.iter().map(|room| room.least + 1).sum::<usize>().saturating_sub(1)
 }
 
@@ -40,8 +40,8 @@ impl Table {
         let least = match self.columns[at] {
             Column::Name(_) | Column::Figure(_) if most <= width / 2 => most,
             _ => words
-                .map(|word| if word > LONGEST_WORD { word.min(width / 3) } else { word })
-                .fold(LEAST_TEXT_WIDTH, usize::max),
+                .map(|word| if word > MAX_WORD { word.min(width / 3) } else { word })
+                .fold(MIN_TEXT_WIDTH, usize::max),
         };
         Room { at, least: least.min(most), most }
     }
@@ -55,7 +55,7 @@ impl Table {
         for together in others.chunk_by(|_, next| self.header[next.at].is_empty()) {
             let last = parts.len() - 1;
             let longer = [&parts[last], together].concat();
-            match least_width(&longer) > width && parts[last].len() > keys.len() {
+            match min_width(&longer) > width && parts[last].len() > keys.len() {
                 true => parts.push([keys, together].concat()),
                 false => parts[last] = longer,
             }
@@ -68,9 +68,9 @@ impl Table {
         let unwrapped: usize = rooms.iter().map(|room| room.most).sum();
         // Narrower gaps are better than a wrapped cell, if they are enough.
         let is_tight = (unwrapped + gaps..unwrapped + 2 * gaps).contains(&width)
-            || least_width(&rooms) + gaps > width;
+            || min_width(&rooms) + gaps > width;
         let gap = if is_tight { 1 } else { 2 };
-        for _ in least_width(&rooms) + (gap - 1) * gaps..width {
+        for _ in min_width(&rooms) + (gap - 1) * gaps..width {
             let wrapped = rooms.iter_mut().filter(|room| room.least < room.most);
             let Some(narrowest) = wrapped.min_by_key(|room| room.least) else { break };
             narrowest.least += 1;

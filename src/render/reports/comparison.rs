@@ -2,7 +2,7 @@
 
 use super::fleet;
 use super::report::{shortfalls, view};
-use crate::bench::{place_in_tables, span_of};
+use crate::bench::{participants_of, place_in_tables};
 use crate::judge::{Change, comparable_results, counterpart, method_difference, tolerance_of};
 use crate::render::formats::page::{Column, Page, Table};
 use crate::render::results::bench::device_heading;
@@ -13,7 +13,7 @@ use crate::report::{Measurement, Report, Saved};
 use crate::statistics::grouped;
 
 /// More than this are summed up as a fleet.
-pub(crate) const MOST_SIDE_BY_SIDE: usize = 8;
+pub(crate) const MAX_SIDE_BY_SIDE: usize = 8;
 
 /// The width of a figure with its change.
 const CELL_WIDTH: usize = 22;
@@ -34,7 +34,7 @@ pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
     {
         return fleet::fleet(reports, None, width);
     }
-    if reports.len() > MOST_SIDE_BY_SIDE {
+    if reports.len() > MAX_SIDE_BY_SIDE {
         return fleet::summary(reports);
     }
     let mut page = Page::default();
@@ -57,7 +57,7 @@ pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
     // Different hosts' results with each other make one matrix, and are no before and after.
     let has_several_hosts = grouped(reports, |saved| saved.host()).len() > 1;
     if has_several_hosts {
-        series.retain(|series| span_of(&series.first().1.test).is_none());
+        series.retain(|series| participants_of(&series.first().1.test).is_none());
     }
     let others = reports.len() - 1;
     let others_at_once =

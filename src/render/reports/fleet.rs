@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::report::{report, shortfalls, view};
-use crate::bench::{place_in_tables, span_of};
+use crate::bench::{participants_of, place_in_tables};
 use crate::judge::{ComparableResults, comparable_results, improvement, tolerance_of};
 use crate::render::charts::chart::{Chart, Strip};
 use crate::render::devices::{doctor, list};
@@ -74,7 +74,7 @@ fn devices(page: &mut Page, reports: &[Saved]) {
 fn results(page: &mut Page, reports: &[Saved]) {
     let mut footnotes = Footnotes::default();
     let all = reports.iter().flat_map(|saved| saved.report.results.iter().map(move |r| (saved, r)));
-    let all = all.filter(|(_, result)| span_of(&result.test).is_none());
+    let all = all.filter(|(_, result)| participants_of(&result.test).is_none());
     let mut by_key = grouped(all, |(_, result)| &result.key);
     by_key.sort_by_cached_key(|(_, results)| place_in_tables(&results[0].1.test));
     for (key, results) in by_key {

@@ -18,7 +18,7 @@ use crate::units::format_decimal;
 
 /// More would push the grid and the figures off the first screens.
 const MAX_PROBLEMS: usize = 40;
-const MOST_ROOFLINES: usize = 16;
+const MAX_ROOFLINES: usize = 16;
 
 /// A page of more cards than this describes only those that have a problem.
 const MAX_CARDS: usize = 32;
@@ -224,7 +224,7 @@ fn rooflines(reports: &[Saved]) -> Page {
     });
     let devices: Vec<_> = devices.collect();
     let mut page = Page::default();
-    if devices.len() <= MOST_ROOFLINES {
+    if devices.len() <= MAX_ROOFLINES {
         devices.iter().for_each(|(name, results)| page.append(roofline(name, results)));
     }
     page

@@ -1,6 +1,6 @@
 //! Saved reports and checks as one page. It never looks better than the worst of them.
 
-use super::comparison::{MOST_SIDE_BY_SIDE, comparison};
+use super::comparison::{MAX_SIDE_BY_SIDE, comparison};
 use super::fleet::{fleet, summary};
 use super::history::{has_history, history};
 use super::report::{provenance, report, shortfalls};
@@ -142,7 +142,7 @@ impl View<'_> {
 
     /// Many runs of one host are no fleet to sum up, so of those only the troubles are added.
     fn beside_history(&self, past: &[HostHistory], width: usize, is_shared: bool) -> Page {
-        if past.len() != 1 || self.reports.len() <= MOST_SIDE_BY_SIDE {
+        if past.len() != 1 || self.reports.len() <= MAX_SIDE_BY_SIDE {
             return self.figures(width, is_shared);
         }
         let mut troubles = Vec::new();

@@ -1,7 +1,7 @@
 //! The results of one report: a table per device, curves, matrices and totals.
 
 use super::{matrix, network, rounds, routes, scaling, sweep, totals};
-use crate::bench::{THREADS, parameters, place_in_tables, span_of};
+use crate::bench::{THREADS, parameters, participants_of, place_in_tables};
 use crate::device::DeviceKind;
 use crate::render::charts::chart;
 use crate::render::devices::doctor;
@@ -77,7 +77,8 @@ fn device(
 
 pub(crate) fn results(report: &Report, width: usize) -> Page {
     let (mut page, mut footnotes) = (Page::default(), Footnotes::default());
-    let within_host = report.results.iter().filter(|result| span_of(&result.test).is_none());
+    let within_host =
+        report.results.iter().filter(|result| participants_of(&result.test).is_none());
     let (in_matrices, others): (Vec<_>, Vec<_>) =
         within_host.partition(|result| matrix::has_cell(result));
     for (_, results) in grouped(others, |result| &result.device) {

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::bench::{Series, Span, series_of};
+use crate::bench::{PairSeries, Participants, series_of};
 use crate::render::formats::page::{Column, Page, Table};
 use crate::render::wording::footnotes::Footnotes;
 use crate::render::wording::ranges::folded;
@@ -40,7 +40,7 @@ pub(crate) fn draw<'a>(
         draw_pairs(page, series, footnotes);
         draw_groups(page, series, footnotes);
     }
-    if all.iter().any(|series| series.span == Span::Interfaces) {
+    if all.iter().any(|series| series.participants == Participants::Interfaces) {
         page.note("Latency and bandwidth are those of TCP, which does not judge an RDMA fabric.");
     }
     let results = all.iter().flat_map(|series| &series.results);
@@ -57,7 +57,7 @@ fn merit(result: &Measurement) -> f64 {
 }
 
 /// A retry replaces a worse figure, and never hides a failure. Another run replaces a better one.
-fn cells_of<'a>(series: &Series<'a, &'a str>) -> Cells<'a> {
+fn cells_of<'a>(series: &PairSeries<'a, &'a str>) -> Cells<'a> {
     let mut runs: Vec<((&str, &str), &Measurement)> = Vec::new();
     let with_peers = series
         .results
@@ -86,7 +86,7 @@ fn cells_of<'a>(series: &Series<'a, &'a str>) -> Cells<'a> {
     cells
 }
 
-fn draw_pairs(page: &mut Page, series: &Series<'_, &str>, footnotes: &mut Footnotes) {
+fn draw_pairs(page: &mut Page, series: &PairSeries<'_, &str>, footnotes: &mut Footnotes) {
     let cells = cells_of(series);
     let Some((_, first)) = cells.first() else { return };
     let size = first.integer("size_bytes").map(|bytes| format!(" of {}", format_bytes(bytes)));
@@ -98,8 +98,11 @@ fn draw_pairs(page: &mut Page, series: &Series<'_, &str>, footnotes: &mut Footno
         return draw_worst(page, &name, &cells, footnotes);
     }
     let largest = cells.values().filter_map(|result| result.figure()).fold(0.0, f64::max);
-    let way =
-        if series.span == Span::AllCards { "between row and column" } else { "from row to column" };
+    let way = if series.participants == Participants::AllCards {
+        "between row and column"
+    } else {
+        "from row to column"
+    };
     let grid = Grid { cells: &cells, senders: &senders, hosts: &hosts };
     if first.unit == "s" {
         page.heading(format!("{name}, median round trip in µs {way}"));
@@ -183,7 +186,7 @@ fn draw_worst(page: &mut Page, name: &str, cells: &Cells<'_>, footnotes: &mut Fo
     page.table(table.without_empty_columns());
 }
 
-fn draw_groups(page: &mut Page, series: &Series<'_, &str>, footnotes: &mut Footnotes) {
+fn draw_groups(page: &mut Page, series: &PairSeries<'_, &str>, footnotes: &mut Footnotes) {
     let mut table = Table::new([
         Column::Text("Hosts"),
         Column::Figure("Cards"),

@@ -112,14 +112,14 @@ pub(crate) fn verdicts(report: &Report) -> Table {
 }
 
 /// A chart of each test's rate and of each reading, with a line for each device.
-fn over_time(page: &mut Page, report: &Report, most_cells: usize) {
+fn over_time(page: &mut Page, report: &Report, max_cells: usize) {
     let all: Vec<&Measurement> = report.results.iter().collect();
     for (test, results) in grouped(&report.results, |result| &result.test) {
-        draw(page, test, unit_of(results[0]), &results, most_cells, |point| point.rate);
+        draw(page, test, unit_of(results[0]), &results, max_cells, |point| point.rate);
     }
     for (title, unit, of) in READINGS {
         let title = if unit == "°C" { format!("{title} temperature") } else { title.to_owned() };
-        draw(page, &title, unit, &all, most_cells, of);
+        draw(page, &title, unit, &all, max_cells, of);
     }
 }
 
@@ -128,7 +128,7 @@ fn draw(
     title: &str,
     unit: &str,
     results: &[&Measurement],
-    most_cells: usize,
+    max_cells: usize,
     of: fn(&Point) -> Option<f64>,
 ) {
     let mut lines: Vec<(String, Vec<(f64, f64)>)> = Vec::new();
@@ -146,7 +146,7 @@ fn draw(
     let all = || lines.iter().flat_map(|(_, points)| points);
     let (first, last) = range(all().map(|point| point.0));
     let most = range(all().map(|point| point.1)).1;
-    let cells = lines.iter().map(|(_, points)| points.len()).fold(0, usize::max).min(most_cells);
+    let cells = lines.iter().map(|(_, points)| points.len()).fold(0, usize::max).min(max_cells);
     let width = lines.iter().map(|(route, _)| route.chars().count()).fold(0, usize::max);
     let mut drawn = vec![format!("{title}, from {first:.0} s to {last:.0} s")];
     for (route, points) in &lines {

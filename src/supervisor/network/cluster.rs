@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::meetings::{Meeting, Member, hold};
-use crate::bench::{Case, Seat, Span, Test};
+use crate::bench::{Case, Participants, Seat, Test};
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::dispatch::Target;
 use crate::report::{Measurement, Param, Report, Status};
@@ -40,10 +40,10 @@ impl Host {
     /// The devices that take part in a series. It may have none.
     pub fn devices(&self, series: &Series) -> Vec<&DeviceInfo> {
         let gpus = self.chosen(DeviceKind::Gpu);
-        match series.span {
-            Span::Interfaces => self.chosen(DeviceKind::Net).take(1).collect(),
-            Span::Rails => gpus.skip(series.rail.unwrap_or(0)).take(1).collect(),
-            Span::AllCards => gpus.collect(),
+        match series.participants {
+            Participants::Interfaces => self.chosen(DeviceKind::Net).take(1).collect(),
+            Participants::Rails => gpus.skip(series.rail.unwrap_or(0)).take(1).collect(),
+            Participants::AllCards => gpus.collect(),
         }
     }
 
@@ -59,7 +59,7 @@ impl Host {
 /// One test, at one size, on one rail.
 pub(super) struct Series {
     pub test: &'static Test,
-    pub span: Span,
+    pub participants: Participants,
     pub rail: Option<usize>,
     pub size_bytes: Option<u64>,
     /// Whether the user gave the size, which is then part of the key.

@@ -11,7 +11,7 @@ pub(crate) use orders::{Orders, split_order};
 
 use super::order::{Exit, Notice, Response};
 use super::remote::{Heard, Links, failed, with_links};
-use crate::bench::{Span, Test, shared_size, span_of};
+use crate::bench::{Participants, Test, participants_of, shared_size};
 use crate::device::DeviceKind;
 use crate::error::Result;
 use crate::report::{Measurement, Status};
@@ -82,13 +82,13 @@ fn gather(links: &Links, names: &[&str], notify: &mut dyn FnMut(&str, Notice)) -
 }
 
 fn series_of(test: &'static Test, order: &NetworkOrder, hosts: &[Host]) -> Vec<Series> {
-    let Some(span) = span_of(test.name) else { return Vec::new() };
-    let most_cards = hosts.iter().map(|host| host.chosen(DeviceKind::Gpu).count()).max();
-    let rails = match span {
-        Span::Rails => (0..most_cards.unwrap_or(0)).map(Some).collect(),
-        Span::Interfaces | Span::AllCards => vec![None],
+    let Some(participants) = participants_of(test.name) else { return Vec::new() };
+    let max_cards = hosts.iter().map(|host| host.chosen(DeviceKind::Gpu).count()).max();
+    let rails = match participants {
+        Participants::Rails => (0..max_cards.unwrap_or(0)).map(Some).collect(),
+        Participants::Interfaces | Participants::AllCards => vec![None],
     };
-    let is_size_asked = span != Span::Interfaces && !order.options.sizes.is_empty();
+    let is_size_asked = participants != Participants::Interfaces && !order.options.sizes.is_empty();
     let sizes = if is_size_asked {
         order.options.sizes.iter().copied().map(Some).collect()
     } else {
@@ -97,7 +97,7 @@ fn series_of(test: &'static Test, order: &NetworkOrder, hosts: &[Host]) -> Vec<S
     let mut series = Vec::new();
     for size_bytes in sizes {
         for &rail in &rails {
-            series.push(Series { test, span, rail, size_bytes, is_size_asked });
+            series.push(Series { test, participants, rail, size_bytes, is_size_asked });
         }
     }
     series

@@ -2,8 +2,8 @@
 
 use super::pairs::rounds;
 use crate::bench::{
-    BenchOptions, Case, Estimate, Plan, Span, Test, names_a_test_between_hosts, span_of,
-    tests_between_hosts,
+    BenchOptions, Case, Estimate, Participants, Plan, Test, names_a_test_between_hosts,
+    participants_of, tests_between_hosts,
 };
 use crate::device::{Api, DeviceInfo, DeviceKind, Name, Route};
 use crate::dispatch::Target;
@@ -37,7 +37,7 @@ pub(super) enum Required {
 }
 
 fn is_over_tcp(test: &Test) -> bool {
-    span_of(test.name) == Some(Span::Interfaces)
+    participants_of(test.name) == Some(Participants::Interfaces)
 }
 
 fn net() -> Name {

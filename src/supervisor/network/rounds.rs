@@ -2,8 +2,8 @@
 
 use super::cluster::{Cluster, Series};
 use super::pairs::rounds;
-use crate::bench::Span;
-use crate::judge::{Matrix, is_slow_group};
+use crate::bench::Participants;
+use crate::judge::{PairMatrix, is_slow_group};
 use crate::report::Status;
 use crate::worker::interrupted;
 
@@ -20,10 +20,10 @@ pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &Series, all_pairs: 
     if hosts.len() < 2 {
         return;
     }
-    let mut matrix = Matrix::new(series.test, None);
+    let mut matrix = PairMatrix::new(series.test, None);
     for pairs in rounds(&hosts, all_pairs) {
         run_pairs(cluster, series, &pairs, &mut matrix);
-        if series.span != Span::AllCards {
+        if series.participants != Participants::AllCards {
             let back: Vec<[usize; 2]> = pairs.iter().map(|[from, to]| [*to, *from]).collect();
             run_pairs(cluster, series, &back, &mut matrix);
         }
@@ -38,7 +38,8 @@ pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &Series, all_pairs: 
     }
     hosts.retain(|host| cluster.hosts[*host].is_present());
     // A group that holds a host which cannot be reached would only hang.
-    if series.span == Span::AllCards && hosts.len() > 2 && matrix.has_only_figures() {
+    if series.participants == Participants::AllCards && hosts.len() > 2 && matrix.has_only_figures()
+    {
         run_groups(cluster, series, hosts, &matrix);
     }
 }
@@ -48,12 +49,12 @@ fn run_pairs(
     cluster: &mut Cluster<'_>,
     series: &Series,
     pairs: &[[usize; 2]],
-    matrix: &mut Matrix,
+    matrix: &mut PairMatrix,
 ) {
     let groups: Vec<Vec<usize>> = pairs.iter().map(|[from, to]| vec![*to, *from]).collect();
     for (&[from, to], results) in pairs.iter().zip(cluster.run(series, &groups)) {
         // An all-reduce goes both ways, so both of its hosts are senders.
-        let ways = if series.span == Span::AllCards { 2 } else { 1 };
+        let ways = if series.participants == Participants::AllCards { 2 } else { 1 };
         for ([from, to], result) in
             [[from, to], [to, from]].into_iter().zip(results.into_iter().rev()).take(ways)
         {
@@ -67,7 +68,7 @@ fn run_pairs(
 }
 
 /// Runs all hosts as one group. Where that is slow though every pair is good, it goes on by halves.
-fn run_groups(cluster: &mut Cluster<'_>, series: &Series, all: Vec<usize>, pairs: &Matrix) {
+fn run_groups(cluster: &mut Cluster<'_>, series: &Series, all: Vec<usize>, pairs: &PairMatrix) {
     let may_halve = pairs.suspicions().is_empty();
     let mut names = vec!["all".to_owned()];
     let mut groups = vec![all];

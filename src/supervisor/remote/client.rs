@@ -12,7 +12,7 @@ use crate::worker::Moment;
 use crate::worker::{HostEvent, NoMessage, Process, Ssh, for_each_host};
 
 /// A short `--timeout` is meant for drivers, and must not cut a login short.
-const LEAST_LOGIN_TIME: Duration = Duration::from_secs(10);
+const MIN_LOGIN_TIME: Duration = Duration::from_secs(10);
 
 /// Lets ssh close the connection in good order.
 const CLOSING: Duration = Duration::from_millis(500);
@@ -119,7 +119,7 @@ fn exchange(
     order: &Order,
     notify: &mut dyn FnMut(Notice),
 ) -> Result<(Response, Process), String> {
-    let (mut process, hello) = ssh.start::<Hello>(host, order.timeout.max(LEAST_LOGIN_TIME))?;
+    let (mut process, hello) = ssh.start::<Hello>(host, order.timeout.max(MIN_LOGIN_TIME))?;
     if hello.devtool_protocol != PROTOCOL {
         return Err(format!(
             "its devtool {} speaks protocol {}, and this one {PROTOCOL}; install the same version on both",

@@ -10,7 +10,9 @@ use tempfile::NamedTempFile;
 
 use super::in_step::measure_in_step;
 use super::messages::{Ending, Instruction, KEEP_ALIVE_EVERY, Part, Reply};
-use crate::bench::{Case, Span, log_settings, span_of, test_named, transport_in, warnings_in};
+use crate::bench::{
+    Case, Participants, log_settings, participants_of, test_named, transport_in, warnings_in,
+};
 use crate::device::DeviceInfo;
 use crate::dispatch::Target;
 use crate::report::Status;
@@ -89,7 +91,7 @@ impl Running {
         let case = case_of(part, devices).ok_or(io::ErrorKind::InvalidInput)?;
         let mut workers = Workers::new(timeout);
         let mut log = None;
-        if span_of(case.test.name) != Some(Span::Interfaces) {
+        if participants_of(case.test.name) != Some(Participants::Interfaces) {
             // Without a place for the log, only the transport is unknown.
             log = NamedTempFile::with_prefix("devtool.").ok();
             workers.variables = log.iter().flat_map(|log| log_settings(log.path())).collect();

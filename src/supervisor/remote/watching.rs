@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::report::{Report, Snapshot};
 use crate::supervisor::order::{Exit, Notice, Order, Task};
 use crate::sync::lock;
-use crate::worker::{HostEvent, Ssh, for_each_host, interrupted, most_hosts_at_once, sleep_until};
+use crate::worker::{HostEvent, Ssh, for_each_host, interrupted, max_hosts_at_once, sleep_until};
 
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 
@@ -20,7 +20,7 @@ pub(crate) fn watch_all(
     logins: usize,
     notify: &mut dyn FnMut(&str, Notice),
 ) -> Result<Exit> {
-    let most = most_hosts_at_once();
+    let most = max_hosts_at_once();
     if hosts.len() > most {
         return Err(Error::invalid(format!(
             "the limit on open files allows watching {most} hosts; raise it with ulimit -n"

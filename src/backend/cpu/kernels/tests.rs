@@ -55,7 +55,7 @@ fn arithmetic_kernels_give_the_defined_answers() {
             let (steps, answers): (u32, Vec<u32>) = if let Kernel::Arithmetic(number) =
                 kernel.kernel
             {
-                let steps = number.most_steps();
+                let steps = number.max_steps();
                 (
                     steps,
                     (0..64).map(|lane| arithmetic_answer(number, lane, chains, steps)).collect(),

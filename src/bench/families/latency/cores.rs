@@ -30,7 +30,10 @@ const SECONDS_FOR_A_PAIR: f64 = 0.02;
 
 pub(super) fn rules(sampling: Sampling) -> Rules {
     let budget = sampling.budget_or(SECONDS_FOR_A_PAIR);
-    Rules { shortest_sample: (budget / 20.0).clamp(0.0005, 1.0), ..Rules::in_samples(budget, 20.0) }
+    Rules {
+        min_sample_seconds: (budget / 20.0).clamp(0.0005, 1.0),
+        ..Rules::in_samples(budget, 20.0)
+    }
 }
 
 /// A line goes there and back, so each pair is measured once.

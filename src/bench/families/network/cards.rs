@@ -47,7 +47,7 @@ pub(crate) fn warnings_in(log: &str) -> impl Iterator<Item = &str> {
 /// Samples are long, so that the moment by which the hosts start apart does not count.
 pub(super) fn rules(sampling: Sampling) -> Rules {
     let budget = sampling.budget_or(0.5);
-    Rules { warm_up: budget / 5.0, fewest_samples: 5, ..Rules::in_samples(budget, 10.0) }
+    Rules { warm_up: budget / 5.0, min_samples: 5, ..Rules::in_samples(budget, 10.0) }
 }
 
 /// The sum of the words at this index of so many ranks, whose weights add up to `weight`.

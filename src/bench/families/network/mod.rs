@@ -14,7 +14,7 @@ pub(crate) const TESTS: &[Test] = &[LATENCY, BANDWIDTH, RAIL, ALL_REDUCE];
 
 /// Which of a host's devices take part in a test.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Span {
+pub(crate) enum Participants {
     /// One interface sends to the other host's.
     Interfaces,
     /// One card sends to the other host's card of the same number.
@@ -24,13 +24,13 @@ pub(crate) enum Span {
 }
 
 /// It is `None` for a test that stays within one host.
-pub(crate) fn span_of(test: &str) -> Option<Span> {
+pub(crate) fn participants_of(test: &str) -> Option<Participants> {
     if test == LATENCY.name || test == BANDWIDTH.name {
-        Some(Span::Interfaces)
+        Some(Participants::Interfaces)
     } else if test == RAIL.name {
-        Some(Span::Rails)
+        Some(Participants::Rails)
     } else if test == ALL_REDUCE.name {
-        Some(Span::AllCards)
+        Some(Participants::AllCards)
     } else {
         None
     }

@@ -14,10 +14,10 @@ use crate::error::{Error, Result};
 use crate::text;
 use crate::units::{KIB, MIB, format_bytes};
 
-const MOST_BYTES: u64 = 512 * MIB;
-const MOST_REDIRECTS: usize = 8;
-const MOST_TRIES: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const MAX_BYTES: u64 = 512 * MIB;
+const MAX_REDIRECTS: usize = 8;
+const MAX_TRIES: u32 = 3;
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 /// Each try waits this much longer, which also covers the rounding of the hub's whole seconds.
 const BACKOFF: Duration = Duration::from_millis(500);
@@ -86,7 +86,7 @@ impl Client {
             let wait = wait_asked_by(&response);
             match response.status().as_u16() {
                 200 | 206 => return Ok(response),
-                408 | 429 | 500..=504 if tries < MOST_TRIES && wait <= Some(LONGEST_WAIT) => {
+                408 | 429 | 500..=504 if tries < MAX_TRIES && wait <= Some(MAX_WAIT) => {
                     std::thread::sleep(wait.unwrap_or_default() + BACKOFF * tries);
                     tries += 1;
                 }
@@ -101,7 +101,7 @@ impl Client {
     /// The answer after any redirects, and whether there were some.
     fn follow(&self, url: &str, range: Option<&str>) -> Result<(Response<Body>, bool)> {
         let mut url = url.to_owned();
-        for redirects in 0..=MOST_REDIRECTS {
+        for redirects in 0..=MAX_REDIRECTS {
             let response = self.send(&url, range)?;
             match header(&response, "location") {
                 Some(next) if response.status().is_redirection() => {
@@ -160,10 +160,10 @@ impl Client {
                 "the hub took over {} in all; try a longer --timeout",
                 humantime::format_duration(longest)
             )
-        } else if self.received_bytes.load(Ordering::Relaxed) > MOST_BYTES {
+        } else if self.received_bytes.load(Ordering::Relaxed) > MAX_BYTES {
             format!(
                 "its headers are over the limit of {}; name one quantisation",
-                format_bytes(MOST_BYTES)
+                format_bytes(MAX_BYTES)
             )
         } else {
             return self.failure().map_or(Ok(()), Err);

@@ -14,13 +14,13 @@ use crate::error::{Error, Result};
 use crate::fit::model::store::{Listing, Source, Store, refuse};
 use crate::units::{KIB, MIB, format_bytes};
 
-const MOST_PAGES: usize = 200;
-const LARGEST_LISTING_BYTES: u64 = 32 * MIB;
+const MAX_PAGES: usize = 200;
+const MAX_LISTING_BYTES: u64 = 32 * MIB;
 
 const FIRST_RANGE_BYTES: u64 = 64 * KIB;
 
 /// A slow line must still bring one range within a request's time.
-const LARGEST_RANGE_BYTES: u64 = 4 * MIB;
+const MAX_RANGE_BYTES: u64 = 4 * MIB;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
@@ -46,8 +46,8 @@ impl<'a> Repository<'a> {
         let (endpoint, repository) = (&client.endpoint, &name.repository);
         let (revision, root) = (escaped(&name.revision), PathBuf::from(name.root()));
         let mut url = format!("{endpoint}/api/models/{repository}/tree/{revision}?recursive=true");
-        let (mut files, mut room) = (BTreeMap::new(), LARGEST_LISTING_BYTES);
-        for _ in 0..MOST_PAGES {
+        let (mut files, mut room) = (BTreeMap::new(), MAX_LISTING_BYTES);
+        for _ in 0..MAX_PAGES {
             let response = client.get(&url, None)?;
             url = response.get_uri().to_string();
             let next = header(&response, "link").and_then(next_page);
@@ -77,9 +77,9 @@ impl<'a> Repository<'a> {
                 None => return Ok(Self { client, files, root }),
             }
         }
-        let limit = format_bytes(LARGEST_LISTING_BYTES);
+        let limit = format_bytes(MAX_LISTING_BYTES);
         Err(Error::unavailable(format!(
-            "its listing is over the limit of {MOST_PAGES} pages or {limit}"
+            "its listing is over the limit of {MAX_PAGES} pages or {limit}"
         )))
     }
 
@@ -167,8 +167,8 @@ impl File<'_> {
     fn fetch(&mut self) -> Result<()> {
         let end = self.held_at + self.held.len() as u64;
         let foreseen = self.wanted_end.saturating_sub(self.at);
-        let wanted = foreseen.saturating_add(self.margin).min(LARGEST_RANGE_BYTES);
-        self.margin = (4 * self.margin).min(LARGEST_RANGE_BYTES);
+        let wanted = foreseen.saturating_add(self.margin).min(MAX_RANGE_BYTES);
+        self.margin = (4 * self.margin).min(MAX_RANGE_BYTES);
         let (mut body, start, is_whole) = match self.whole.take().filter(|_| self.at >= end) {
             Some(body) => (body, end, true),
             None => self.request(self.at + wanted.min(self.length - self.at) - 1)?,

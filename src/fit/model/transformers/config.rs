@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::family::Family;
-use crate::fit::model::shape::{LARGEST_DIMENSION, MOST_LAYERS, length};
+use crate::fit::model::shape::{MAX_DIMENSION, MAX_LAYERS, length};
 
 /// Where a model that also sees or hears keeps its language model's settings.
 const NESTS: [&str; 4] = ["thinker_config", "text_config", "llm_config", "language_config"];
@@ -191,8 +191,8 @@ fn number(name: &str, value: &Value) -> Option<u64> {
     };
     match name {
         "vocabulary" | "context" | "window" if whole > 0 => length(whole),
-        "layers" => Some(whole).filter(|count| *count <= MOST_LAYERS),
-        _ => Some(whole).filter(|value| *value <= LARGEST_DIMENSION),
+        "layers" => Some(whole).filter(|count| *count <= MAX_LAYERS),
+        _ => Some(whole).filter(|value| *value <= MAX_DIMENSION),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::config::{Config, lacks};
-use crate::fit::model::shape::MOST_LAYERS;
+use crate::fit::model::shape::MAX_LAYERS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -90,7 +90,7 @@ pub(super) fn kinds(config: &Config<'_>) -> Result<Vec<Kind>, String> {
             (None, None) => None,
         };
     let count = match &listed {
-        Some(kinds) if config.family.has("one_part") => kinds.len().min(MOST_LAYERS as usize),
+        Some(kinds) if config.family.has("one_part") => kinds.len().min(MAX_LAYERS as usize),
         _ => config.required("layers")? as usize,
     };
     let mut kinds = match listed {

@@ -18,7 +18,7 @@ const GAUGES: [&str; 3] = ["GiB", "Load", "W"];
 const LONG_GAUGES: [&str; 3] = ["Memory, GiB", "Load", "Power, W"];
 const COLOURS: [Color; 3] = [Color::Blue, Color::Green, Color::Magenta];
 
-const LONGEST_BAR: usize = 20;
+const MAX_BAR: usize = 20;
 
 /// The cells of each column. One of none is left out.
 pub(super) struct Layout {
@@ -59,7 +59,7 @@ impl Layout {
             _ if is_tall => (each.saturating_sub(1).min(KEPT_SAMPLES / 2), 0),
             ..8 => (each.saturating_sub(1), 0),
             _ => {
-                let bar = ((each - 2) / 2).min(LONGEST_BAR);
+                let bar = ((each - 2) / 2).min(MAX_BAR);
                 (bar, (each - 2 - bar).min(KEPT_SAMPLES))
             }
         };

@@ -12,7 +12,7 @@ use crate::units::GIB;
 /// Copies of the real H100, each with one process, at this load.
 fn node(cards: u32, load: f64) -> Snapshot {
     let mut report: Report =
-        serde_json::from_str(include_str!("../../../tests/fixtures/h100/cuda-default.json"))
+        serde_json::from_str(include_str!("../../../../tests/fixtures/h100/cuda-default.json"))
             .unwrap();
     let h100 = report.devices.iter().find(|device| device.id == "cuda:0").unwrap().clone();
     report.devices.clear();

@@ -18,7 +18,7 @@ use crate::host::HostMemory;
 use crate::memory::Device;
 use crate::report::Measurement;
 
-pub(crate) struct Session<'a> {
+pub(crate) struct Measurer<'a> {
     /// What the last test kept. It is freed before the device closes.
     kept: Option<Box<dyn Workspace>>,
     last_family: &'static str,
@@ -39,7 +39,7 @@ pub(crate) struct Session<'a> {
     pub invite: &'a dyn Fn(String),
 }
 
-impl<'a> Session<'a> {
+impl<'a> Measurer<'a> {
     /// `beat` is called at least once for each call into the driver that may take long.
     pub fn new(device: Device, time: Option<Duration>, watches: bool, beat: &'a dyn Fn()) -> Self {
         Self {
