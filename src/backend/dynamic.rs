@@ -7,8 +7,8 @@ use libloading::Library;
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// The first of `names` that loads, and that name. It is never unloaded: drivers leave
-/// threads and exit handlers behind.
+/// Returns the first of `names` that loads, with that name. The library is never unloaded: drivers
+/// leave threads and exit handlers behind.
 pub(super) fn load<'a>(names: &[&'a str]) -> Result<(&'static Library, &'a str)> {
     let mut broken = None;
     for name in names {
@@ -24,25 +24,27 @@ pub(super) fn load<'a>(names: &[&'a str]) -> Result<(&'static Library, &'a str)>
             }
         }
     }
-    Err(broken.map_or_else(
-        || Error::unavailable(format!("{} not found", names.join(", "))),
-        Error::driver,
-    ))
+    match broken {
+        Some(cause) => Err(Error::driver(cause)),
+        None => Err(Error::unavailable(format!("{} not found", names.join(", ")))),
+    }
 }
 
-/// The first of `files` that loads and that `start` accepts. One that is newer than the driver loads,
-/// and then refuses to start. If none does, the error is `Unavailable`, with the first refusal.
+/// Starts the first of `files` that loads and that `start` accepts. A library that is newer than
+/// the driver loads, and then refuses to start. If none starts, the error is `Unavailable` and
+/// gives the first refusal.
 pub(super) fn start_first<T>(
     name: &str,
     files: &[String],
     mut start: impl FnMut(&'static Library) -> Result<T>,
 ) -> Result<T> {
     let mut refusal = None;
-    for (nth, file) in files.iter().enumerate() {
-        // Once a copy is loaded by its path, the loader gives that copy for its bare name too.
-        // So the loader's own is loaded first, if it may yet be needed.
+    for (index, file) in files.iter().enumerate() {
+        // Once a copy is loaded by its path, the loader gives that copy for its bare name too. So
+        // the copy that the loader would find is loaded first, if it may yet be needed.
         let bare_name = Path::new(file).file_name().and_then(|name| name.to_str());
-        if let Some(later) = files[nth + 1..].iter().find(|later| Some(later.as_str()) == bare_name)
+        if let Some(later) =
+            files[index + 1..].iter().find(|later| Some(later.as_str()) == bare_name)
         {
             let _ = load(&[later]);
         }
@@ -73,21 +75,25 @@ fn open(name: &str) -> Result<Library, libloading::Error> {
     }
 }
 
-/// The address of a symbol.
+/// Returns the address of a symbol.
 pub(super) fn symbol(library: &Library, name: &str) -> Option<*const c_void> {
     // SAFETY: the symbol is only read as an address.
     unsafe { library.get::<*const c_void>(name) }.ok().map(|symbol| *symbol)
 }
 
-/// The file that provides a symbol, with links resolved.
+/// Returns the file that provides a symbol, with links resolved.
 #[cfg(unix)]
 pub(super) fn file_of(library: &Library, name: &str) -> Option<String> {
-    // SAFETY: `Dl_info` is plain data, and after a success its file name is a C string.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(symbol(library, name)?, &mut info) != 0;
-        (found && !info.dli_fname.is_null()).then(|| std::ffi::CStr::from_ptr(info.dli_fname))?
-    };
+    let address = symbol(library, name)?;
+    // SAFETY: `Dl_info` is plain data, for which all zeros are valid.
+    let mut info: libc::Dl_info = unsafe { std::mem::zeroed() };
+    // SAFETY: `info` is valid for the call to write, and the address is only looked up.
+    let is_found = unsafe { libc::dladdr(address, &mut info) } != 0;
+    if !is_found || info.dli_fname.is_null() {
+        return None;
+    }
+    // SAFETY: after a success, the file name is a C string that lives as long as the library.
+    let name = unsafe { std::ffi::CStr::from_ptr(info.dli_fname) };
     let path = std::fs::canonicalize(&*name.to_string_lossy()).ok()?;
     Some(path.display().to_string())
 }
@@ -100,8 +106,8 @@ pub(super) fn file_of(_: &Library, _: &str) -> Option<String> {
 /// Turns a call's name and non-zero result into an error.
 pub(super) type Explain = Box<dyn Fn(&'static str, i32) -> Error + Send + Sync>;
 
-/// A table of driver calls, each a method that returns `Result<()>`. A call may list several
-/// names, one per column, for APIs that differ in nothing else. A missing symbol fails only
+/// Defines a table of driver calls, each a method that returns `Result<()>`. A call may list
+/// several names, one per column, for APIs that differ in nothing else. A missing symbol fails only
 /// that call, and results stay integers, since drivers return codes that no header knew.
 macro_rules! driver_calls {
     ($visibility:vis struct $table:ident {

@@ -3,38 +3,42 @@
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::host::Topology;
 
-/// A driver's string, unless it is empty.
+/// Returns a driver's string, trimmed, unless it is empty.
 pub(super) fn text(raw: &str) -> Option<String> {
     let trimmed = raw.trim_matches(|c: char| c.is_whitespace() || c == '\0');
-    (!trimmed.is_empty()).then(|| trimmed.to_owned())
+    if trimmed.is_empty() { None } else { Some(trimmed.to_owned()) }
 }
 
-/// A fixed-size C string, which a driver may have failed to terminate.
+/// Reads a fixed-size C string, which a driver may have failed to terminate.
 pub(super) fn c_text(raw: &[u8]) -> Option<String> {
     text(&String::from_utf8_lossy(raw.split(|byte| *byte == 0).next()?))
 }
 
-/// A count or size, if it lies in `1..=most`.
-pub(super) fn plausible<T: TryFrom<u64>>(value: impl TryInto<u64>, most: u64) -> Option<T> {
-    let value = value.try_into().ok().filter(|value| (1..=most).contains(value))?;
+/// Returns a count or size, if it lies in `1..=max`.
+pub(super) fn plausible<T: TryFrom<u64>>(value: impl TryInto<u64>, max: u64) -> Option<T> {
+    let value = value.try_into().ok().filter(|value| (1..=max).contains(value))?;
     T::try_from(value).ok()
 }
 
 /// No device has more memory than this; drivers that do not know return all ones.
 pub(super) const MAX_MEMORY_BYTES: u64 = 1 << 50;
 
-/// A UUID after `prefix`. All zeros and all ones mean that the driver has none.
+/// Formats a UUID after `prefix`. All zeros and all ones mean that the driver has none.
 pub(super) fn uuid(prefix: &str, bytes: [u8; 16]) -> Option<String> {
+    if bytes == [0; 16] || bytes == [0xff; 16] {
+        return None;
+    }
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
     let parts = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
-    (bytes != [0; 16] && bytes != [0xff; 16]).then(|| format!("{prefix}{}", parts.join("-")))
+    Some(format!("{prefix}{}", parts.join("-")))
 }
 
 pub(super) fn pci_address(domain: u32, bus: u32, slot: u32, function: u32) -> Option<String> {
     crate::device::normalise_pci(&format!("{domain:x}:{bus:x}:{slot:x}.{function:x}"))
 }
 
-/// PCI (or Khronos) vendor id, our name, and what the vendor calls itself in strings.
+/// Each row has a vendor's PCI or Khronos id, devtool's name for it, and the first words of the
+/// names that it gives itself.
 const VENDORS: [(u32, &str, &[&str]); 10] = [
     (0x10de, "nvidia", &["nvidia"]),
     (0x1002, "amd", &["amd", "authenticamd", "advanced"]),
@@ -49,34 +53,37 @@ const VENDORS: [(u32, &str, &[&str]); 10] = [
 ];
 
 pub(super) fn vendor_from_id(id: u32) -> Option<String> {
-    VENDORS.iter().find(|vendor| vendor.0 == id).map(|vendor| vendor.1.to_owned())
+    let (_, vendor, _) = VENDORS.into_iter().find(|(known_id, ..)| *known_id == id)?;
+    Some(vendor.to_owned())
 }
 
-/// The known vendor that a string starts with, such as `Intel(R) Corporation`.
+/// Returns the known vendor that a string starts with, such as `Intel(R) Corporation`.
 pub(super) fn known_vendor(name: &str) -> Option<String> {
     let word = name.split(|c: char| !c.is_ascii_alphanumeric()).next()?.to_ascii_lowercase();
-    VENDORS.iter().find(|vendor| vendor.2.contains(&&*word)).map(|vendor| vendor.1.to_owned())
+    let (_, vendor, _) = VENDORS.iter().find(|(.., words)| words.contains(&word.as_str()))?;
+    Some((*vendor).to_owned())
 }
 
-/// As [`known_vendor`], or else the string itself.
+/// Returns the known vendor that a string starts with, or else the string itself in lower case.
 pub(super) fn vendor_from_name(name: &str) -> Option<String> {
     known_vendor(name).or_else(|| text(&name.to_lowercase()))
 }
 
-/// Renderers that run on the CPU, whatever type they claim to be.
+/// Returns whether this renderer runs on the CPU, whatever type it claims to be.
 pub(super) fn is_software_renderer(name: &str) -> bool {
     let name = name.to_lowercase();
     ["llvmpipe", "swiftshader", "basic render", "emulation device"].iter().any(|n| name.contains(n))
 }
 
-/// Adds what a device that really is the CPU shares with it.
+/// Marks a device as software, and gives it the CPU's caches and shared memory.
 pub(super) fn mark_as_software(info: &mut DeviceInfo) {
     info.kind = DeviceKind::Software;
     info.memory.shared = Some(true);
     info.uuid = info.uuid.take().map(|uuid| uuid.trim_start_matches("GPU-").to_owned());
     let host = Topology::read();
     if !host.caches.is_empty() {
-        (info.caches, info.cache_line_bytes) = (host.caches, host.cache_line_bytes);
+        info.caches = host.caches;
+        info.cache_line_bytes = host.cache_line_bytes;
     }
 }
 

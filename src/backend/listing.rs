@@ -3,7 +3,8 @@
 use crate::device::{DriverFacts, FoundDevice, Route};
 use crate::error::{Error, Result};
 
-/// The devices that answered. One that did not is noted as a fault, and costs only itself.
+/// Returns the devices that answered. A device that failed is left out, and the first such failure
+/// is noted as the driver's partial fault.
 pub(super) fn working_devices(
     found: impl IntoIterator<Item = Result<FoundDevice>>,
     driver: &mut DriverFacts,
@@ -13,7 +14,7 @@ pub(super) fn working_devices(
         match device {
             Ok(device) => working.push(device),
             Err(error) => {
-                driver.partial_fault = driver.partial_fault.take().or(Some(error.to_string()))
+                driver.partial_fault.get_or_insert_with(|| error.to_string());
             }
         }
     }
@@ -23,7 +24,7 @@ pub(super) fn working_devices(
     Ok(working)
 }
 
-/// The device that a route's index picks.
+/// Returns the device that a route's index picks.
 pub(super) fn nth<T>(devices: impl IntoIterator<Item = T>, route: &Route) -> Result<T> {
     let device = devices.into_iter().nth(route.index()? as usize);
     device.ok_or_else(|| Error::unavailable("the driver does not list this device"))

@@ -29,7 +29,8 @@ mod simt;
 use crate::device::{Backend, Monitor};
 use crate::error::Result;
 
-/// In the order of reports; between routes of equal rank, the earlier wins.
+/// Every backend, in the order in which reports list them. Between routes of equal rank, the
+/// earlier backend wins.
 pub(crate) static BACKENDS: &[&dyn Backend] = &[
     &cpu::Cpu,
     #[cfg(feature = "cuda")]
@@ -42,7 +43,7 @@ pub(crate) static BACKENDS: &[&dyn Backend] = &[
     &opencl::OpenCl,
     #[cfg(feature = "oneapi")]
     &oneapi::OneApi,
-    &disk::Disk,
+    &disk::DiskBackend,
     &net::Net,
 ];
 
@@ -53,7 +54,7 @@ pub(crate) struct MonitorSource {
     pub open: fn() -> Result<Box<dyn Monitor>>,
 }
 
-/// Where two give the same reading, the earlier wins.
+/// Every monitor. Where two give the same reading, the earlier wins.
 pub(crate) static MONITORS: &[MonitorSource] = &[
     MonitorSource { name: "sysinfo", reads_cpu: true, open: cpu::monitor },
     #[cfg(feature = "cuda")]

@@ -3,43 +3,47 @@
 use std::ffi::c_void;
 use std::sync::Once;
 
-/// It is zeroed when its address is first asked for, so that timing an allocation times only the driver.
+/// A range of host memory that a driver allocated. It is zeroed when its address is first asked
+/// for, so that timing an allocation times only the driver.
 pub(super) struct Pinned {
     start: *mut u8,
     len: usize,
     zeroed: Once,
 }
 
-// SAFETY: it is plain memory, reached only through borrows of this.
+// SAFETY: it is plain memory that belongs to no thread, and is reached only through this value.
 unsafe impl Send for Pinned {}
-// SAFETY: as above.
+// SAFETY: safe code writes through a shared borrow only to zero the range, which `Once` guards.
 unsafe impl Sync for Pinned {}
 
 impl Pinned {
-    /// The range must outlive this, be reached only through it, and have no work left queued on it.
+    /// # Safety
+    ///
+    /// The range must outlive this value, be reached only through it, and have no work queued on it.
     pub unsafe fn new(start: *mut c_void, len: u64) -> Self {
         Self { start: start.cast(), len: len as usize, zeroed: Once::new() }
     }
 
     pub fn pointer(&self) -> *mut c_void {
-        // SAFETY: the range is ours, and nothing else has had its address.
+        // SAFETY: the range belongs to this value, and its address has not been given out yet.
         self.zeroed.call_once(|| unsafe { self.start.write_bytes(0, self.len) });
         self.start.cast()
     }
 
-    /// For handing it back.
+    /// Returns the address without zeroing the memory, so that the driver can free it.
     #[cfg(feature = "opencl")]
     pub fn into_start(self) -> *mut c_void {
         self.start.cast()
     }
 
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the range is ours and initialised.
+        // SAFETY: the range belongs to this value, and `pointer` has initialised it.
         unsafe { std::slice::from_raw_parts(self.pointer().cast(), self.len) }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above, and the borrow is exclusive.
+        // SAFETY: the range belongs to this value, `pointer` has initialised it, and the borrow is
+        // exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.pointer().cast(), self.len) }
     }
 }

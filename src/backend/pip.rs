@@ -7,20 +7,19 @@ use indexmap::IndexSet;
 
 use crate::host::sysroot::entries;
 
-/// Where to look for a library of these names, which pip puts in packages such as `nvidia/cublas`.
-/// The active environment's copies come first, since they are what its frameworks use. Then come
-/// the bare names, for the loader, and last the copies of the user's and the system's Python.
+/// Returns where to look for a library of these names, which pip puts in packages such as
+/// `nvidia/cublas`. The active environment's copies come first, since they are what its frameworks
+/// use. Then come the bare names, for the loader, and last the copies of the user's and the
+/// system's Python.
 pub(super) fn with_installed(names: &[String], packages: &[&str]) -> Vec<String> {
     let conda = var_os("CONDA_PREFIX").map(PathBuf::from);
-    let mut sites = listed("PYTHONPATH");
+    let mut sites = paths_in("PYTHONPATH");
     sites.extend(sites_under([var_os("VIRTUAL_ENV").map(PathBuf::from), conda.clone()]));
     let mut active = directories_of(packages, &sites);
     // Conda's own packages put their libraries here.
     active.extend(conda.iter().flat_map(|conda| [conda.join("lib"), conda.join("Library/bin")]));
 
-    let has_python =
-        |bin: &PathBuf| ["python3", "python.exe"].iter().any(|name| bin.join(name).is_file());
-    let python = listed("PATH").into_iter().find(has_python);
+    let python = paths_in("PATH").into_iter().find(|directory| has_python(directory));
     let other_sites = sites_under([
         std::env::home_dir().map(|home| home.join(".local")),
         python.as_deref().and_then(Path::parent).map(Path::to_owned),
@@ -34,11 +33,11 @@ pub(super) fn with_installed(names: &[String], packages: &[&str]) -> Vec<String>
     files.into_iter().collect()
 }
 
-fn listed(variable: &str) -> Vec<PathBuf> {
+fn paths_in(variable: &str) -> Vec<PathBuf> {
     split_paths(&var_os(variable).unwrap_or_default()).collect()
 }
 
-/// They are found without running Python.
+/// Returns the package directories that these prefixes may have, without running Python.
 fn sites_under(prefixes: impl IntoIterator<Item = Option<PathBuf>>) -> Vec<PathBuf> {
     let mut sites = Vec::new();
     for prefix in prefixes.into_iter().flatten() {
@@ -73,6 +72,10 @@ fn copies(names: &[String], directories: &[PathBuf]) -> Vec<String> {
         }
     }
     files
+}
+
+fn has_python(directory: &Path) -> bool {
+    ["python3", "python.exe"].iter().any(|name| directory.join(name).is_file())
 }
 
 fn is_python(name: &std::ffi::OsStr) -> bool {

@@ -12,21 +12,21 @@ use crate::report::{Finding, Report};
 const CONTAINER_CARDS: &str = "NVIDIA_VISIBLE_DEVICES";
 
 /// A card that is in the machine.
-struct Present<'a> {
+struct PresentCard<'a> {
     address: &'a str,
     vendor: &'a str,
-    /// This is the kernel driver that is bound to it.
+    /// The kernel driver that is bound to the card.
     driver: Option<&'a str>,
     device_file: Option<PathBuf>,
     is_integrated: bool,
-    /// This is what the monitors say of it.
+    /// The monitors' description of the card.
     seen: Option<&'a DeviceInfo>,
 }
 
 /// Adds a finding for each card that no driver lists, and the readings of those that are this job's.
 ///
 /// A card that the job was not given is a note, and one that it was given is a fault. With
-/// `wants_every_card`, so is a CPU's unusable graphics on a machine that has no other GPU.
+/// `wants_every_card`, a CPU's unusable graphics are a fault too, if the machine has no other GPU.
 pub(crate) fn take_stock(
     report: &mut Report,
     known: &[DeviceInfo],
@@ -34,16 +34,16 @@ pub(crate) fn take_stock(
     wants_every_card: bool,
 ) {
     let present = present_cards(report, known, environment);
-    let unlisted: Vec<&Present<'_>> =
+    let unlisted: Vec<&PresentCard<'_>> =
         present.iter().filter(|card| !is_listed(card, report, &present)).collect();
     let mut findings = Vec::new();
-    let mut ours = Vec::new();
+    let mut job_cards = Vec::new();
     for card in &unlisted {
         let finding = explain(card, report, environment, wants_every_card);
         if finding.is_fault()
             || (is_hidden_by_mig(card, report) && !is_masked(card.vendor, environment))
         {
-            ours.extend(card.seen.cloned());
+            job_cards.extend(card.seen.cloned());
         }
         findings.push(finding);
     }
@@ -51,15 +51,14 @@ pub(crate) fn take_stock(
         findings.extend(short_lists(report, &unlisted, environment));
     }
     // These have left the bus, so only the kernel's log tells of them.
-    let vanished =
-        known.iter().filter(|card| has_error(card) && present.iter().all(|p| p.seen != Some(card)));
-    ours.extend(
-        vanished
-            .filter(|card| !is_masked(card.vendor.as_deref().unwrap_or_default(), environment))
-            .cloned(),
-    );
+    for card in known {
+        let has_vanished = has_error(card) && present.iter().all(|other| other.seen != Some(card));
+        if has_vanished && !is_masked(card.vendor.as_deref().unwrap_or_default(), environment) {
+            job_cards.push(card.clone());
+        }
+    }
     report.findings.extend(findings);
-    report.unlisted = ours;
+    report.unlisted = job_cards;
 }
 
 fn has_error(card: &DeviceInfo) -> bool {
@@ -70,10 +69,10 @@ fn present_cards<'a>(
     report: &Report,
     known: &'a [DeviceInfo],
     environment: &'a Environment,
-) -> Vec<Present<'a>> {
+) -> Vec<PresentCard<'a>> {
     let mut cards = Vec::new();
     for card in &environment.bus {
-        cards.push(Present {
+        cards.push(PresentCard {
             address: &card.address,
             vendor: &card.vendor,
             driver: card.driver.as_deref(),
@@ -85,11 +84,10 @@ fn present_cards<'a>(
     // Windows, WSL and some containers show no bus. A driver that failed is a finding of its own.
     if environment.bus.is_empty() && report.failed_backends().next().is_none() {
         for seen in known.iter().filter(|seen| !has_error(seen)) {
-            let Some((address, vendor)) = seen.pci.as_deref().zip(seen.vendor.as_deref()) else {
-                continue;
-            };
+            let Some(address) = seen.pci.as_deref() else { continue };
+            let Some(vendor) = seen.vendor.as_deref() else { continue };
             let driver = Some(vendor);
-            cards.push(Present {
+            cards.push(PresentCard {
                 address,
                 vendor,
                 driver,
@@ -102,10 +100,11 @@ fn present_cards<'a>(
     cards
 }
 
-/// A list of cards does not tell which of the unlisted ones it names, only how many.
+/// Returns a fault for each variable, such as a mask, that names more cards than the driver lists.
+/// Such a variable does not tell which of the unlisted cards it names, only how many.
 fn short_lists(
     report: &Report,
-    unlisted: &[&Present<'_>],
+    unlisted: &[&PresentCard<'_>],
     environment: &Environment,
 ) -> Vec<Finding> {
     let masks = environment.masks.iter().filter(|mask| !mask.is_borrowed);
@@ -118,7 +117,7 @@ fn short_lists(
     let mut findings = Vec::new();
     for (vendor, variable, value) in lists {
         let given = named_cards(&value);
-        let own = report
+        let usable = report
             .devices
             .iter()
             .filter(|gpu| gpu.is_usable_gpu() && gpu.vendor.as_deref() == Some(vendor));
@@ -126,7 +125,7 @@ fn short_lists(
             let is_of_the_list = card.vendor == vendor && !card.is_integrated;
             is_of_the_list && why_withheld(card).is_none() && !is_hidden_by_mig(card, report)
         });
-        let seen = own.count();
+        let seen = usable.count();
         if seen < given && may_be_named {
             let message = format!("names {given} cards, and the driver lists only {seen}");
             let remedy = "check the list; if it is right, see dmesg for a card that has failed";
@@ -136,7 +135,8 @@ fn short_lists(
     findings
 }
 
-/// Drivers stop at the first entry that is neither an index nor a UUID.
+/// Counts the cards that a list names. Drivers stop at the first entry that is neither an index nor
+/// a UUID.
 fn named_cards(list: &str) -> usize {
     let entries = list.split(',').map(str::trim);
     entries
@@ -146,7 +146,8 @@ fn named_cards(list: &str) -> usize {
         .count()
 }
 
-/// `void` means that the runtime left the choice of cards to something else.
+/// Returns the list of cards that the container was given, if it has one. `void` means that the
+/// runtime left the choice of cards to something else.
 fn container_cards() -> Option<String> {
     std::env::var(CONTAINER_CARDS).ok().filter(|value| !["all", "void", ""].contains(&&**value))
 }
@@ -165,7 +166,7 @@ fn is_in_container() -> bool {
         || ["kubepods", "docker", "containerd", "lxc"].iter().any(|name| cgroup.contains(name))
 }
 
-fn why_withheld(card: &Present<'_>) -> Option<&'static str> {
+fn why_withheld(card: &PresentCard<'_>) -> Option<&'static str> {
     if card.driver == Some("vfio-pci") {
         return Some("it is set aside for a virtual machine");
     }
@@ -174,11 +175,15 @@ fn why_withheld(card: &Present<'_>) -> Option<&'static str> {
     if is_in_container() && !file.exists() {
         return Some("this container was not given it");
     }
-    is_denied_by_cgroup(file).then_some("this job's cgroup denies it")
+    if is_denied_by_cgroup(file) {
+        return Some("this job's cgroup denies it");
+    }
+    None
 }
 
-/// CUDA shows a process one MIG slice, and then no other card.
-fn is_hidden_by_mig(card: &Present<'_>, report: &Report) -> bool {
+/// Returns whether MIG explains why a card is not listed. CUDA shows a process one MIG slice, and
+/// then no other card.
+fn is_hidden_by_mig(card: &PresentCard<'_>, report: &Report) -> bool {
     let Some(seen) = card.seen.filter(|seen| seen.board.is_some() && !has_error(seen)) else {
         return false;
     };
@@ -190,11 +195,11 @@ fn is_masked(vendor: &str, environment: &Environment) -> bool {
     environment.masks.iter().any(|mask| mask.vendor == vendor && !mask.is_borrowed)
 }
 
-fn is_found(card: &Present<'_>, report: &Report) -> bool {
+fn is_found(card: &PresentCard<'_>, report: &Report) -> bool {
     report.devices.iter().any(|device| device.pci.as_deref() == Some(card.address))
 }
 
-fn is_listed(card: &Present<'_>, report: &Report, all: &[Present<'_>]) -> bool {
+fn is_listed(card: &PresentCard<'_>, report: &Report, all: &[PresentCard<'_>]) -> bool {
     // An old driver gives no address, and then only the count can be compared.
     let without_address = report.devices.iter().filter(|device| {
         device.kind == DeviceKind::Gpu
@@ -207,7 +212,7 @@ fn is_listed(card: &Present<'_>, report: &Report, all: &[Present<'_>]) -> bool {
 }
 
 fn explain(
-    card: &Present<'_>,
+    card: &PresentCard<'_>,
     report: &Report,
     environment: &Environment,
     wants_every_card: bool,

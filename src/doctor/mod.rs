@@ -29,36 +29,36 @@ pub(crate) fn examine(report: &mut Report, environment: &Environment) {
             ));
         }
     }
-    findings.extend(environment.masks.iter().filter(|mask| !mask.is_borrowed).map(|mask| {
-        Finding::note(
-            "mask",
-            mask.variable,
-            format!("is '{}', which limits the cards of {}", mask.value, mask.backend),
-        )
-    }));
+    for mask in environment.masks.iter().filter(|mask| !mask.is_borrowed) {
+        let message = format!("is '{}', which limits the cards of {}", mask.value, mask.backend);
+        findings.push(Finding::note("mask", mask.variable, message));
+    }
     findings.extend(report.devices.iter().flat_map(limits));
 }
 
+/// Returns a note for each limit that keeps this process from using the whole CPU or its memory.
 fn limits(device: &DeviceInfo) -> Vec<Finding> {
     let Some(cpu) = &device.cpu else { return Vec::new() };
-    let affinity =
-        device.compute_units.zip(cpu.installed_threads).filter(|(usable, all)| usable < all);
-    let cgroup =
-        cpu.cgroup_limit_bytes.filter(|limit| cpu.installed_bytes.is_none_or(|all| *limit < all));
-    let messages = [
-        affinity.map(|(usable, all)| format!("affinity allows {usable} of {all} hardware threads")),
-        cpu.quota_cores.map(|cores| format!("a cgroup's quota allows {cores} cores")),
-        cgroup.map(|bytes| format!("a cgroup limits memory to {}", format_bytes(bytes))),
-        cpu.address_space_limit_bytes.map(|bytes| {
-            format!(
-                "ulimit allows {} of address space, and GPU drivers reserve far more",
-                format_bytes(bytes)
-            )
-        }),
-    ];
-    messages
-        .into_iter()
-        .flatten()
-        .map(|message| Finding::note("limit", &device.id, message))
-        .collect()
+    let mut messages = Vec::new();
+    if let Some(usable) = device.compute_units
+        && let Some(all) = cpu.installed_threads
+        && usable < all
+    {
+        messages.push(format!("affinity allows {usable} of {all} hardware threads"));
+    }
+    if let Some(cores) = cpu.quota_cores {
+        messages.push(format!("a cgroup's quota allows {cores} cores"));
+    }
+    if let Some(limit) = cpu.cgroup_limit_bytes
+        && cpu.installed_bytes.is_none_or(|installed| limit < installed)
+    {
+        messages.push(format!("a cgroup limits memory to {}", format_bytes(limit)));
+    }
+    if let Some(limit) = cpu.address_space_limit_bytes {
+        messages.push(format!(
+            "ulimit allows {} of address space, and GPU drivers reserve far more",
+            format_bytes(limit)
+        ));
+    }
+    messages.into_iter().map(|message| Finding::note("limit", &device.id, message)).collect()
 }

@@ -37,7 +37,7 @@ struct TorchDevice {
 }
 
 impl Torch {
-    /// The vendor whose cards this build can use, and the build's name.
+    /// Returns the vendor whose cards this build can use, and the build's name.
     fn build(&self) -> Option<(&'static str, String)> {
         match (&self.hip, &self.cuda, &self.xpu) {
             (Some(hip), ..) => Some(("amd", format!("ROCm {hip}"))),
@@ -47,89 +47,99 @@ impl Torch {
         }
     }
 
-    /// By UUID, else by address, else by the route that has the same number.
-    fn ours<'a>(&self, theirs: &TorchDevice, report: &'a Report) -> Option<&'a DeviceInfo> {
-        let gpus = || report.devices.iter().filter(|device| device.kind == DeviceKind::Gpu);
-        let uuid = theirs
-            .uuid
-            .as_deref()
-            .map(|uuid| uuid.trim_start_matches("GPU-"))
-            .filter(|uuid| !uuid.is_empty());
+    /// Finds the device that PyTorch means: by UUID, or else by PCI address, or else by the route
+    /// that has the same number.
+    fn matching_device<'a>(
+        &self,
+        wanted: &TorchDevice,
+        report: &'a Report,
+    ) -> Option<&'a DeviceInfo> {
+        let gpus: Vec<&DeviceInfo> =
+            report.devices.iter().filter(|device| device.kind == DeviceKind::Gpu).collect();
+        let uuid = wanted.uuid.as_deref().unwrap_or_default().trim_start_matches("GPU-");
+        if !uuid.is_empty() {
+            for gpu in &gpus {
+                if gpu.uuid.as_ref().is_some_and(|known| known.ends_with(uuid)) {
+                    return Some(gpu);
+                }
+            }
+        }
+        for gpu in &gpus {
+            if gpu.pci.is_some() && gpu.pci == wanted.pci {
+                return Some(gpu);
+            }
+        }
         let route =
-            if self.hip.is_some() { theirs.id.replace("cuda", "rocm") } else { theirs.id.clone() };
-        let by_number = || crate::dispatch::matching(&report.devices, &route.parse().ok()?).pop();
-        (gpus().find(|ours| {
-            ours.uuid.as_ref().zip(uuid).is_some_and(|(ours, theirs)| ours.ends_with(theirs))
-        }))
-        .or_else(|| gpus().find(|ours| ours.pci.is_some() && ours.pci == theirs.pci))
-        .or_else(|| {
-            Some(&report.devices[by_number()?])
-                .filter(|ours| uuid.is_none() || ours.vendor.as_deref() != Some("nvidia"))
-        })
+            if self.hip.is_some() { wanted.id.replace("cuda", "rocm") } else { wanted.id.clone() };
+        let index = crate::dispatch::matching(&report.devices, &route.parse().ok()?).pop()?;
+        let device = &report.devices[index];
+        // If this were the same NVIDIA card, its UUID would have matched.
+        if !uuid.is_empty() && device.vendor.as_deref() == Some("nvidia") {
+            return None;
+        }
+        Some(device)
     }
 
     fn why_unseen(&self, device: &DeviceInfo, report: &Report) -> Finding {
-        let fault = |code, cause: String, remedy: &str| {
-            Finding::fault(code, &device.id, format!("PyTorch does not see it: {cause}"), remedy)
-        };
-        let major = |version: &str| {
-            version.trim_start_matches("CUDA ").split('.').next()?.parse::<u32>().ok()
-        };
-        let driver = report
-            .backends
-            .iter()
-            .find(|backend| backend.name == "cuda")
-            .and_then(|cuda| cuda.version.as_deref());
-        // A driver runs every runtime of its own major version.
-        let too_old =
-            self.cuda.as_deref().zip(driver).filter(|(needed, has)| major(needed) > major(has));
-        match (self.build(), too_old) {
-            _ if device.masked => Finding::note(
+        if device.masked {
+            return Finding::note(
                 "torch-masked",
                 &device.id,
                 "PyTorch does not see it, because it is masked",
-            ),
-            (None, _) => fault(
-                "torch-cpu-only",
-                "this is a CPU-only build".into(),
-                "install the build for this card from pytorch.org",
-            ),
-            (Some((vendor, build)), _) if device.vendor.as_deref() != Some(vendor) => {
-                let finding = fault(
-                    "torch-other-vendor",
-                    format!("it was built for {build}"),
-                    "install the build for this card",
-                );
-                // Beside the card that the build is for, an integrated GPU is nothing to mend.
-                if self.devices.is_empty() {
-                    finding
-                } else {
-                    Finding::note(&finding.code, &device.id, finding.message)
-                }
-            }
-            (_, Some((needed, has))) => fault(
-                "torch-driver-too-old",
-                format!("it needs CUDA {needed}, and the driver runs only {has}"),
-                "update the driver, or install a build for an older CUDA",
-            ),
-            _ => fault(
-                "torch-missing-device",
-                self.error
-                    .iter()
-                    .chain(&self.warnings)
-                    .next()
-                    .cloned()
-                    .unwrap_or("it gives no reason".into()),
-                "check the masks and library paths that this interpreter starts with",
-            ),
+            );
         }
+        let Some((vendor, build)) = self.build() else {
+            let remedy = "install the build for this card from pytorch.org";
+            return unseen_fault("torch-cpu-only", device, "this is a CPU-only build", remedy);
+        };
+        if device.vendor.as_deref() != Some(vendor) {
+            let cause = format!("it was built for {build}");
+            let fault = unseen_fault(
+                "torch-other-vendor",
+                device,
+                &cause,
+                "install the build for this card",
+            );
+            if self.devices.is_empty() {
+                return fault;
+            }
+            // Beside the card that the build is for, an integrated GPU is nothing to mend.
+            return Finding::note(&fault.code, &device.id, fault.message);
+        }
+        let cuda = report.backends.iter().find(|backend| backend.name == "cuda");
+        // A driver runs every runtime of its own major version.
+        if let Some(needed) = self.cuda.as_deref()
+            && let Some(supported) = cuda.and_then(|cuda| cuda.version.as_deref())
+            && major_version(needed) > major_version(supported)
+        {
+            let cause = format!("it needs CUDA {needed}, and the driver runs only {supported}");
+            let remedy = "update the driver, or install a build for an older CUDA";
+            return unseen_fault("torch-driver-too-old", device, &cause, remedy);
+        }
+        let cause = match self.error.as_ref().or(self.warnings.first()) {
+            Some(cause) => cause.as_str(),
+            None => "it gives no reason",
+        };
+        let remedy = "check the masks and library paths that this interpreter starts with";
+        unseen_fault("torch-missing-device", device, cause, remedy)
     }
 }
 
-/// `answer` is the probe's line, or why there was none.
+fn unseen_fault(code: &str, device: &DeviceInfo, cause: &str, remedy: &str) -> Finding {
+    Finding::fault(code, &device.id, format!("PyTorch does not see it: {cause}"), remedy)
+}
+
+fn major_version(version: &str) -> Option<u32> {
+    version.trim_start_matches("CUDA ").split('.').next()?.parse().ok()
+}
+
+/// Returns findings on the devices that PyTorch sees and misses. `answer` is the probe's line, or
+/// why there was none.
 pub(crate) fn compare(answer: Result<ProbeLine, String>, report: &Report) -> Vec<Finding> {
-    let torch = answer
-        .map_or_else(|cause| Torch { error: Some(cause), ..Torch::default() }, |line| line.torch);
+    let torch = match answer {
+        Ok(line) => line.torch,
+        Err(cause) => Torch { error: Some(cause), ..Torch::default() },
+    };
     let Some(version) = &torch.version else {
         let remedy = "name the interpreter that has PyTorch, as in --torch .venv/bin/python";
         return vec![Finding::fault(
@@ -146,25 +156,25 @@ pub(crate) fn compare(answer: Result<ProbeLine, String>, report: &Report) -> Vec
         format!("PyTorch {version}, built for {build}"),
     )];
     let mut seen = Vec::new();
-    for theirs in &torch.devices {
-        let ours = torch.ours(theirs, report);
-        seen.extend(ours.map(|ours| &ours.id));
-        let name = theirs.name.as_deref().unwrap_or("unnamed");
-        findings.push(match ours {
-            Some(ours) => {
-                Finding::note("torch-match", &ours.id, format!("is PyTorch's {}", theirs.id))
-            }
-            None => Finding::note(
-                "torch-extra-device",
-                SUBJECT,
-                format!("its {} ({name}) is no device that devtool found", theirs.id),
-            ),
-        });
+    for torch_device in &torch.devices {
+        let torch_id = &torch_device.id;
+        if let Some(device) = torch.matching_device(torch_device, report) {
+            seen.push(&device.id);
+            findings.push(Finding::note(
+                "torch-match",
+                &device.id,
+                format!("is PyTorch's {torch_id}"),
+            ));
+        } else {
+            let name = torch_device.name.as_deref().unwrap_or("unnamed");
+            let message = format!("its {torch_id} ({name}) is no device that devtool found");
+            findings.push(Finding::note("torch-extra-device", SUBJECT, message));
+        }
     }
-    let unseen = report
-        .devices
-        .iter()
-        .filter(|device| device.kind == DeviceKind::Gpu && !seen.contains(&&device.id));
-    findings.extend(unseen.map(|device| torch.why_unseen(device, report)));
+    for device in &report.devices {
+        if device.kind == DeviceKind::Gpu && !seen.contains(&&device.id) {
+            findings.push(torch.why_unseen(device, report));
+        }
+    }
     findings
 }

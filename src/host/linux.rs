@@ -1,8 +1,9 @@
-//! Topology from sysfs, and thread affinity.
+//! Reads the topology from sysfs, and gets and sets threads' affinity.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::nodes::node_number;
 use super::sysroot::{self, entries, number, read};
 use super::topology::{Core, Topology};
 
@@ -19,19 +20,21 @@ pub(super) fn topology() -> Topology {
     let allowed = allowed_cpus();
     let nodes = nodes();
     let classes = classes(&allowed);
-    let cores = allowed.iter().zip(classes).map(|(&id, class)| Core {
-        id,
-        physical: cpu_list(cpu_directory(id).join("topology/thread_siblings_list"))
-            .first()
-            .map_or(id, |first| *first),
-        node: nodes.iter().find(|(_, cpus)| cpus.contains(&id)).map_or(0, |(node, _)| *node),
-        class,
-    });
-    let clock = |id: &usize| number::<u64>(cpu_directory(*id).join("cpufreq/cpuinfo_max_freq"));
+    let mut cores = Vec::new();
+    for (&id, class) in allowed.iter().zip(classes) {
+        let siblings = cpu_list(cpu_directory(id).join("topology/thread_siblings_list"));
+        let physical = siblings.first().copied().unwrap_or(id);
+        let node = nodes.iter().find(|node| node.cpus.contains(&id)).map_or(0, |node| node.number);
+        cores.push(Core { id, physical, node, class });
+    }
+    let max_kilohertz = allowed
+        .iter()
+        .filter_map(|id| number::<u64>(cpu_directory(*id).join("cpufreq/cpuinfo_max_freq")))
+        .max();
     let online = cpu_list(sysroot::path("sys/devices/system/cpu/online")).len() as u32;
     let mut topology = Topology {
-        cores: cores.collect(),
-        max_clock_hz: allowed.iter().filter_map(clock).max().and_then(|khz| khz.checked_mul(1000)),
+        cores,
+        max_clock_hz: max_kilohertz.and_then(|khz| khz.checked_mul(1000)),
         installed_threads: (online > 0).then_some(online),
         installed_nodes: nodes.len(),
         ..Topology::default()
@@ -40,30 +43,46 @@ pub(super) fn topology() -> Topology {
     topology
 }
 
-fn nodes() -> Vec<(u32, Vec<usize>)> {
-    let node = |directory: PathBuf| {
-        let id = directory.file_name()?.to_str()?.strip_prefix("node")?.parse().ok()?;
-        Some((id, cpu_list(directory.join("cpulist"))))
-    };
-    entries(sysroot::path("sys/devices/system/node")).into_iter().filter_map(node).collect()
+struct NumaNode {
+    number: u32,
+    cpus: Vec<usize>,
 }
 
-/// Intel lists its efficiency and low-power cores; elsewhere the scheduler's capacities tell kinds apart.
+fn nodes() -> Vec<NumaNode> {
+    let mut nodes = Vec::new();
+    for directory in entries(sysroot::path("sys/devices/system/node")) {
+        if let Some(number) = node_number(&directory) {
+            nodes.push(NumaNode { number, cpus: cpu_list(directory.join("cpulist")) });
+        }
+    }
+    nodes
+}
+
+/// Returns each CPU's class. Intel lists its efficiency and low-power cores; elsewhere the
+/// scheduler's capacities tell kinds apart.
 fn classes(allowed: &[usize]) -> Vec<u8> {
     let atoms = cpu_list(sysroot::path("sys/devices/cpu_atom/cpus"));
     let low_power = cpu_list(sysroot::path("sys/devices/cpu_lowpower/cpus"));
     if !atoms.is_empty() || !low_power.is_empty() {
-        let class = |id| if low_power.contains(id) { 2 } else { u8::from(atoms.contains(id)) };
-        return allowed.iter().map(class).collect();
+        return allowed
+            .iter()
+            .map(|id| if low_power.contains(id) { 2 } else { u8::from(atoms.contains(id)) })
+            .collect();
     }
-    let capacity = |id: &usize| number::<u32>(cpu_directory(*id).join("cpu_capacity")).unwrap_or(0);
-    let capacities: Vec<u32> = allowed.iter().map(capacity).collect();
+    let mut capacities: Vec<u32> = Vec::new();
+    for id in allowed {
+        capacities.push(number(cpu_directory(*id).join("cpu_capacity")).unwrap_or(0));
+    }
     let mut tiers = capacities.clone();
     tiers.sort_unstable_by(|a, b| b.cmp(a));
     // Favoured cores of one kind differ by a few per cent.
     tiers.dedup_by(|next, kept| f64::from(*next) >= f64::from(*kept) * 0.85);
-    let class = |capacity: &u32| tiers.iter().rposition(|tier| tier >= capacity).unwrap_or(0) as u8;
-    capacities.iter().map(class).collect()
+    let mut classes = Vec::new();
+    for capacity in capacities {
+        let tier = tiers.iter().rposition(|tier| *tier >= capacity).unwrap_or(0);
+        classes.push(tier as u8);
+    }
+    classes
 }
 
 fn add_caches(topology: &mut Topology, allowed: &[usize]) {
@@ -96,12 +115,12 @@ fn cpu_list(file: impl AsRef<Path>) -> Vec<usize> {
     sysroot::list(&read(file).unwrap_or_default())
 }
 
-/// The process's affinity, not the calling thread's.
+/// Returns the CPUs that the process may use. The calling thread may be limited to fewer.
 fn allowed_cpus() -> Vec<usize> {
     affinity(std::process::id() as libc::pid_t)
 }
 
-/// Where the calling thread may run.
+/// Returns the cores on which the calling thread may run.
 pub(super) fn thread_cores() -> Option<Vec<Core>> {
     Some(affinity(0).into_iter().map(|id| Core { id, ..Core::default() }).collect())
 }

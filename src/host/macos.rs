@@ -1,4 +1,4 @@
-//! Topology from sysctl. macOS cannot pin a thread; it takes a quality-of-service class.
+//! Reads the topology from sysctl. macOS cannot pin a thread; it takes a quality-of-service class.
 
 use std::ffi::CString;
 
@@ -6,8 +6,9 @@ use super::topology::{Core, Topology};
 
 fn sysctl(name: &str) -> Option<u64> {
     let name = CString::new(name).ok()?;
-    // Little-endian, so a 4-byte answer lands in the low half.
-    let (mut value, mut len) = (0u64, size_of::<u64>());
+    // The machine is little-endian, so a 4-byte answer lands in the low half.
+    let mut value = 0u64;
+    let mut len = size_of::<u64>();
     // SAFETY: `len` is the size of `value`, and nothing is set.
     let status = unsafe {
         libc::sysctlbyname(
@@ -34,33 +35,42 @@ pub(super) fn topology() -> Topology {
         None => vec!["hw".to_owned()],
     };
     for (class, prefix) in prefixes.iter().enumerate() {
-        let fact = |name: &str| sysctl(&format!("{prefix}.{name}"));
-        let (Some(threads), Some(physical)) = (fact("logicalcpu"), fact("physicalcpu")) else {
-            continue;
-        };
-        let first = topology.cores.len();
-        topology.cores.extend((0..threads as usize).map(|nth| Core {
-            id: first + nth,
-            physical: first + nth % physical as usize,
-            node: 0,
-            class: class as u8,
-        }));
-        let count =
-            |sharers: &str, otherwise| fact(sharers).map_or(otherwise, |n| threads.div_ceil(n));
-        for (level, size, count) in [
-            (1, "l1dcachesize", physical),
-            (2, "l2cachesize", count("cpusperl2", physical)),
-            (3, "l3cachesize", count("cpusperl3", 1)),
-        ] {
-            if let Some(size_bytes) = fact(size) {
-                topology.add_caches(level, size_bytes, count as u32);
-            }
-        }
+        add_class(&mut topology, class as u8, prefix);
     }
     topology
 }
 
-/// Asks for the fastest cores. Always `false`, since the thread may still move.
+/// Adds the cores and caches of one kind of core, whose sysctl names start with `prefix`.
+fn add_class(topology: &mut Topology, class: u8, prefix: &str) {
+    let Some(threads) = sysctl(&format!("{prefix}.logicalcpu")) else { return };
+    let Some(physical) = sysctl(&format!("{prefix}.physicalcpu")) else { return };
+    let first = topology.cores.len();
+    for index in 0..threads as usize {
+        topology.cores.push(Core {
+            id: first + index,
+            physical: first + index % physical as usize,
+            node: 0,
+            class,
+        });
+    }
+    let l2_count = match sysctl(&format!("{prefix}.cpusperl2")) {
+        Some(sharers) => threads.div_ceil(sharers),
+        None => physical,
+    };
+    let l3_count = match sysctl(&format!("{prefix}.cpusperl3")) {
+        Some(sharers) => threads.div_ceil(sharers),
+        None => 1,
+    };
+    let caches =
+        [(1, "l1dcachesize", physical), (2, "l2cachesize", l2_count), (3, "l3cachesize", l3_count)];
+    for (level, size_name, count) in caches {
+        if let Some(size_bytes) = sysctl(&format!("{prefix}.{size_name}")) {
+            topology.add_caches(level, size_bytes, count as u32);
+        }
+    }
+}
+
+/// Asks for the fastest cores. It always returns `false`, since the thread may still move.
 pub(crate) fn pin_thread(_cores: &[Core]) -> bool {
     // SAFETY: changes only the calling thread's scheduling class.
     unsafe {

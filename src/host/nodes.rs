@@ -1,21 +1,22 @@
 //! The NUMA nodes whose memory this process may use, and putting pages on one.
 
 use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 
 use super::sysroot::{self, entries, field, list, read};
 use crate::error::{Error, Result};
 
-fn directory(node: u32) -> std::path::PathBuf {
+fn directory(node: u32) -> PathBuf {
     sysroot::path(format!("sys/devices/system/node/node{node}"))
 }
 
-/// A line of a node's `meminfo`, which reads `Node 0 MemFree: 4 kB`.
+/// Reads one size from a node's `meminfo`, where a line reads `Node 0 MemFree: 4 kB`.
 pub(super) fn node_bytes(node: u32, key: &str) -> Option<u64> {
     let text = read(directory(node).join("meminfo"))?.replace(&format!("Node {node} "), "");
     field(&text, key)?.checked_mul(1024)
 }
 
-/// What a node has free, or would free.
+/// Returns the bytes that a node has free, or could free by dropping caches.
 pub(crate) fn free_on_node(node: u32) -> Option<u64> {
     let cache = ["Active(file)", "Inactive(file)", "SReclaimable"]
         .into_iter()
@@ -23,32 +24,38 @@ pub(crate) fn free_on_node(node: u32) -> Option<u64> {
     Some(cache.fold(node_bytes(node, "MemFree")?, u64::saturating_add))
 }
 
-/// The nodes that are a coherent GPU's memory, which the kernel counts with the host's.
+/// Returns the nodes that are a coherent GPU's memory, which the kernel counts with the host's.
 pub(super) fn of_gpus() -> Vec<u32> {
-    let node = |card: std::path::PathBuf| {
-        let status =
-            read(card.join("numa_status")).filter(|status| !status.contains("disabled"))?;
-        u32::try_from(field(&status, "Node")?).ok()
-    };
-    let mut nodes: Vec<u32> =
-        entries(sysroot::path("proc/driver/nvidia/gpus")).into_iter().filter_map(node).collect();
+    let cards = entries(sysroot::path("proc/driver/nvidia/gpus"));
+    let mut nodes: Vec<u32> = cards.iter().filter_map(|card| node_of_gpu(card)).collect();
     nodes.retain(|node| read(directory(*node).join("cpulist")).is_some_and(|cpus| cpus.is_empty()));
     nodes
 }
 
-/// The nodes that have the host's memory, in order.
+fn node_of_gpu(card: &Path) -> Option<u32> {
+    let status = read(card.join("numa_status"))?;
+    if status.contains("disabled") {
+        return None;
+    }
+    u32::try_from(field(&status, "Node")?).ok()
+}
+
+/// Returns the number of the node that a directory such as `node3` describes.
+pub(super) fn node_number(directory: &Path) -> Option<u32> {
+    directory.file_name()?.to_str()?.strip_prefix("node")?.parse().ok()
+}
+
+/// Returns the nodes that have the host's memory, in order.
 fn with_memory() -> Vec<u32> {
-    let id =
-        |path: std::path::PathBuf| path.file_name()?.to_str()?.strip_prefix("node")?.parse().ok();
-    let mut nodes: Vec<u32> =
-        entries(sysroot::path("sys/devices/system/node")).into_iter().filter_map(id).collect();
+    let directories = entries(sysroot::path("sys/devices/system/node"));
+    let mut nodes: Vec<u32> = directories.iter().filter_map(|path| node_number(path)).collect();
     let of_gpus = of_gpus();
     nodes.retain(|node| node_bytes(*node, "MemTotal") > Some(0) && !of_gpus.contains(node));
     nodes.sort_unstable();
     nodes
 }
 
-/// Those of them that the job's cpuset allows.
+/// Returns the nodes that have the host's memory and that the job's cpuset allows.
 pub(crate) fn memory_nodes() -> Vec<u32> {
     within_cpuset(with_memory())
 }
@@ -56,36 +63,44 @@ pub(crate) fn memory_nodes() -> Vec<u32> {
 fn within_cpuset(mut nodes: Vec<u32>) -> Vec<u32> {
     let status = read(sysroot::path("proc/self/status")).unwrap_or_default();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Mems_allowed_list:")).map(list);
-    nodes.retain(|node| allowed.as_ref().is_none_or(|allowed| allowed.contains(&(*node as usize))));
+    if let Some(allowed) = allowed {
+        nodes.retain(|node| allowed.contains(&(*node as usize)));
+    }
     nodes
 }
 
-/// The nodes that this process is confined to by its cpuset or `numactl --membind`, unless
-/// those are all.
+/// Returns the nodes that this process is confined to by its cpuset or by `numactl --membind`.
+/// Returns `None` if it may use them all.
 pub(super) fn confinement() -> Option<Vec<u32>> {
-    let all = Some(with_memory()).filter(|nodes| nodes.len() > 1)?;
+    let all = with_memory();
+    if all.len() <= 1 {
+        return None;
+    }
     let mut nodes = within_cpuset(all.clone());
     if let Some(bound) = bound_by_policy() {
         nodes.retain(|node| bound.contains(&(*node as usize)));
     }
-    Some(nodes).filter(|nodes| !nodes.is_empty() && *nodes != all)
+    if nodes.is_empty() || nodes == all { None } else { Some(nodes) }
 }
 
-/// The program's own mapping has the process's policy, such as `bind:0-1` or `bind=static:2`.
-/// The kernel counts the pages of every line that is read.
+/// Returns the nodes that the process's memory policy binds it to. The first mapping, which is the
+/// program's, shows the policy, such as `bind:0-1` or `bind=static:2`. Only that line is read,
+/// because the kernel counts the pages of every line that is read.
 fn bound_by_policy() -> Option<Vec<usize>> {
     let maps = std::fs::File::open(sysroot::path("proc/self/numa_maps")).ok()?;
     let first = BufReader::with_capacity(256, maps).lines().next()?.ok()?;
-    Some(list(first.split(' ').nth(1)?.strip_prefix("bind")?.split_once(':')?.1))
+    let policy = first.split(' ').nth(1)?;
+    let (_, nodes) = policy.strip_prefix("bind")?.split_once(':')?;
+    Some(list(nodes))
 }
 
-/// Lets only this node give these pages, none of which may have been touched.
+/// Makes the kernel take these pages from this node only. None of them may have been touched yet.
 #[cfg(target_os = "linux")]
 pub(crate) fn bind_to_node(pages: &mut [u8], node: u32) -> std::io::Result<()> {
     const WORD_BITS: usize = libc::c_ulong::BITS as usize;
     let mut mask: Vec<libc::c_ulong> = vec![0; node as usize / WORD_BITS + 2];
     mask[node as usize / WORD_BITS] = 1 << (node as usize % WORD_BITS);
-    // SAFETY: the range is ours, and the mask has as many bits as the call is told.
+    // SAFETY: the range is borrowed exclusively, and the mask has as many bits as the call is told.
     let status = unsafe {
         libc::syscall(
             libc::SYS_mbind,
@@ -105,7 +120,8 @@ pub(crate) fn bind_to_node(_: &mut [u8], _: u32) -> std::io::Result<()> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
 
-/// Asks the kernel where these pages are. Containers forbid the system call for that, but not this file.
+/// Checks that these pages are on this node. It reads `numa_maps`, because containers forbid the
+/// system call that would tell.
 pub(crate) fn check_on_node(pages: &[u8], node: u32) -> Result<()> {
     let maps = read("/proc/self/numa_maps").unwrap_or_default();
     match share_on_node(&maps, pages.as_ptr().addr(), node) {
@@ -118,17 +134,31 @@ pub(crate) fn check_on_node(pages: &[u8], node: u32) -> Result<()> {
     }
 }
 
-/// Each line is a mapping's start, and among other words its pages on each node, as `N0=12`.
+/// Returns the share of a mapping's pages that are on a node. Each line of `maps` begins with a
+/// mapping's address, and gives its pages on each node in words such as `N0=12`.
 fn share_on_node(maps: &str, address: usize, node: u32) -> Option<f64> {
-    let start = |line: &str| usize::from_str_radix(line.split(' ').next()?, 16).ok();
-    let line = maps.lines().rfind(|line| start(line).is_some_and(|start| start <= address))?;
-    let count = |word: &str| {
-        let (node, pages) = word.strip_prefix('N')?.split_once('=')?;
-        Some((node.parse::<u32>().ok()?, pages.parse::<f64>().ok()?))
+    let line =
+        maps.lines().rfind(|line| mapping_start(line).is_some_and(|start| start <= address))?;
+    let counts: Vec<(u32, f64)> = line.split(' ').filter_map(node_and_pages).collect();
+    if counts.is_empty() {
+        return None;
+    }
+    let all_pages: f64 = counts.iter().map(|(_, pages)| pages).sum();
+    let pages_on_node = match counts.iter().find(|(holder, _)| *holder == node) {
+        Some((_, pages)) => *pages,
+        None => 0.0,
     };
-    let counts = || line.split(' ').filter_map(count);
-    let all = counts().map(|(_, pages)| pages).reduce(|sum, pages| sum + pages)?;
-    Some(counts().find(|(on, _)| *on == node).map_or(0.0, |(_, pages)| pages) / all)
+    Some(pages_on_node / all_pages)
+}
+
+fn mapping_start(line: &str) -> Option<usize> {
+    usize::from_str_radix(line.split(' ').next()?, 16).ok()
+}
+
+/// Parses a word such as `N0=12`.
+fn node_and_pages(word: &str) -> Option<(u32, f64)> {
+    let (node, pages) = word.strip_prefix('N')?.split_once('=')?;
+    Some((node.parse().ok()?, pages.parse().ok()?))
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use super::platform;
 use super::topology::{Core, Topology};
 
 impl Topology {
-    /// The cores come in the order in which threads should take them.
+    /// Reads this machine's topology. The cores come in the order in which threads should take
+    /// them.
     pub fn read() -> Self {
         let mut topology = platform::topology();
         if topology.cores.is_empty() {
@@ -21,17 +22,20 @@ impl Topology {
     }
 }
 
-/// Whole cores before their second threads, fast cores before slow, and nodes in turn.
+/// Sorts the cores: whole cores come before their second threads, fast cores come before slow ones,
+/// and the nodes take turns.
 fn spread(cores: &[Core]) -> Vec<Core> {
-    let (mut siblings, mut turns) = (HashMap::new(), HashMap::new());
-    let mut ranked: Vec<_> = cores
-        .iter()
-        .map(|core| {
-            let sibling = *siblings.entry(core.physical).and_modify(|n| *n += 1).or_insert(0);
-            let turn = turns.entry((sibling, core.class, core.node)).and_modify(|n| *n += 1);
-            ((sibling, core.class, *turn.or_insert(0), core.node), *core)
-        })
-        .collect();
+    let mut threads_seen: HashMap<usize, usize> = HashMap::new();
+    let mut turns_taken: HashMap<(usize, u8, u32), usize> = HashMap::new();
+    let mut ranked = Vec::new();
+    for core in cores {
+        let sibling = threads_seen.entry(core.physical).or_default();
+        let turn = turns_taken.entry((*sibling, core.class, core.node)).or_default();
+        let rank = (*sibling, core.class, *turn, core.node);
+        ranked.push((rank, *core));
+        *sibling += 1;
+        *turn += 1;
+    }
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, core)| core).collect()
 }
@@ -41,7 +45,7 @@ pub(crate) enum NodeBinding {
     /// The machine has one node.
     Needless,
     Bound {
-        /// Where this thread could run until then.
+        /// The cores on which this thread could run before it was bound.
         before: Vec<Core>,
     },
     /// None of that node's cores may be used.
@@ -82,15 +86,19 @@ mod tests {
     #[cfg(target_os = "linux")]
     fn a_binding_gives_the_thread_its_own_cores_back() {
         let mut topology = Topology { installed_nodes: 2, ..Topology::read() };
-        topology.cores.iter_mut().for_each(|core| core.node = 0);
-        let on_own_thread = || {
-            platform::pin_thread(&topology.cores[..1]);
-            let binding = NodeBinding::within(&topology, 0);
-            assert_eq!(platform::thread_cores().unwrap().len(), topology.cores.len());
-            drop(binding);
-            assert_eq!(platform::thread_cores().unwrap().len(), 1);
-        };
-        std::thread::scope(|scope| scope.spawn(on_own_thread).join().unwrap());
+        for core in &mut topology.cores {
+            core.node = 0;
+        }
+        std::thread::scope(|scope| {
+            let thread = scope.spawn(|| {
+                platform::pin_thread(&topology.cores[..1]);
+                let binding = NodeBinding::within(&topology, 0);
+                assert_eq!(platform::thread_cores().unwrap().len(), topology.cores.len());
+                drop(binding);
+                assert_eq!(platform::thread_cores().unwrap().len(), 1);
+            });
+            thread.join().unwrap();
+        });
     }
 
     #[test]

@@ -1,25 +1,36 @@
-//! What is behind the process ids that drivers report.
+//! Finds the names, users and commands of the processes whose ids drivers report.
+
+use std::path::Path;
 
 use super::sysroot;
 
 /// The kernel gives its first PID namespace this fixed number.
 const HOST_NAMESPACE: &str = "pid:[4026531836]";
 
-/// In a container a driver reports the host's ids, which may belong to unrelated processes
-/// here. So there a name is given only if that process has a device file open.
+/// Returns a process's name. In a container a driver reports the host's ids, which may belong to
+/// unrelated processes here. So there a name is given only if that process has a device file open.
 pub(crate) fn process_name(pid: u32, device_file_prefix: &str) -> Option<String> {
-    let target = |link| std::fs::read_link(link).ok()?.into_os_string().into_string().ok();
     let process = sysroot::path(format!("proc/{pid}"));
-    let is_host = target(sysroot::path("proc/self/ns/pid")).is_some_and(|ns| ns == HOST_NAMESPACE);
-    let holds_device = || {
-        let mut files = sysroot::entries(process.join("fd")).into_iter().filter_map(target);
-        files.any(|file| file.starts_with(device_file_prefix))
-    };
-    (is_host || holds_device()).then(|| sysroot::read(process.join("comm")))?
+    let namespace = link_target(&sysroot::path("proc/self/ns/pid"));
+    let is_host = namespace.as_deref() == Some(HOST_NAMESPACE);
+    if is_host || has_file_open(&process, device_file_prefix) {
+        sysroot::read(process.join("comm"))
+    } else {
+        None
+    }
 }
 
-/// Its user and its command line. Either may never answer: a directory service can hang, and so
-/// can the memory of a process that is stuck in a driver.
+fn has_file_open(process: &Path, prefix: &str) -> bool {
+    let links = sysroot::entries(process.join("fd"));
+    links.iter().filter_map(|link| link_target(link)).any(|file| file.starts_with(prefix))
+}
+
+fn link_target(link: &Path) -> Option<String> {
+    std::fs::read_link(link).ok()?.into_os_string().into_string().ok()
+}
+
+/// Returns a process's user and command line. This may never return: a directory service can hang,
+/// and so can the memory of a process that is stuck in a driver.
 #[cfg(feature = "cli")]
 pub(crate) fn process_command(pid: u32) -> crate::report::ProcessCommand {
     let process = sysroot::path(format!("proc/{pid}"));
@@ -36,14 +47,20 @@ pub(crate) fn process_command(pid: u32) -> crate::report::ProcessCommand {
 
 #[cfg(all(feature = "cli", unix))]
 fn user_name(uid: u32) -> Option<String> {
-    let (mut texts, mut found) = (vec![0; 16 << 10], std::ptr::null_mut());
-    // SAFETY: the entry is plain data, and its name points into `texts`, which outlives it.
+    let mut strings = vec![0; 16 << 10];
+    let mut found = std::ptr::null_mut();
+    // SAFETY: the entry is plain data, for which all zeros are valid.
+    let mut entry: libc::passwd = unsafe { std::mem::zeroed() };
+    // SAFETY: all three are valid for the call to write, and the length is that of `strings`.
     unsafe {
-        let mut entry: libc::passwd = std::mem::zeroed();
-        libc::getpwuid_r(uid, &raw mut entry, texts.as_mut_ptr(), texts.len(), &raw mut found);
-        (!found.is_null())
-            .then(|| std::ffi::CStr::from_ptr(entry.pw_name).to_string_lossy().into_owned())
+        libc::getpwuid_r(uid, &raw mut entry, strings.as_mut_ptr(), strings.len(), &raw mut found);
     }
+    if found.is_null() {
+        return None;
+    }
+    // SAFETY: the call succeeded, so the name is a C string inside `strings`, which is still alive.
+    let name = unsafe { std::ffi::CStr::from_ptr(entry.pw_name) };
+    Some(name.to_string_lossy().into_owned())
 }
 
 #[cfg(all(feature = "cli", not(unix)))]

@@ -10,7 +10,7 @@ const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Page-aligned bytes that no page backs until they are first touched.
 pub(crate) struct Region {
-    /// Raw, so that a pointer for writing does not come from a shared borrow.
+    /// The mapping. It is raw, so that a pointer for writing does not come from a shared borrow.
     map: MmapRaw,
     start: usize,
     len: usize,
@@ -27,18 +27,18 @@ impl Region {
         let start = if slack > 0 { map.as_ptr().addr().wrapping_neg() % slack } else { 0 };
         #[cfg(target_os = "linux")]
         if slack > 0 {
-            // Only advice: a kernel without huge pages gives small ones.
+            // This is only advice: a kernel without huge pages gives small ones.
             let _ = map.advise(memmap2::Advice::HugePage);
         }
         Ok(Self { map: map.into(), start, len })
     }
 
-    /// A region of at least so many bytes, whose end too is on a huge page.
+    /// Maps at least this many bytes, so that the region also ends on a huge page's boundary.
     pub fn in_whole_huge_pages(bytes: u64) -> Result<Self> {
         Self::new(bytes.next_multiple_of(HUGE_PAGE_BYTES as u64))
     }
 
-    /// For reading and writing, while no slice of the region is alive.
+    /// Returns a pointer that may be used to read and write while no slice of the region is alive.
     pub fn pointer(&self) -> *mut u8 {
         self.map.as_mut_ptr().wrapping_add(self.start)
     }
@@ -55,7 +55,8 @@ impl Deref for Region {
 
 impl DerefMut for Region {
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above, and the borrow is exclusive.
+        // SAFETY: the range is inside the mapping, which the kernel has zeroed, and the borrow is
+        // exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.pointer(), self.len) }
     }
 }

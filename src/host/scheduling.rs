@@ -8,7 +8,8 @@ use super::topology::Core;
 
 static PAUSES: AtomicU64 = AtomicU64::new(0);
 
-/// For a process that is devtool's own: a library leaves signals alone.
+/// Starts to count this process's pauses. Only the program calls it, since a library must leave
+/// signals alone.
 #[cfg(feature = "cli")]
 pub(crate) fn count_pauses() {
     #[cfg(unix)]
@@ -21,12 +22,12 @@ pub(crate) fn count_pauses() {
     }
 }
 
-/// How often this process has been stopped and continued.
+/// Returns how often this process has been stopped and continued.
 pub(crate) fn pauses() -> u64 {
     PAUSES.load(Ordering::Relaxed)
 }
 
-/// The time that the calling thread has run.
+/// Returns the time that the calling thread has run.
 #[cfg(unix)]
 pub(crate) fn thread_time() -> Option<Duration> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -35,13 +36,13 @@ pub(crate) fn thread_time() -> Option<Duration> {
     is_known.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-/// Windows counts it in ticks that are longer than a sample.
+/// Returns `None`, since Windows counts a thread's time in ticks that are longer than a sample.
 #[cfg(not(unix))]
 pub(crate) fn thread_time() -> Option<Duration> {
     None
 }
 
-/// What some cores have done so far, in Linux's ticks of 10 ms.
+/// The time that some cores have spent so far, in Linux's ticks of 10 ms.
 #[derive(Clone, Copy)]
 pub(crate) struct CoreUse {
     all: f64,
@@ -54,9 +55,13 @@ impl CoreUse {
 
     pub fn read(cores: &[Core]) -> Option<Self> {
         // This very process's time is taken off, so neither is read under the sysroot.
-        let (machine, own) = (read("/proc/stat")?, read("/proc/self/stat")?);
-        let own = own.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
-        let mut used = Self { all: 0.0, by_others: -own.flat_map(str::parse::<f64>).sum::<f64>() };
+        let machine = read("/proc/stat")?;
+        let process = read("/proc/self/stat")?;
+        // The user and system times are the 12th and 13th fields after the program's name.
+        let (_, after_name) = process.rsplit_once(") ")?;
+        let process_times = after_name.split(' ').skip(11).take(2);
+        let process_ticks: f64 = process_times.flat_map(str::parse::<f64>).sum();
+        let mut used = Self { all: 0.0, by_others: -process_ticks };
         for line in machine.lines() {
             let mut words = line.split(' ');
             let id = words.next()?.strip_prefix("cpu").and_then(|id| id.parse().ok());
@@ -71,7 +76,7 @@ impl CoreUse {
         Some(used)
     }
 
-    /// The share of the cores that other processes have taken since `before`.
+    /// Returns the share of the cores that other processes have taken since `before`.
     pub fn others_since(self, before: Self) -> Option<f64> {
         let ticks = self.all - before.all;
         (ticks >= Self::MIN_TICKS).then(|| (self.by_others - before.by_others) / ticks)

@@ -15,8 +15,8 @@ pub(crate) fn run_at_once<T: Send>(
     work: impl Fn(&mut T) -> Result<()> + Sync,
 ) -> Result<f64> {
     let count = parts.len();
-    let Some((own, others)) = parts.split_first_mut() else { return Ok(0.0) };
-    // It holds whether every thread could be started.
+    let Some((first, others)) = parts.split_first_mut() else { return Ok(0.0) };
+    // The threads wait at this lock. Its value says whether all of them could be started.
     let gate = &RwLock::new(false);
     let work = &work;
     scope(|scope| {
@@ -43,7 +43,7 @@ pub(crate) fn run_at_once<T: Send>(
         *closed = true;
         let start = Instant::now();
         drop(closed);
-        work(own)?;
+        work(first)?;
         let mut end = Instant::now();
         for thread in threads {
             end = end.max(thread.join().map_err(|_| died())??);

@@ -7,12 +7,12 @@ use crate::device::{Cache, CoreClass};
 /// One hardware thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Core {
-    /// The operating system's number.
+    /// The operating system's number for this hardware thread.
     pub id: usize,
-    /// The same for hardware threads that share a physical core.
+    /// The number of the physical core, which its hardware threads share.
     pub physical: usize,
     pub node: u32,
-    /// 0 is the fastest kind of core.
+    /// The kind of core, where 0 is the fastest.
     pub class: u8,
 }
 
@@ -37,26 +37,30 @@ impl Topology {
 
     pub fn classes(&self) -> Vec<CoreClass> {
         let classes: BTreeSet<u8> = self.cores.iter().map(|core| core.class).collect();
-        let describe = |(rank, class): (usize, &u8)| CoreClass {
-            name: match rank {
-                0 => "performance",
-                _ if rank + 1 == classes.len() => "efficiency",
-                _ => "middle",
-            }
-            .to_owned(),
-            threads: self.cores.iter().filter(|core| core.class == *class).count() as u32,
-        };
         if classes.len() < 2 {
-            Vec::new()
-        } else {
-            classes.iter().enumerate().map(describe).collect()
+            return Vec::new();
         }
+        let mut described = Vec::new();
+        for (rank, class) in classes.iter().enumerate() {
+            let name = if rank == 0 {
+                "performance"
+            } else if rank + 1 == classes.len() {
+                "efficiency"
+            } else {
+                "middle"
+            };
+            let threads = self.cores.iter().filter(|core| core.class == *class).count() as u32;
+            described.push(CoreClass { name: name.to_owned(), threads });
+        }
+        described
     }
 
     pub(super) fn add_caches(&mut self, level: u8, size_bytes: u64, count: u32) {
-        let same =
-            |cache: &&mut Cache| cache.level == Some(level) && cache.size_bytes == size_bytes;
-        match self.caches.iter_mut().find(same) {
+        let same = self
+            .caches
+            .iter_mut()
+            .find(|cache| cache.level == Some(level) && cache.size_bytes == size_bytes);
+        match same {
             Some(cache) => cache.count += count,
             None => self.caches.push(Cache { level: Some(level), size_bytes, count }),
         }

@@ -1,23 +1,24 @@
-//! Topology from `GetLogicalProcessorInformationEx`, and group affinity.
+//! Reads the topology from `GetLogicalProcessorInformationEx`, and gets and sets threads' affinity.
 
 use std::mem::offset_of;
 use std::ptr::null_mut;
-use windows_sys::Win32::System::Threading::GetThreadGroupAffinity;
 
 use windows_sys::Win32::System::SystemInformation::{
-    CacheInstruction, GROUP_AFFINITY, GetLogicalProcessorInformationEx, NUMA_NODE_RELATIONSHIP,
-    RelationAll, RelationCache, RelationNumaNode, RelationProcessorCore,
-    SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX as Record,
+    CacheInstruction, GROUP_AFFINITY, GetLogicalProcessorInformationEx,
+    LOGICAL_PROCESSOR_RELATIONSHIP, NUMA_NODE_RELATIONSHIP, RelationAll, RelationCache,
+    RelationNumaNode, RelationProcessorCore, SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX as Record,
 };
 use windows_sys::Win32::System::Threading::{
-    GetCurrentProcess, GetCurrentThread, GetProcessAffinityMask, SetThreadGroupAffinity,
+    GetCurrentProcess, GetCurrentThread, GetProcessAffinityMask, GetThreadGroupAffinity,
+    SetThreadGroupAffinity,
 };
 
 use super::topology::{Core, Topology};
 
 const GROUP_CPUS: usize = usize::BITS as usize;
 
-/// Each record, and for a NUMA node its masks, of which the type holds only the first.
+/// Returns each record with the masks that follow it. Only a NUMA node's masks mean anything, and
+/// `Record` has room for only the first of them.
 fn records() -> Vec<(Record, Vec<GROUP_AFFINITY>)> {
     let mut len = 0u32;
     // SAFETY: a null buffer only asks for the length.
@@ -25,24 +26,29 @@ fn records() -> Vec<(Record, Vec<GROUP_AFFINITY>)> {
     // Records vary in length, so the last may be shorter than the type that it is read as.
     let mut buffer = vec![0u64; (len as usize + size_of::<Record>()).div_ceil(8)];
     // SAFETY: the buffer is aligned and holds at least `len` bytes.
-    if unsafe {
+    let status = unsafe {
         GetLogicalProcessorInformationEx(RelationAll, buffer.as_mut_ptr().cast(), &mut len)
-    } == 0
-    {
+    };
+    if status == 0 {
         return Vec::new();
     }
-    let (mut records, mut offset) = (Vec::new(), 0);
+    let mut records = Vec::new();
+    let mut offset = 0;
     while offset < len as usize {
         // SAFETY: a whole `Record`, which is plain data, fits after any offset below `len`.
         let record = unsafe { buffer.as_ptr().byte_add(offset).cast::<Record>().read_unaligned() };
         let end = offset + (record.Size as usize).max(8);
         let first =
             offset + offset_of!(Record, Anonymous) + offset_of!(NUMA_NODE_RELATIONSHIP, Anonymous);
-        let masks = (first..end.min(len as usize)).step_by(size_of::<GROUP_AFFINITY>());
-        // SAFETY: as above, and a mask is smaller.
-        let mask =
-            |at| unsafe { buffer.as_ptr().byte_add(at).cast::<GROUP_AFFINITY>().read_unaligned() };
-        records.push((record, masks.map(mask).collect()));
+        let mut masks = Vec::new();
+        for at in (first..end.min(len as usize)).step_by(size_of::<GROUP_AFFINITY>()) {
+            // SAFETY: a mask is plain data and smaller than a `Record`, so it fits after any offset
+            // below `len`.
+            let mask =
+                unsafe { buffer.as_ptr().byte_add(at).cast::<GROUP_AFFINITY>().read_unaligned() };
+            masks.push(mask);
+        }
+        records.push((record, masks));
         offset = end;
     }
     records
@@ -53,19 +59,27 @@ fn cpus(affinity: GROUP_AFFINITY) -> impl Iterator<Item = usize> {
     bits.map(move |bit| usize::from(affinity.Group) * GROUP_CPUS + bit)
 }
 
-/// The process's mask, if it was narrowed. A narrowed process lives in one group.
+/// Returns the process's mask, if it was narrowed. A narrowed process lives in one group.
 fn narrowed_mask() -> Option<usize> {
-    let (mut process, mut system) = (0, 0);
+    let mut process = 0;
+    let mut system = 0;
     // SAFETY: both masks are valid for the call to write.
     let known = unsafe { GetProcessAffinityMask(GetCurrentProcess(), &mut process, &mut system) };
     (known != 0 && process != 0 && process != system).then_some(process)
 }
 
+fn with_relation(
+    records: &[(Record, Vec<GROUP_AFFINITY>)],
+    relation: LOGICAL_PROCESSOR_RELATIONSHIP,
+) -> impl Iterator<Item = &(Record, Vec<GROUP_AFFINITY>)> {
+    records.iter().filter(move |(record, _)| record.Relationship == relation)
+}
+
 pub(super) fn topology() -> Topology {
     let records = records();
-    let of = |relation| records.iter().filter(move |(record, _)| record.Relationship == relation);
+
     let mut topology = Topology::default();
-    for (physical, (record, _)) in of(RelationProcessorCore).enumerate() {
+    for (physical, (record, _)) in with_relation(&records, RelationProcessorCore).enumerate() {
         // SAFETY: the relationship names the union's live member.
         let core = unsafe { record.Anonymous.Processor };
         // Windows gives the fastest cores the highest class.
@@ -81,8 +95,8 @@ pub(super) fn topology() -> Topology {
     if let Some(mask) = narrowed_mask() {
         topology.cores.retain(|core| core.id < GROUP_CPUS && mask >> core.id & 1 == 1);
     }
-    for (record, masks) in of(RelationNumaNode) {
-        // SAFETY: as above.
+    for (record, masks) in with_relation(&records, RelationNumaNode) {
+        // SAFETY: the relationship names the union's live member.
         let node = unsafe { record.Anonymous.NumaNode.NodeNumber };
         let members: Vec<usize> = masks.iter().copied().flat_map(cpus).collect();
         topology.installed_nodes += 1;
@@ -90,10 +104,11 @@ pub(super) fn topology() -> Topology {
             core.node = node;
         }
     }
-    for (record, _) in of(RelationCache) {
-        // SAFETY: as above.
-        let (cache, mask) =
-            unsafe { (record.Anonymous.Cache, record.Anonymous.Cache.Anonymous.GroupMask) };
+    for (record, _) in with_relation(&records, RelationCache) {
+        // SAFETY: the relationship names the union's live member.
+        let cache = unsafe { record.Anonymous.Cache };
+        // SAFETY: both members of this union start with a mask, which is plain data.
+        let mask = unsafe { cache.Anonymous.GroupMask };
         let usable = cpus(mask).any(|id| topology.cores.iter().any(|core| core.id == id));
         if usable && cache.Type != CacheInstruction {
             topology.add_caches(cache.Level, cache.CacheSize.into(), 1);
@@ -116,12 +131,13 @@ pub(crate) fn pin_thread(cores: &[Core]) -> bool {
     unsafe { SetThreadGroupAffinity(GetCurrentThread(), &affinity, null_mut()) != 0 }
 }
 
-/// Where the calling thread may run.
+/// Returns the cores on which the calling thread may run.
 pub(super) fn thread_cores() -> Option<Vec<Core>> {
     let mut affinity = GROUP_AFFINITY { Mask: 0, Group: 0, Reserved: [0; 3] };
     // SAFETY: `affinity` is valid for the call to write.
     let is_known = unsafe { GetThreadGroupAffinity(GetCurrentThread(), &mut affinity) } != 0;
-    let bits = (0..GROUP_CPUS).filter(|bit| affinity.Mask >> bit & 1 == 1);
-    let core = |bit| Core { id: usize::from(affinity.Group) * GROUP_CPUS + bit, ..Core::default() };
-    is_known.then(|| bits.map(core).collect())
+    if !is_known {
+        return None;
+    }
+    Some(cpus(affinity).map(|id| Core { id, ..Core::default() }).collect())
 }

@@ -40,8 +40,10 @@ impl Compute for Processor {
             }
             Kernel::Memory(op) => {
                 let cache_bytes = self.info.last_level_cache_bytes();
-                for (id, set, kernel) in memory_kernels(op, bytes, threads, cache_bytes) {
-                    let name = format!("{set}, {}", kernel.describe());
+                for MemoryChoice { id, set_name, kernel } in
+                    memory_kernels(op, bytes, threads, cache_bytes)
+                {
+                    let name = format!("{set_name}, {}", kernel.describe());
                     variants.push(Variant { name, lanes: threads, id, ..Variant::default() });
                 }
             }
@@ -63,15 +65,15 @@ impl Compute for Processor {
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
         job.check(variant)?;
-        let foreign = || Error::unsupported("the buffer or variant belongs to another device");
         let words = job.bytes as usize / 4;
         // Matrices have sizes of their own.
         let is_whole = matches!(job.kernel, Kernel::Tensor(_));
-        let inputs = job.inputs.iter().map(|block| {
-            let all: &[u32] = bytemuck::pod_align_to(block.host()?).1;
-            if is_whole { Some(all) } else { all.get(..words) }
-        });
-        let inputs: Vec<&[u32]> = inputs.collect::<Option<_>>().ok_or_else(foreign)?;
+        let mut inputs: Vec<&[u32]> = Vec::new();
+        for block in job.inputs.iter() {
+            let all: &[u32] = bytemuck::pod_align_to(block.host().ok_or_else(foreign)?).1;
+            let used = if is_whole { all } else { all.get(..words).ok_or_else(foreign)? };
+            inputs.push(used);
+        }
         let output = job.output.host_mut().ok_or_else(foreign)?;
         let output: &mut [u32] = bytemuck::pod_align_to_mut(output).1;
         match job.kernel {
@@ -90,7 +92,8 @@ impl Compute for Processor {
                 let found = all_memory_kernels().nth(variant.id);
                 let (_, kernel) =
                     found.filter(|(_, kernel)| kernel.op == op).ok_or_else(foreign)?;
-                let walk = Walk { kernel, inputs: &inputs, words, seed: job.argument, repeats };
+                let walk =
+                    MemoryWalk { kernel, inputs: &inputs, words, seed: job.argument, repeats };
                 self.walk(&walk, output)
             }
             Kernel::Fill(formula) => patterns::fill(
@@ -108,12 +111,26 @@ impl Compute for Processor {
                 let kernel = *kernels::products(number).get(variant.id).ok_or_else(foreign)?;
                 let factors = kernel.pack(inputs[0], inputs[1]).ok_or_else(foreign)?;
                 self.share_runs(products::WORDS, output, 1, repeats, |_, runs, output| {
-                    (0..runs).for_each(|_| factors.multiply(job.argument, output));
+                    for _ in 0..runs {
+                        factors.multiply(job.argument, output);
+                    }
                 })
             }
             Kernel::Reread(_) => Err(foreign()),
         }
     }
+}
+
+fn foreign() -> Error {
+    Error::unsupported("the buffer or variant belongs to another device")
+}
+
+/// A memory kernel that the tuner may choose.
+struct MemoryChoice {
+    /// The kernel's index in `all_memory_kernels`.
+    id: usize,
+    set_name: &'static str,
+    kernel: &'static MemoryKernel,
 }
 
 fn all_memory_kernels() -> impl Iterator<Item = (&'static str, &'static MemoryKernel)> {
@@ -122,26 +139,38 @@ fn all_memory_kernels() -> impl Iterator<Item = (&'static str, &'static MemoryKe
         .flat_map(|set| set.memory.iter().map(|kernel| (set.name, kernel)))
 }
 
-/// The kernels worth trying at this size, each with its place among all.
+/// Returns the kernels that are worth trying at this size.
 fn memory_kernels(
     wanted: MemoryOp,
     bytes: u64,
     threads: u64,
     cache_bytes: Option<u64>,
-) -> Vec<(usize, &'static str, &'static MemoryKernel)> {
+) -> Vec<MemoryChoice> {
     let may_be_cached = cache_bytes.is_none_or(|cache| bytes <= cache);
     // Other tenants may hold much of a shared cache.
     let may_miss = !may_be_cached || bytes / threads >= MIN_PIECE_WORDS as u64 * 4;
-    let all = all_memory_kernels().enumerate().filter(|(_, (_, kernel))| kernel.op == wanted);
-    let all: Vec<_> = all.map(|(id, (set, kernel))| (id, set, kernel)).collect();
-    let widest = all.first().map(|(_, set, _)| *set);
-    let suits = |(_, set, kernel): &(usize, &str, &MemoryKernel)| match kernel.is_plain() {
-        // Some cores read as fast from one stream as from several.
-        true if wanted == MemoryOp::Read && Some(*set) == widest => true,
-        true => may_be_cached,
-        false => may_miss && Some(*set) == widest,
-    };
-    all.iter().copied().filter(suits).collect()
+    let mut widest_set = None;
+    let mut choices = Vec::new();
+    for (id, (set_name, kernel)) in all_memory_kernels().enumerate() {
+        if kernel.op != wanted {
+            continue;
+        }
+        // The widest instruction set comes first.
+        if widest_set.is_none() {
+            widest_set = Some(set_name);
+        }
+        let is_widest = widest_set == Some(set_name);
+        let is_worth_trying = if kernel.is_plain() {
+            // Some cores read as fast from one stream as from several.
+            may_be_cached || (wanted == MemoryOp::Read && is_widest)
+        } else {
+            may_miss && is_widest
+        };
+        if is_worth_trying {
+            choices.push(MemoryChoice { id, set_name, kernel });
+        }
+    }
+    choices
 }
 
 fn arithmetic_kernels(kernel: Kernel) -> Vec<(&'static str, &'static ArithmeticKernel)> {
@@ -149,7 +178,7 @@ fn arithmetic_kernels(kernel: Kernel) -> Vec<(&'static str, &'static ArithmeticK
     sets.filter_map(|set| Some((set.name, set.arithmetic_for(kernel)?))).collect()
 }
 
-struct Walk<'a> {
+struct MemoryWalk<'a> {
     kernel: &'static MemoryKernel,
     inputs: &'a [&'a [u32]],
     words: usize,
@@ -164,46 +193,64 @@ struct Piece<'a> {
     output: Mutex<&'a mut [u32]>,
 }
 
-impl Walk<'_> {
+impl MemoryWalk<'_> {
+    /// Returns a piece's part of an input, or nothing if the kernel has no such input.
+    fn input(&self, index: usize, piece: &Piece<'_>) -> &[u32] {
+        match self.inputs.get(index) {
+            Some(all) => &all[piece.start..][..piece.len],
+            None => &[],
+        }
+    }
+
     fn run(&self, piece: &Piece<'_>, passes: u64) -> u32 {
-        let input = |nth: usize| {
-            self.inputs.get(nth).map_or(&[][..], |all| &all[piece.start..][..piece.len])
-        };
         let seed = self.seed.wrapping_add(piece.start as u32);
         self.kernel.run(Span {
-            first: input(0),
-            second: input(1),
+            first: self.input(0, piece),
+            second: self.input(1, piece),
             output: &mut lock(&piece.output),
             seed,
             passes,
         })
     }
 
-    /// Each thread's pieces. `output` is empty for a read.
+    /// Divides the buffers into each thread's pieces. `output` is empty for a read.
     fn divide<'a>(&self, mut output: &'a mut [u32], threads: usize) -> Vec<Vec<Piece<'a>>> {
         let share = team::share_words(self.words, threads);
         // A share that may fit a private cache stays whole, and so with its thread.
-        let most = team::share_words(share, (share / MIN_PIECE_WORDS).clamp(1, PIECES_PER_SHARE));
-        let mut pieces_of = |thread: usize| {
+        let max_len =
+            team::share_words(share, (share / MIN_PIECE_WORDS).clamp(1, PIECES_PER_SHARE));
+        let mut shares = Vec::new();
+        for thread in 0..threads {
             let end = self.words.min((thread + 1) * share);
-            let piece = |start: usize| {
-                let len = most.min(end - start);
-                let output = output.split_off_mut(..len).unwrap_or_default();
-                Piece { start, len, output: Mutex::new(output) }
-            };
-            (thread * share..end).step_by(most).map(piece).collect()
-        };
-        (0..threads).map(&mut pieces_of).collect()
+            let mut pieces = Vec::new();
+            for start in (thread * share..end).step_by(max_len) {
+                let len = max_len.min(end - start);
+                let piece_output = output.split_off_mut(..len).unwrap_or_default();
+                pieces.push(Piece { start, len, output: Mutex::new(piece_output) });
+            }
+            shares.push(pieces);
+        }
+        shares
     }
 }
 
+/// Takes the next number from a counter, unless the counter has reached `limit`.
+#[inline]
+fn take_next(counter: &AtomicUsize, limit: usize) -> Option<usize> {
+    counter.fetch_update(Relaxed, Relaxed, |taken| (taken < limit).then_some(taken + 1)).ok()
+}
+
 impl Processor {
-    fn walk(&self, walk: &Walk<'_>, output: &mut [u32]) -> Result<Timing> {
+    fn walk(&self, walk: &MemoryWalk<'_>, output: &mut [u32]) -> Result<Timing> {
         let threads = self.team.len();
-        let (sums, stored) = match walk.kernel.op.stores() {
-            false => (&mut output[..threads], Default::default()),
-            true => (Default::default(), &mut output[..walk.words]),
-        };
+        // A kernel either stores into the output, or leaves each thread's checksum there.
+        let mut sums: &mut [u32] = &mut [];
+        let mut stored: &mut [u32] = &mut [];
+        if walk.kernel.op.stores() {
+            stored = &mut output[..walk.words];
+        } else {
+            sums = &mut output[..threads];
+        }
         let shares = walk.divide(stored, threads);
         let taken: Vec<AtomicUsize> = shares.iter().map(|_| AtomicUsize::new(0)).collect();
         let sums: Vec<_> = sums.iter_mut().map(Mutex::new).collect();
@@ -217,10 +264,8 @@ impl Processor {
                     sum = 0;
                     for owner in (member.index..threads).chain(0..member.index) {
                         let pieces = &shares[owner];
-                        let next =
-                            |taken: usize| (taken < pass * pieces.len()).then_some(taken + 1);
-                        while let Ok(nth) = taken[owner].fetch_update(Relaxed, Relaxed, next) {
-                            sum = sum.wrapping_add(walk.run(&pieces[nth % pieces.len()], 1));
+                        while let Some(index) = take_next(&taken[owner], pass * pieces.len()) {
+                            sum = sum.wrapping_add(walk.run(&pieces[index % pieces.len()], 1));
                         }
                     }
                     member.meet();
@@ -245,7 +290,8 @@ impl Processor {
         let threads = self.team.len();
         let outputs: Vec<_> = output.chunks_mut(lanes).take(threads).map(Mutex::new).collect();
         // Each thread does one run for certain, so that all lanes have an answer.
-        let (taken, total) = (AtomicU64::new(threads as u64), threads as u64 * repeats);
+        let taken = AtomicU64::new(threads as u64);
+        let total = threads as u64 * repeats;
         team::run(&self.team, |member| {
             let mut output = lock(&outputs[member.index]);
             let mut runs = 1;
@@ -268,18 +314,31 @@ impl Processor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::{Api, Backend, ChaseLinks, MemoryKind, Route};
+    use crate::device::{Api, Backend, Block, ChaseLinks, Driver, MemoryKind, Route};
     use crate::units::MIB;
+
+    fn block(driver: &dyn Driver) -> Box<dyn Block> {
+        driver.memory().alloc(MemoryKind::Device, 4096).unwrap()
+    }
+
+    fn offered(op: MemoryOp, threads: u64) -> Vec<usize> {
+        let choices = memory_kernels(op, 256 * MIB, threads, Some(36 * MIB));
+        assert!(choices.iter().any(|choice| !choice.kernel.is_plain()), "{threads}");
+        choices.iter().map(|choice| choice.id).collect()
+    }
 
     #[test]
     fn a_chase_runs_only_on_links_that_stay_inside_their_buffer() {
         let driver = crate::backend::cpu::Cpu.open(&Route::new(Api::CPU, 0)).unwrap();
         let compute = driver.compute().unwrap();
         let variant = compute.variants(Kernel::Chase, 4096).unwrap().remove(0);
-        let block = || driver.memory().alloc(MemoryKind::Device, 4096).unwrap();
-        assert!(ChaseLinks::new(block(), block(), |_, words| words.fill(1024)).is_err());
 
-        let mut links = ChaseLinks::new(block(), block(), |_, words| words.fill(1023)).unwrap();
+        assert!(
+            ChaseLinks::new(block(&*driver), block(&*driver), |_, words| words.fill(1024)).is_err()
+        );
+
+        let mut links =
+            ChaseLinks::new(block(&*driver), block(&*driver), |_, words| words.fill(1023)).unwrap();
         assert!(links.set_position(1024).is_err());
         links.with_job(3, |job| compute.run(job, &variant, 1)).unwrap();
         let unproven =
@@ -290,18 +349,13 @@ mod tests {
     #[test]
     fn beyond_the_cache_any_number_of_threads_gets_the_same_kernels() {
         for op in MemoryOp::ALL {
-            let offered = |threads| -> Vec<usize> {
-                let kernels = memory_kernels(op, 256 * MIB, threads, Some(36 * MIB));
-                assert!(kernels.iter().any(|(_, _, kernel)| !kernel.is_plain()), "{threads}");
-                kernels.iter().map(|(id, ..)| *id).collect()
-            };
-            assert_eq!(offered(1), offered(96));
+            assert_eq!(offered(op, 1), offered(op, 96));
         }
     }
 
     #[test]
     fn a_private_cache_gets_only_plain_kernels() {
         let kernels = memory_kernels(MemoryOp::Copy, MIB, 2, Some(36 * MIB));
-        assert!(!kernels.is_empty() && kernels.iter().all(|(_, _, kernel)| kernel.is_plain()));
+        assert!(!kernels.is_empty() && kernels.iter().all(|choice| choice.kernel.is_plain()));
     }
 }

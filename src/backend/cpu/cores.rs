@@ -1,4 +1,4 @@
-//! Work in which one thread is timed, and the others only give it company.
+//! Work in which one thread is timed, while the others answer it or load the memory.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -14,21 +14,22 @@ use crate::error::{Error, Result};
 use crate::host::{Core, pin_thread};
 use crate::sync::lock;
 
-/// Some CPUs fetch lines in pairs, so it has two to itself.
+/// A value that has two cache lines to itself, since some CPUs fetch lines in pairs.
 #[derive(Default)]
 #[repr(align(128))]
-struct Line<T>(T);
+struct Padded<T>(T);
 
 impl Cores for Processor {
     fn bounce(&self, cores: [usize; 2], trips: u64) -> Result<(Timing, u64)> {
         let cores = cores.map(|id| Core { id, ..Core::default() });
-        let counter = Line(AtomicU64::new(0));
-        let is_loose = AtomicBool::new(false);
+        let counter = Padded(AtomicU64::new(0));
+        let is_unpinned = AtomicBool::new(false);
         let seconds = Mutex::new(0.0);
         let timing = team::run(&cores, |member| {
-            is_loose.fetch_or(!pin_thread(&[cores[member.index]]), Relaxed);
+            let is_pinned = pin_thread(&[cores[member.index]]);
+            is_unpinned.fetch_or(!is_pinned, Relaxed);
             member.meet();
-            if is_loose.load(Relaxed) {
+            if is_unpinned.load(Relaxed) {
                 return;
             }
             let start = Instant::now();
@@ -40,7 +41,7 @@ impl Cores for Processor {
                 *lock(&seconds) = start.elapsed().as_secs_f64();
             }
         })?;
-        if is_loose.into_inner() {
+        if is_unpinned.into_inner() {
             return Err(Error::unsupported("this system does not keep a thread on a chosen core"));
         }
         let host_seconds = *lock(&seconds);
@@ -56,13 +57,13 @@ impl Cores for Processor {
         let mut position = [0; 4];
         chase.links.position().read(0, &mut position)?;
         let chased = Mutex::new((u32::from_ne_bytes(position), 0.0));
-        let traffic = Traffic {
+        let traffic = BackgroundReads {
             kernel: plain_reader()?,
             words: words_of(chase.traffic)?,
             piece_words: chase.piece_bytes / 4,
             sums: chase.sums,
             percent: chase.percent,
-            is_over: Line::default(),
+            is_over: Padded::default(),
             is_wrong: AtomicBool::new(false),
         };
         let timing = team::run(&self.team, |member| {
@@ -86,8 +87,9 @@ impl Cores for Processor {
 }
 
 impl Processor {
-    /// The pieces that each thread reads: those that it placed. The chasing core's threads read none,
-    /// since they would slow the chase for another reason. The next thread takes their pieces over.
+    /// Returns the pieces that each thread reads: those that it placed. The chasing core's threads
+    /// read none, since they would slow the chase for another reason. The next thread takes their
+    /// pieces over.
     fn parts_to_read(&self, pieces: usize, piece_bytes: usize) -> Result<Vec<Range<usize>>> {
         let threads = self.team.len();
         if pieces < threads {
@@ -98,9 +100,9 @@ impl Processor {
         }
         let mut parts = Vec::new();
         let mut start = 0;
-        for (nth, core) in self.team.iter().enumerate() {
+        for (index, core) in self.team.iter().enumerate() {
             let is_chasing = core.physical == self.team[0].physical;
-            let end = if is_chasing { start } else { (nth + 1) * pieces / threads };
+            let end = if is_chasing { start } else { (index + 1) * pieces / threads };
             parts.push(start..end);
             start = end;
         }
@@ -116,14 +118,15 @@ fn words_of(block: &dyn Block) -> Result<&[u32]> {
     Ok(bytemuck::pod_align_to(bytes).1)
 }
 
-/// One stream, so that the prefetchers run on from each piece into the next.
+/// Returns a kernel that reads one stream, so that the prefetchers run on from each piece into the
+/// next.
 fn plain_reader() -> Result<&'static MemoryKernel> {
     let mut all = kernels::fastest().into_iter().flat_map(|set| set.memory.iter());
     all.find(|kernel| kernel.op == MemoryOp::Read && kernel.is_plain())
         .ok_or_else(|| Error::unsupported("this CPU has no kernel that reads"))
 }
 
-/// Gives the index at which a chase ends.
+/// Follows `hops` links, and returns the index at which a chase ends.
 pub(super) fn follow(links: &[u32], mut position: u32, hops: u64) -> u32 {
     for _ in 0..hops {
         let Some(next) = links.get(position as usize) else { break };
@@ -132,18 +135,18 @@ pub(super) fn follow(links: &[u32], mut position: u32, hops: u64) -> u32 {
     position
 }
 
-/// What the threads that draw bandwidth share.
-struct Traffic<'a> {
+/// The state that the threads which load the memory share.
+struct BackgroundReads<'a> {
     kernel: &'static MemoryKernel,
     words: &'a [u32],
     piece_words: usize,
     sums: &'a [u32],
     percent: u32,
-    is_over: Line<AtomicBool>,
+    is_over: Padded<AtomicBool>,
     is_wrong: AtomicBool,
 }
 
-impl Traffic<'_> {
+impl BackgroundReads<'_> {
     /// Goes round these pieces until the chase is over, and adds them to `count`.
     fn draw(&self, pieces: Range<usize>, count: &mut u64) {
         if pieces.is_empty() || self.percent == 0 {

@@ -1,10 +1,10 @@
 //! The CPU's facts.
 
-use crate::device::kernel::Kernel;
 use sysinfo::{CpuRefreshKind, System};
 
 use super::kernels;
 use crate::backend::facts::{text, vendor_from_name};
+use crate::device::kernel::Kernel;
 use crate::device::number::Number;
 use crate::device::{CpuInfo, DeviceInfo, DeviceKind, MemoryInfo};
 use crate::host::{HostMemory, Topology, cpu_quota};
@@ -12,11 +12,7 @@ use crate::host::{HostMemory, Topology, cpu_quota};
 pub(super) fn describe(topology: &Topology) -> DeviceInfo {
     let memory = HostMemory::read();
     let (vendor, name) = model().unwrap_or_default();
-    let sets = kernels::available();
-    let has_kernel = |number| {
-        sets.iter().any(|set| set.arithmetic_for(Kernel::Arithmetic(number)).is_some())
-            || !kernels::products(number).is_empty()
-    };
+
     DeviceInfo {
         kind: DeviceKind::Cpu,
         vendor: vendor.as_deref().and_then(vendor_from_name),
@@ -51,6 +47,13 @@ pub(super) fn describe(topology: &Topology) -> DeviceInfo {
     }
 }
 
+fn has_kernel(number: Number) -> bool {
+    let sets = kernels::available();
+    sets.iter().any(|set| set.arithmetic_for(Kernel::Arithmetic(number)).is_some())
+        || !kernels::products(number).is_empty()
+}
+
+/// Returns the CPU's vendor and its name.
 fn model() -> Option<(Option<String>, Option<String>)> {
     let mut system = System::new().ok()?;
     system.refresh_cpu_list(CpuRefreshKind::nothing());

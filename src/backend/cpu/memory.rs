@@ -14,7 +14,9 @@ const PAGE_BYTES: usize = 4096;
 impl Processor {
     fn bind(&self, region: &mut Region, node: u32) -> Result<()> {
         // The kernel kills a process that is bound to a full node.
-        if let Some(free) = free_on_node(node).filter(|free| Block::len(region) > free / 4 * 3) {
+        if let Some(free) = free_on_node(node)
+            && Block::len(region) > free / 4 * 3
+        {
             return Err(Error::new(
                 ErrorKind::OutOfMemory,
                 format!("node {node} has only {} free", format_bytes(free)),
@@ -52,19 +54,26 @@ impl Memory for Processor {
         Ok(HostMemory::read().available_bytes)
     }
 
-    /// The kernel puts a page on the NUMA node of the thread that touches it first.
+    /// Lets each thread touch its share of the block. The kernel puts a page on the NUMA node of
+    /// the thread that touches it first.
     fn place(&self, block: &mut dyn Block) -> Result<()> {
         let Some(bytes) = block.host_mut() else { return Ok(()) };
         let share = team::share_words(bytes.len() / 4, self.team.len()) * 4;
         let shares: Vec<_> = bytes.chunks_mut(share).map(Mutex::new).collect();
         team::run(&self.team, |member| {
             if let Some(share) = shares.get(member.index) {
-                lock(share).iter_mut().step_by(PAGE_BYTES).for_each(|byte| *byte = 1);
+                for byte in lock(share).iter_mut().step_by(PAGE_BYTES) {
+                    *byte = 1;
+                }
             }
         })?;
         // A small block may share its mapping with others, and lives in the caches anyway.
-        let node = self.memory_node.filter(|_| bytes.len() as u64 >= MIB);
-        node.map_or(Ok(()), |node| check_on_node(bytes, node))
+        if let Some(node) = self.memory_node
+            && bytes.len() as u64 >= MIB
+        {
+            check_on_node(bytes, node)?;
+        }
+        Ok(())
     }
 }
 

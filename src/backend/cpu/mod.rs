@@ -40,14 +40,18 @@ impl Backend for Cpu {
     }
 }
 
-/// A thread beyond the quota would only get all of them stopped part of the time.
+/// Keeps as many cores as the CPU quota allows. One thread more would only get all of them stopped
+/// part of the time.
 fn within_quota(cores: impl Iterator<Item = Core>) -> Vec<Core> {
-    cores.take(cpu_quota().map_or(usize::MAX, |cores| (cores as usize).max(1))).collect()
+    match cpu_quota() {
+        Some(quota) => cores.take((quota as usize).max(1)).collect(),
+        None => cores.collect(),
+    }
 }
 
 struct Processor {
     info: DeviceInfo,
-    /// One thread runs on each.
+    /// The cores that kernels run on, with one thread on each.
     team: Vec<Core>,
     /// The only NUMA node that may hold its blocks.
     memory_node: Option<u32>,

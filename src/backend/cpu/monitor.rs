@@ -11,7 +11,7 @@ use crate::host::{HostMemory, sysroot, throttled_periods};
 
 struct CpuMonitor {
     system: System,
-    /// Load is a difference, so the first reading has none.
+    /// The time of the last reading. Load is a difference, so the first reading has none.
     last_refresh: Option<Instant>,
     throttled_periods: Option<u64>,
 }
@@ -27,14 +27,18 @@ impl CpuMonitor {
             return None;
         }
         self.system.refresh_cpu_specifics(CpuRefreshKind::everything());
-        self.last_refresh.replace(Instant::now())?;
+        let is_first = self.last_refresh.is_none();
+        self.last_refresh = Some(Instant::now());
+        if is_first {
+            return None;
+        }
         Some(f64::from(self.system.global_cpu_usage()) / 100.0).filter(|load| load.is_finite())
     }
 
     fn throttle_reasons(&mut self) -> Option<Vec<String>> {
         let now = throttled_periods();
         let before = std::mem::replace(&mut self.throttled_periods, now);
-        Some((now? > before?).then(|| "quota".to_owned()).into_iter().collect())
+        if now? > before? { Some(vec!["quota".to_owned()]) } else { Some(Vec::new()) }
     }
 }
 
@@ -43,11 +47,12 @@ impl Monitor for CpuMonitor {
         let memory = HostMemory::read();
         let load = self.load();
         let megahertz = self.system.cpus().iter().map(sysinfo::Cpu::frequency).max();
+        let used_bytes = match (memory.total_bytes, memory.available_bytes) {
+            (Some(total), Some(available)) => Some(total.saturating_sub(available)),
+            _ => None,
+        };
         let readings = Readings {
-            used_bytes: memory
-                .total_bytes
-                .zip(memory.available_bytes)
-                .map(|(t, a)| t.saturating_sub(a)),
+            used_bytes,
             available_bytes: memory.available_bytes,
             load,
             temperature_celsius: package_temperature(),
@@ -64,14 +69,16 @@ impl Monitor for CpuMonitor {
     }
 }
 
-/// The hottest package. Other sensors are left alone: reading a disk's can take milliseconds.
+/// Returns the temperature of the hottest package. Other sensors are left alone: reading a disk's
+/// can take milliseconds.
 fn package_temperature() -> Option<f64> {
-    let is_package =
-        |name: String| ["coretemp", "k10temp", "zenpower", "cpu_thermal"].contains(&&*name);
-    let sensors = sysroot::entries(sysroot::path("sys/class/hwmon")).into_iter();
-    let packages =
-        sensors.filter(|sensor| sysroot::read(sensor.join("name")).is_some_and(is_package));
-    let hottest =
-        packages.filter_map(|sensor| sysroot::number::<i32>(sensor.join("temp1_input"))).max();
+    const PACKAGE_DRIVERS: [&str; 4] = ["coretemp", "k10temp", "zenpower", "cpu_thermal"];
+    let mut hottest: Option<i32> = None;
+    for sensor in sysroot::entries(sysroot::path("sys/class/hwmon")) {
+        let name = sysroot::read(sensor.join("name")).unwrap_or_default();
+        if PACKAGE_DRIVERS.contains(&name.as_str()) {
+            hottest = hottest.max(sysroot::number(sensor.join("temp1_input")));
+        }
+    }
     hottest.map(|millidegrees| f64::from(millidegrees) / 1000.0)
 }

@@ -17,27 +17,29 @@ pub(super) fn fill(cores: &[Core], pattern: Pattern, words: &mut [u32]) -> Resul
     let share = share_words(words.len(), cores);
     let shares: Vec<_> = words.chunks_mut(share).map(Mutex::new).collect();
     team::run(cores, |member| {
-        let Some(own) = shares.get(member.index) else { return };
-        let firsts = ((member.index * share) as u64..).step_by(PAGE_WORDS);
-        for (first, page) in firsts.zip(lock(own).chunks_mut(PAGE_WORDS)) {
-            pattern.page(first, page);
+        let Some(thread_words) = shares.get(member.index) else { return };
+        let page_starts = ((member.index * share) as u64..).step_by(PAGE_WORDS);
+        for (start, page) in page_starts.zip(lock(thread_words).chunks_mut(PAGE_WORDS)) {
+            pattern.page(start, page);
         }
     })
 }
 
-/// Leaves each thread's tally in `output`.
+/// Compares `words` with the pattern, and leaves each thread's tally in `output`.
 pub(super) fn check(
     cores: &[Core],
     pattern: Pattern,
     words: &[u32],
     output: &mut [u32],
 ) -> Result<Timing> {
-    let (share, output) = (share_words(words.len(), cores), Mutex::new(output));
+    let share = share_words(words.len(), cores);
+    let output = Mutex::new(output);
     team::run(cores, |member| {
-        let (own, mut tally) = (words.chunks(share).nth(member.index), Tally::default());
-        let firsts = ((member.index * share) as u64..).step_by(PAGE_WORDS);
-        for (first, page) in firsts.zip(own.unwrap_or_default().chunks(PAGE_WORDS)) {
-            tally.compare(pattern, first, page);
+        let thread_words = words.chunks(share).nth(member.index).unwrap_or_default();
+        let mut tally = Tally::default();
+        let page_starts = ((member.index * share) as u64..).step_by(PAGE_WORDS);
+        for (start, page) in page_starts.zip(thread_words.chunks(PAGE_WORDS)) {
+            tally.compare(pattern, start, page);
         }
         lock(&output)[4 * member.index..][..4].copy_from_slice(&tally.words());
     })

@@ -6,7 +6,7 @@ use crate::device::kernel::{Product, Variant};
 use crate::device::number::Number;
 use crate::error::{Error, Result};
 
-/// The words of one copy.
+/// The number of words in one copy of the product.
 pub(super) const WORDS: usize = ROWS * COLUMNS;
 
 pub(super) fn variants(number: Number, threads: u64) -> Result<Vec<Variant>> {

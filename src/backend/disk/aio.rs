@@ -11,10 +11,11 @@ use crate::error::Result;
 /// Ending a queue takes the kernel some 30 ms, so one serves all the usual depths.
 const MIN_CAPACITY: usize = 64;
 
-/// `struct iocb` of `linux/aio_abi.h`. The two words that swap on big-endian machines stay 0.
+/// A request, laid out as `struct iocb` of `linux/aio_abi.h`. The two words that swap on big-endian
+/// machines stay 0.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Command {
+struct IoCommand {
     data: u64,
     key_and_flags: u64,
     opcode: u16,
@@ -26,7 +27,7 @@ struct Command {
     reserved: [u64; 2],
 }
 
-/// `struct io_event`.
+/// The result of a request, laid out as `struct io_event`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 struct Completion {
@@ -38,7 +39,7 @@ struct Completion {
 
 pub(super) struct Queue {
     context: libc::c_ulong,
-    /// The most requests that it can have in flight.
+    /// The maximum number of requests that the queue can have in flight.
     pub capacity: usize,
 }
 
@@ -57,7 +58,7 @@ impl Completion {
 }
 
 /// A block of memory, and the offset of the request that has it.
-struct Slot<'a> {
+struct RequestSlot<'a> {
     block: &'a mut [u8],
     offset: u64,
 }
@@ -67,14 +68,14 @@ struct Server<'a> {
     file: &'a File,
     stream: usize,
     requests: &'a dyn Requests,
-    /// The slot of this number has the next request.
+    /// The index of the slot that holds the next request.
     ready: Option<usize>,
     in_flight: usize,
     outcome: Result<()>,
 }
 
 impl Server<'_> {
-    fn prepare(&mut self, number: usize, slot: &mut Slot<'_>) {
+    fn prepare(&mut self, number: usize, slot: &mut RequestSlot<'_>) {
         if self.outcome.is_ok()
             && let Some(offset) = self.requests.begin(self.stream, slot.block)
         {
@@ -83,17 +84,20 @@ impl Server<'_> {
         }
     }
 
-    fn send_ready(&mut self, queue: &mut Queue, slots: &mut [Slot<'_>]) {
-        let (Some(number), Ok(())) = (self.ready.take(), &self.outcome) else { return };
-        let Slot { block, offset } = &mut slots[number];
-        let mut command = Command {
+    fn send_ready(&mut self, queue: &mut Queue, slots: &mut [RequestSlot<'_>]) {
+        let Some(number) = self.ready.take() else { return };
+        if self.outcome.is_err() {
+            return;
+        }
+        let RequestSlot { block, offset } = &mut slots[number];
+        let mut command = IoCommand {
             data: number as u64,
             opcode: self.requests.writes().into(),
             descriptor: self.file.as_raw_fd() as u32,
             buffer: block.as_mut_ptr().expose_provenance() as u64,
             bytes: block.len() as u64,
             offset: *offset as i64,
-            ..Command::default()
+            ..IoCommand::default()
         };
         // SAFETY: `serve` leaves the block alone until its completion has come, and waits for that.
         match unsafe { queue.submit(&mut command) } {
@@ -102,7 +106,7 @@ impl Server<'_> {
         }
     }
 
-    fn conclude(&mut self, completion: &Completion, slot: &Slot<'_>) {
+    fn conclude(&mut self, completion: &Completion, slot: &RequestSlot<'_>) {
         if self.outcome.is_ok() {
             self.outcome = match completion.check(slot.block.len()) {
                 Ok(()) => self.requests.end(slot.offset, slot.block),
@@ -135,7 +139,8 @@ impl Queue {
     ) -> Result<()> {
         let Flight { depth, block_bytes, .. } = flight;
         let blocks = memory.chunks_exact_mut(block_bytes).take(depth + 1);
-        let mut slots: Vec<Slot<'_>> = blocks.map(|block| Slot { block, offset: 0 }).collect();
+        let mut slots: Vec<RequestSlot<'_>> =
+            blocks.map(|block| RequestSlot { block, offset: 0 }).collect();
         let mut server =
             Server { file, stream, requests, ready: None, in_flight: 0, outcome: Ok(()) };
         for number in 0..slots.len() {
@@ -156,18 +161,20 @@ impl Queue {
         server.outcome
     }
 
-    /// One to a call. The kernel holds a batch back until all of it is prepared, and the device
-    /// then idles; that cost a quarter of the random reads.
+    /// Submits a single request. The kernel holds a batch back until all of it is prepared, and the
+    /// device then idles; that cost a quarter of the random reads.
     ///
     /// # Safety
     ///
     /// The command's buffer must stay valid and unused until its completion has come. The kernel
     /// copies the command itself.
-    unsafe fn submit(&mut self, command: &mut Command) -> io::Result<()> {
+    unsafe fn submit(&mut self, command: &mut IoCommand) -> io::Result<()> {
         let list = [std::ptr::from_mut(command)];
         // SAFETY: the list has one command, and the caller vouches for its memory.
-        checked(unsafe { libc::syscall(libc::SYS_io_submit, self.context, 1usize, list.as_ptr()) })
-            .map(drop)
+        let status =
+            unsafe { libc::syscall(libc::SYS_io_submit, self.context, 1usize, list.as_ptr()) };
+        checked(status)?;
+        Ok(())
     }
 
     /// Waits for a completion, and gives all that have come. After an error, nothing is in flight.
@@ -194,11 +201,12 @@ impl Queue {
         }
     }
 
-    /// Waits for whatever is in flight.
+    /// Ends the queue, and waits for whatever is in flight.
     fn destroy(&mut self) {
         self.capacity = 0;
+        let context = std::mem::take(&mut self.context);
         // SAFETY: the context is this queue's, or 0, which the kernel refuses.
-        unsafe { libc::syscall(libc::SYS_io_destroy, std::mem::take(&mut self.context)) };
+        unsafe { libc::syscall(libc::SYS_io_destroy, context) };
     }
 }
 

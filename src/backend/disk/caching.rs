@@ -1,4 +1,4 @@
-//! Whether memory answered in the disk's place.
+//! Detects when memory, and not the disk, answers a test's requests.
 
 use std::fs::File;
 
@@ -14,13 +14,13 @@ fn file_system(volume: &DeviceInfo) -> Option<&str> {
     volume.disk.as_ref()?.file_system.as_deref()
 }
 
-/// Why even a flush reaches no disk.
+/// Returns why even a flush reaches no disk, if that is so.
 pub(super) fn of_flushes(volume: &DeviceInfo) -> Option<String> {
     let name = file_system(volume).filter(|name| IN_MEMORY.contains(name))?;
     Some(format!("{name} keeps its files in memory"))
 }
 
-/// Why requests that should bypass the cache do not.
+/// Returns why requests that should bypass the cache do not, if that is so.
 pub(super) fn of_requests(volume: &DeviceInfo, is_direct: bool) -> Option<String> {
     match file_system(volume) {
         Some(name) if IN_MEMORY.contains(&name) || WITH_OWN_CACHE.contains(&name) => {
@@ -31,13 +31,14 @@ pub(super) fn of_requests(volume: &DeviceInfo, is_direct: bool) -> Option<String
     }
 }
 
-/// For a scratch file that has had only direct I/O, and so should have no page in the cache.
+/// Returns a reason if most of a scratch file is in the page cache. The file has had only direct
+/// I/O, so none of it should be.
 pub(super) fn of_scratch_file(file: &File, bytes: u64) -> Option<String> {
     let is_ignored = cached_share(file, bytes)? > 0.5;
     is_ignored.then(|| "the file system ignores direct I/O, and the page cache answered".to_owned())
 }
 
-/// How much of the start of a file is in the page cache.
+/// Returns how much of the start of a file is in the page cache.
 #[cfg(target_os = "linux")]
 fn cached_share(file: &File, bytes: u64) -> Option<f64> {
     const MAX_BYTES: u64 = 16 << 20;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 
 // From `linux/fiemap.h` and `linux/fs.h`.
-const FIEMAP: libc::Ioctl = libc::_IOWR::<Head>(b'f' as u32, 11);
+const FIEMAP: libc::Ioctl = libc::_IOWR::<MapHeader>(b'f' as u32, 11);
 const SYNC_FIRST: u32 = 0x1;
 const UNWRITTEN: u32 = 0x800;
 
@@ -12,7 +12,7 @@ const EXTENTS_AT_ONCE: usize = 256;
 
 #[derive(Default)]
 #[repr(C)]
-struct Head {
+struct MapHeader {
     start: u64,
     length: u64,
     flags: u32,
@@ -33,21 +33,27 @@ struct Extent {
 }
 
 #[repr(C)]
-struct Map(Head, [Extent; EXTENTS_AT_ONCE]);
+struct ExtentMap {
+    header: MapHeader,
+    extents: [Extent; EXTENTS_AT_ONCE],
+}
 
-/// Of its first `bytes`. `None` if the file system keeps no such map.
+/// Returns how many of a file's first `bytes` were ever written. Returns `None` if the file system
+/// keeps no map of extents.
 pub(super) fn written_bytes(file: &File, bytes: u64) -> Option<u64> {
-    let (mut start, mut written) = (0, 0);
+    let mut start = 0;
+    let mut written = 0;
     while start < bytes {
-        let (length, room) = (bytes - start, EXTENTS_AT_ONCE as u32);
-        let head = Head { start, length, flags: SYNC_FIRST, room, ..Head::default() };
-        let mut map = Map(head, [Extent::default(); _]);
-        // SAFETY: the head tells how many extents there is room for.
+        let length = bytes - start;
+        let room = EXTENTS_AT_ONCE as u32;
+        let header = MapHeader { start, length, flags: SYNC_FIRST, room, ..MapHeader::default() };
+        let mut map = ExtentMap { header, extents: [Extent::default(); _] };
+        // SAFETY: the header tells how many extents there is room for.
         if unsafe { libc::ioctl(file.as_raw_fd(), FIEMAP, &raw mut map) } != 0 {
             return None;
         }
         let before = start;
-        for extent in map.1.iter().take(map.0.found as usize) {
+        for extent in map.extents.iter().take(map.header.found as usize) {
             let end = extent.start.saturating_add(extent.length).clamp(start, bytes);
             if extent.flags & UNWRITTEN == 0 {
                 written += end.saturating_sub(extent.start.max(start));

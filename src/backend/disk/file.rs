@@ -12,12 +12,13 @@ pub(super) fn failure(writes: bool, cause: &io::Error) -> Error {
     Error::io(if writes { "write" } else { "read" }, cause)
 }
 
-/// This is `fsync`. On macOS, `flush` is that already, and copes with a network share.
+/// Flushes data and metadata, as `fsync` does. On macOS, `flush` is that already, and copes with a
+/// network share.
 pub(super) fn flush_with_metadata(file: &File) -> io::Result<()> {
     if cfg!(target_vendor = "apple") { flush(file) } else { file.sync_all() }
 }
 
-/// Also right for a block device, whose metadata says 0.
+/// Returns a file's length. It is also right for a block device, whose metadata says 0.
 pub(super) fn len(mut file: &File) -> io::Result<u64> {
     file.seek(io::SeekFrom::End(0))
 }
@@ -33,7 +34,7 @@ mod platform {
         if status == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
-    /// A file with no name, which the kernel removes however the process ends.
+    /// Creates a file with no name, which the kernel removes however the process ends.
     pub fn scratch(directory: &Path) -> io::Result<File> {
         tempfile::tempfile_in(directory)
     }
@@ -50,18 +51,20 @@ mod platform {
         direct(&options.open(path)?, true)
     }
 
-    /// A handle to the same file, with the same access, that bypasses the cache.
+    /// Returns a handle to the same file, with the same access, that bypasses the cache.
     pub fn direct(file: &File, _writable: bool) -> io::Result<File> {
         #[cfg(target_vendor = "apple")]
-        let (command, value) = (libc::F_NOCACHE, 1);
-        #[cfg(not(target_vendor = "apple"))]
-        let (command, value) = (libc::F_SETFL, libc::O_DIRECT);
         // SAFETY: the descriptor is open, and the command takes an integer.
-        checked(unsafe { libc::fcntl(file.as_raw_fd(), command, value) })?;
+        let status = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_NOCACHE, 1) };
+        #[cfg(not(target_vendor = "apple"))]
+        // SAFETY: the descriptor is open, and the command takes an integer.
+        let status = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_DIRECT) };
+        checked(status)?;
         file.try_clone()
     }
 
-    /// `F_NOCACHE` still serves the pages that are cached already.
+    /// Drops a file's pages from the cache, since `F_NOCACHE` still serves the pages that are
+    /// cached already.
     #[cfg(target_vendor = "apple")]
     pub fn evict(file: &File) -> io::Result<()> {
         // SAFETY: the mapping is never read, and the range is its own.
@@ -83,7 +86,8 @@ mod platform {
         }
     }
 
-    /// Writing past `ulimit -f` would raise a fatal signal.
+    /// Fails if a file of this size would exceed `ulimit -f`, since writing past that raises a
+    /// fatal signal.
     pub fn check_limit(bytes: u64) -> io::Result<()> {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: `limit` is valid for the call to write.
@@ -98,19 +102,24 @@ mod platform {
     pub fn reserve(file: &File, bytes: u64) -> io::Result<()> {
         let len = i64::try_from(bytes).map_err(|_| io::ErrorKind::FileTooLarge)?;
         check_limit(bytes)?;
-        // SAFETY: the descriptor is open.
         #[cfg(target_os = "linux")]
-        match checked(unsafe { libc::fallocate64(file.as_raw_fd(), 0, 0, len) }) {
-            Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => {}
-            outcome => outcome?,
+        {
+            // SAFETY: the descriptor is open.
+            let status = unsafe { libc::fallocate64(file.as_raw_fd(), 0, 0, len) };
+            if let Err(error) = checked(status)
+                && error.raw_os_error() != Some(libc::EOPNOTSUPP)
+            {
+                return Err(error);
+            }
         }
         file.set_len(len as u64)
     }
 
-    /// Holes are read from no disk at all.
+    /// Returns whether a file has holes, which are read without touching the disk.
     pub fn is_sparse(file: &File) -> bool {
-        file.metadata()
-            .is_ok_and(|about| about.is_file() && about.blocks() * 512 < about.len() / 10 * 9)
+        file.metadata().is_ok_and(|metadata| {
+            metadata.is_file() && metadata.blocks() * 512 < metadata.len() / 10 * 9
+        })
     }
 
     pub fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
@@ -136,7 +145,7 @@ mod platform {
 
     use super::*;
 
-    /// A file that the kernel removes however the process ends.
+    /// Creates a file that the kernel removes however the process ends.
     pub fn scratch(directory: &Path) -> io::Result<File> {
         let mut options = File::options();
         options.read(true).write(true).create_new(true).custom_flags(FILE_FLAG_DELETE_ON_CLOSE);
@@ -146,7 +155,8 @@ mod platform {
         Ok(made?.into_file())
     }
 
-    /// A handle to the same file that bypasses the cache. Each handle runs one request at a time.
+    /// Returns a handle to the same file that bypasses the cache. Each handle runs one request at a
+    /// time.
     pub fn direct(file: &File, writable: bool) -> io::Result<File> {
         let access = GENERIC_READ | if writable { GENERIC_WRITE } else { 0 };
         let sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
@@ -177,9 +187,10 @@ mod platform {
         file.sync_data()
     }
 
-    /// Holes are read from no disk at all.
+    /// Returns whether a file has holes, which are read without touching the disk.
     pub fn is_sparse(file: &File) -> bool {
-        file.metadata().is_ok_and(|about| about.file_attributes() & FILE_ATTRIBUTE_SPARSE_FILE != 0)
+        file.metadata()
+            .is_ok_and(|metadata| metadata.file_attributes() & FILE_ATTRIBUTE_SPARSE_FILE != 0)
     }
 
     pub fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
@@ -190,10 +201,15 @@ mod platform {
         whole(from.len(), |done| file.seek_write(&from[done..], offset + done as u64))
     }
 
+    /// Calls `part` with the number of bytes moved so far, until all `len` have been moved.
     fn whole(len: usize, mut part: impl FnMut(usize) -> io::Result<usize>) -> io::Result<()> {
         let mut done = 0;
         while done < len {
-            done += std::num::NonZero::new(part(done)?).ok_or(io::ErrorKind::UnexpectedEof)?.get();
+            let moved = part(done)?;
+            if moved == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            done += moved;
         }
         Ok(())
     }

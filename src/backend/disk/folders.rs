@@ -1,4 +1,4 @@
-//! Small files, which need names.
+//! Folders of small files. Unlike the other scratch files, these need names.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -31,7 +31,9 @@ impl SmallFiles {
         let probe = volume.scratch()?;
         let direct = file::direct(&probe, true).ok();
         let mut cached_because = caching::of_requests(&volume.info, direct.is_some());
-        if let (Some(direct), None) = (&direct, &cached_because) {
+        if let Some(direct) = &direct
+            && cached_because.is_none()
+        {
             cached_because = ignores_direct_io(direct)?;
         }
         Ok(Self { folders, is_direct: direct.is_some(), cached_because, _directory: directory })
@@ -63,8 +65,8 @@ impl Folders for SmallFiles {
     }
 
     fn examine(&self, name: FileName) -> Result<u64> {
-        let about = fs::metadata(self.path(name));
-        Ok(about.map_err(|cause| Error::io("examining a file", &cause))?.len())
+        let metadata = fs::metadata(self.path(name));
+        Ok(metadata.map_err(|cause| Error::io("examining a file", &cause))?.len())
     }
 
     fn read(&self, name: FileName, into: &mut [u8]) -> Result<()> {

@@ -39,8 +39,10 @@ impl Memory for Volume {
     }
 
     fn available(&self) -> Result<Option<u64>> {
-        let space = self.info.memory.available_bytes.and_then(|_| discover::space(&self.path));
-        Ok(space.map(|(_, available)| available))
+        if self.info.memory.available_bytes.is_none() {
+            return Ok(None);
+        }
+        Ok(discover::space(&self.path).map(|space| space.available_bytes))
     }
 }
 

@@ -24,9 +24,9 @@ use crate::device::{
 };
 use crate::error::{Error, Result};
 
-pub(super) struct Disk;
+pub(super) struct DiskBackend;
 
-impl Backend for Disk {
+impl Backend for DiskBackend {
     fn name(&self) -> &'static str {
         Api::DISK.0
     }
@@ -55,7 +55,7 @@ impl Backend for Disk {
 
 struct Volume {
     info: DeviceInfo,
-    /// Absolute, so that a later change of directory does not move the device.
+    /// The path. It is absolute, so that a later change of directory does not move the device.
     path: PathBuf,
     is_directory: bool,
 }
@@ -65,12 +65,16 @@ impl Volume {
         let Address::Path(path) = &route.address else {
             return Err(Error::invalid("a disk needs a path"));
         };
-        let unreachable = |cause| Error::unavailable(format!("cannot reach '{path}': {cause}"));
-        let path = std::fs::canonicalize(path).map_err(unreachable)?;
-        let metadata = path.metadata().map_err(unreachable)?;
-        let info = DeviceInfo { id: route.to_string(), ..discover::describe(&path, &metadata)? };
-        Ok(Self { info, path, is_directory: metadata.is_dir() })
+        let absolute = std::fs::canonicalize(path).map_err(|cause| not_reached(path, &cause))?;
+        let metadata = absolute.metadata().map_err(|cause| not_reached(path, &cause))?;
+        let info =
+            DeviceInfo { id: route.to_string(), ..discover::describe(&absolute, &metadata)? };
+        Ok(Self { info, path: absolute, is_directory: metadata.is_dir() })
     }
+}
+
+fn not_reached(path: &str, cause: &std::io::Error) -> Error {
+    Error::unavailable(format!("cannot reach '{path}': {cause}"))
 }
 
 impl Driver for Volume {

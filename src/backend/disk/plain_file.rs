@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 
 pub(super) struct BufferedFile {
     file: File,
-    /// This is made for the first read, and bypasses the cache.
+    /// A handle that bypasses the cache. It is opened for the first read.
     reader: Option<File>,
     cached_because: Option<String>,
 }

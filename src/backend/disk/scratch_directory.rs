@@ -12,11 +12,12 @@ use std::time::Duration;
 const PREFIX: &str = ".devtool-files-";
 const RANDOM_DIGITS: usize = 16;
 
-/// A directory in use changes all the time. Locks would not do, since some shared file systems
-/// keep each host's to itself.
+/// A directory that has not changed for this long is abandoned, since one in use changes all the
+/// time. Locks would not do, since some shared file systems keep each host's to itself.
 const ABANDONED_AFTER: Duration = Duration::from_hours(1);
 
-/// A data set's directory may take minutes to list.
+/// The search for abandoned directories stops after this many entries. A data set's directory may
+/// take minutes to list.
 const MAX_ENTRIES: usize = 10_000;
 
 pub(super) struct ScratchDirectory {
@@ -25,12 +26,13 @@ pub(super) struct ScratchDirectory {
 }
 
 impl ScratchDirectory {
-    /// `parent` is absolute.
+    /// Creates a directory in `parent`, which must be an absolute path.
     pub fn new(parent: &Path) -> io::Result<Self> {
         remove_abandoned(parent);
         let random = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
         let path = parent.join(format!("{PREFIX}{random:0RANDOM_DIGITS$x}"));
-        // It starts first, so that there is no moment at which a kill leaves something behind.
+        // The remover starts first, so that there is no moment at which a kill leaves something
+        // behind.
         let mut remover = start_remover(&path);
         if let Err(cause) = create_private(&path) {
             if let Some(remover) = &mut remover {
@@ -63,7 +65,7 @@ fn create_private(path: &Path) -> io::Result<()> {
     std::fs::create_dir(path)
 }
 
-/// It is `None` where there is no shell.
+/// Starts the shell that removes the directory. Returns `None` where there is no shell.
 #[cfg(unix)]
 fn start_remover(path: &Path) -> Option<Child> {
     use std::os::unix::process::CommandExt;
@@ -83,13 +85,13 @@ fn start_remover(_: &Path) -> Option<Child> {
 
 fn remove_abandoned(parent: &Path) {
     for entry in parent.read_dir().into_iter().flatten().take(MAX_ENTRIES).flatten() {
-        if entry.file_name().to_str().is_some_and(is_our_name) && is_abandoned(&entry.path()) {
+        if entry.file_name().to_str().is_some_and(is_scratch_name) && is_abandoned(&entry.path()) {
             let _ = std::fs::remove_dir_all(entry.path());
         }
     }
 }
 
-fn is_our_name(name: &str) -> bool {
+fn is_scratch_name(name: &str) -> bool {
     let random = name.strip_prefix(PREFIX).unwrap_or_default();
     random.len() == RANDOM_DIGITS && random.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
@@ -101,7 +103,7 @@ fn is_abandoned(directory: &Path) -> bool {
 }
 
 fn is_an_old_directory(path: &Path) -> bool {
-    let Ok(about) = path.symlink_metadata() else { return false };
-    let age = about.modified().ok().and_then(|moment| moment.elapsed().ok());
-    about.is_dir() && age > Some(ABANDONED_AFTER)
+    let Ok(metadata) = path.symlink_metadata() else { return false };
+    let age = metadata.modified().ok().and_then(|moment| moment.elapsed().ok());
+    metadata.is_dir() && age > Some(ABANDONED_AFTER)
 }

@@ -15,12 +15,13 @@ const MAX_THREADS: usize = 4096;
 
 pub(super) struct OpenFile {
     file: File,
-    /// Windows refuses new handles once the one that deletes on close is closed.
+    /// The handle that was opened first. It is kept because Windows refuses new handles once the
+    /// one that deletes on close is closed.
     _original: File,
     is_direct: bool,
     existing_bytes: Option<u64>,
     cached_because: Option<String>,
-    /// Each stream has one.
+    /// The kernel's queues, one for each stream.
     #[cfg(target_os = "linux")]
     queues: Vec<Queue>,
 }
@@ -34,7 +35,7 @@ fn written_bytes(_: &File, _: u64) -> Option<u64> {
 struct Lane<'a> {
     stream: usize,
     block: &'a mut [u8],
-    /// On Windows, a handle runs one request at a time.
+    /// The lane's own handle. It needs one on Windows, where a handle runs one request at a time.
     own_handle: Option<File>,
     /// The time that its requests took.
     busy: Duration,
@@ -135,13 +136,13 @@ impl OpenFile {
         }
         let mut lanes = Vec::new();
         let blocks = memory.chunks_exact_mut(flight.block_bytes);
-        for (nth, block) in blocks.take(flight.streams * flight.depth).enumerate() {
+        for (index, block) in blocks.take(flight.streams * flight.depth).enumerate() {
             let mut own_handle = None;
-            if cfg!(windows) && self.is_direct && nth > 0 {
+            if cfg!(windows) && self.is_direct && index > 0 {
                 own_handle = Some(file::direct(&self.file, requests.writes()).map_err(not_opened)?);
             }
             lanes.push(Lane {
-                stream: nth / flight.depth,
+                stream: index / flight.depth,
                 block,
                 own_handle,
                 busy: Duration::ZERO,

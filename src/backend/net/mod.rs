@@ -37,7 +37,7 @@ impl Backend for Net {
     }
 }
 
-/// Each interface's addresses that another host could connect to, with those of IPv4 first.
+/// Returns each interface's addresses that another host could connect to, with those of IPv4 first.
 fn addresses() -> Result<Vec<(String, IpAddr)>> {
     let all = if_addrs::get_if_addrs().map_err(|cause| Error::io("getifaddrs", &cause))?;
     let mut usable = Vec::new();
@@ -51,7 +51,7 @@ fn addresses() -> Result<Vec<(String, IpAddr)>> {
     Ok(usable)
 }
 
-/// The interface of the default route that has the lowest metric, on Linux.
+/// Returns the interface of the default route that has the lowest metric, on Linux.
 fn default_interface() -> Option<String> {
     let table = sysroot::read(sysroot::path("proc/net/route"))?;
     let mut defaults = Vec::new();

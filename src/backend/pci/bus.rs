@@ -1,6 +1,6 @@
 //! The GPUs on the PCI bus.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::backend::facts::vendor_from_id;
 use crate::device::normalise_pci;
@@ -16,12 +16,14 @@ pub(crate) struct BusCard {
 }
 
 impl BusCard {
-    /// Intel puts the graphics inside a CPU on the first bus, and its cards behind a bridge.
+    /// Returns whether this is the graphics of an Intel CPU. Intel puts the graphics inside a CPU
+    /// on the first bus, and its cards behind a bridge.
     pub fn is_intel_integrated(&self) -> bool {
         self.vendor == "intel" && self.address.starts_with("0000:00:")
     }
 
-    /// The file under `/dev` through which a process reaches this card, where the kernel tells.
+    /// Returns the file under `/dev` through which a process reaches this card, where the kernel
+    /// tells.
     pub fn device_file(&self) -> Option<PathBuf> {
         if self.driver.as_deref() == Some("nvidia") {
             let about = read(sysroot::path(format!(
@@ -37,28 +39,40 @@ impl BusCard {
     }
 }
 
-/// Display controllers and accelerators of the GPU vendors, by address. A server's
+/// Returns the display controllers and accelerators of the GPU vendors, by address. A server's
 /// management console is a display controller too, but of another vendor.
 pub(crate) fn cards() -> Vec<BusCard> {
-    let card = |directory: PathBuf| {
-        let hex =
-            |name| u32::from_str_radix(read(directory.join(name))?.strip_prefix("0x")?, 16).ok();
-        let class = hex("class")? >> 16;
-        let vendor = matches!(class, 0x03 | 0x12).then(|| vendor_from_id(hex("vendor")?))??;
-        // Of the accelerators, only AMD's are GPUs; Intel's are neural processors.
-        let is_gpu = matches!((class, &*vendor), (_, "amd") | (0x03, "nvidia" | "intel"));
-        let driver = std::fs::read_link(directory.join("driver")).ok();
-        is_gpu.then_some(BusCard {
-            address: normalise_pci(directory.file_name()?.to_str()?)?,
-            vendor,
-            driver: driver.and_then(|link| Some(link.file_name()?.to_string_lossy().into_owned())),
-            directory,
-        })
-    };
-    sysroot::entries(sysroot::path("sys/bus/pci/devices")).into_iter().filter_map(card).collect()
+    sysroot::entries(sysroot::path("sys/bus/pci/devices")).into_iter().filter_map(card_at).collect()
 }
 
-/// The NVSwitch chips, which are bridges of the class "other" with NVIDIA's vendor id.
+/// Returns the GPU that a PCI function's directory describes, if it is one.
+fn card_at(directory: PathBuf) -> Option<BusCard> {
+    const DISPLAY_CONTROLLER: u32 = 0x03;
+    const ACCELERATOR: u32 = 0x12;
+    let class = read_hex(&directory.join("class"))? >> 16;
+    if class != DISPLAY_CONTROLLER && class != ACCELERATOR {
+        return None;
+    }
+    let vendor = vendor_from_id(read_hex(&directory.join("vendor"))?)?;
+    // Of the accelerators, only AMD's are GPUs; Intel's are neural processors.
+    let is_gpu = matches!((class, &*vendor), (_, "amd") | (DISPLAY_CONTROLLER, "nvidia" | "intel"));
+    if !is_gpu {
+        return None;
+    }
+    let driver = std::fs::read_link(directory.join("driver")).ok();
+    Some(BusCard {
+        address: normalise_pci(directory.file_name()?.to_str()?)?,
+        vendor,
+        driver: driver.and_then(|link| Some(link.file_name()?.to_string_lossy().into_owned())),
+        directory,
+    })
+}
+
+fn read_hex(file: &Path) -> Option<u32> {
+    u32::from_str_radix(read(file)?.strip_prefix("0x")?, 16).ok()
+}
+
+/// Counts the NVSwitch chips, which are bridges of the class "other" with NVIDIA's vendor id.
 pub(super) fn count_nvswitches() -> u32 {
     let mut count = 0;
     for function in sysroot::entries(sysroot::path("sys/bus/pci/devices")) {

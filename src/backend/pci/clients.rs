@@ -13,11 +13,13 @@ const MEMORY_KEYS: [&str; 4] =
 /// The open DRM files of every process that this user may look into.
 #[derive(Default)]
 pub(super) struct Clients {
+    /// Each process id, with the `fdinfo` path of one of its files.
     files: Vec<(u32, PathBuf)>,
 }
 
 impl Clients {
-    /// This looks at every open file of the machine, so it is too slow for each sample.
+    /// Finds the open DRM files. This looks at every open file of the machine, so it is too slow
+    /// for each sample.
     pub fn find() -> Option<Self> {
         let mut clients = None;
         for process in entries(sysroot::path("proc")) {
@@ -40,10 +42,12 @@ impl Clients {
         let mut counted = HashSet::new();
         for (pid, file) in &self.files {
             let info = read(file).unwrap_or_default();
+            if value(&info, "drm-pdev") != Some(address) {
+                continue;
+            }
             // Copies of one open file are one client.
-            if value(&info, "drm-pdev") != Some(address)
-                || !counted.insert((pid, field(&info, "drm-client-id")))
-            {
+            let is_new_client = counted.insert((pid, field(&info, "drm-client-id")));
+            if !is_new_client {
                 continue;
             }
             let process = processes.entry(*pid).or_insert_with(|| Process {
@@ -59,15 +63,17 @@ impl Clients {
     }
 }
 
-/// The workers that discover devices hold them for a moment, at the same time as this one reads.
+/// Returns whether a process has the same parent and program as this one. Such workers hold the
+/// cards for a moment to discover them, while this one reads.
 fn is_fellow_worker(process: &Path) -> bool {
-    let identity = |process: &Path| {
-        Some((
-            field(&read(process.join("status"))?, "PPid")?,
-            process.join("exe").read_link().ok()?,
-        ))
-    };
-    identity(process).is_some_and(|other| Some(other) == identity(&sysroot::path("proc/self")))
+    let Some(other) = parent_and_program(process) else { return false };
+    Some(other) == parent_and_program(&sysroot::path("proc/self"))
+}
+
+fn parent_and_program(process: &Path) -> Option<(u64, PathBuf)> {
+    let parent = field(&read(process.join("status"))?, "PPid")?;
+    let program = process.join("exe").read_link().ok()?;
+    Some((parent, program))
 }
 
 fn value<'a>(info: &'a str, key: &str) -> Option<&'a str> {

@@ -1,6 +1,6 @@
 //! The nodes of the topology that amdkfd publishes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::backend::facts::pci_address;
 use crate::host::sysroot::{self, entries, field, read};
@@ -9,14 +9,20 @@ pub(super) fn nodes() -> PathBuf {
     sysroot::path("sys/class/kfd/kfd/topology/nodes")
 }
 
-/// From the text of a node's `properties`.
-pub(super) fn address(about: &str) -> Option<String> {
-    let (domain, id) =
-        (field(about, "domain").unwrap_or(0) as u32, field(about, "location_id")? as u32);
-    pci_address(domain, id >> 8, id >> 3 & 31, id & 7)
+/// Returns the PCI address that the text of a node's `properties` gives.
+pub(super) fn address(properties: &str) -> Option<String> {
+    let domain = field(properties, "domain").unwrap_or(0) as u32;
+    let location = field(properties, "location_id")? as u32;
+    let bus = location >> 8;
+    let slot = (location >> 3) & 31;
+    let function = location & 7;
+    pci_address(domain, bus, slot, function)
 }
 
 pub(crate) fn node_of(card: &str) -> Option<PathBuf> {
-    let address_of = |node: &PathBuf| address(&read(node.join("properties"))?);
-    entries(nodes()).into_iter().find(|node| address_of(node).as_deref() == Some(card))
+    entries(nodes()).into_iter().find(|node| address_of_node(node).as_deref() == Some(card))
+}
+
+fn address_of_node(node: &Path) -> Option<String> {
+    address(&read(node.join("properties"))?)
 }

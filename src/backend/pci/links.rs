@@ -10,8 +10,8 @@ use crate::host::sysroot::{self, entries, number, read};
 /// Microsoft.
 const EMULATED_VENDORS: [&str; 3] = ["0x1b36", "0x15ad", "0x1414"];
 
-/// The card's end of its link, and each port above that. AMD's and Intel's cards sit behind a
-/// switch of their own, whose inner link says nothing of the slot, so it is left out.
+/// Returns the card's end of its link, and each port above that. AMD's and Intel's cards sit behind
+/// a switch of their own, whose inner link says nothing of the slot, so it is left out.
 pub(super) fn chain_of(card: &BusCard) -> Vec<PathBuf> {
     let Ok(real) = std::fs::canonicalize(&card.directory) else { return Vec::new() };
     let ports = real.ancestors().take_while(|port| port.join("vendor").exists());
@@ -33,7 +33,7 @@ fn is_own_switch(card: &BusCard, downstream: &Path, upstream: &Path) -> bool {
         || (card.vendor == "amd" && maker.as_deref() == Some("0x1022") && ports == 1)
 }
 
-/// `which` is `current` or `max`.
+/// Reads a port's link. `which` is `current` or `max`.
 fn link_of(port: &Path, which: &str) -> Option<Link> {
     let speed = read(port.join(format!("{which}_link_speed")))?;
     let rate: f64 = speed.split(' ').next()?.parse().ok()?;
@@ -49,7 +49,7 @@ fn is_emulated(port: &Path) -> bool {
     EMULATED_VENDORS.contains(&&*vendor) || posing.contains(&&*id)
 }
 
-/// The link between a function and the port above it, if both tell what they can do.
+/// Returns the link between a function and the port above it, if both tell what they can do.
 fn hop(lower: &Path, upper: &Path) -> Option<PcieHop> {
     if is_emulated(upper) {
         return None;
@@ -62,7 +62,8 @@ fn hop(lower: &Path, upper: &Path) -> Option<PcieHop> {
     })
 }
 
-/// The readings that are about links. Only `with_path` gives the hops above the card's own.
+/// Returns the readings that are about links. They include the hops above the card's own only if
+/// `with_path` is set.
 pub(super) fn readings(card: &BusCard, with_path: bool) -> Readings {
     let chain = chain_of(card);
     let Some(end) = chain.first() else { return Readings::default() };
@@ -71,14 +72,14 @@ pub(super) fn readings(card: &BusCard, with_path: bool) -> Readings {
     let hops: Vec<PcieHop> = pairs.map_while(|pair| hop(&pair[0], &pair[1])).collect();
     Readings {
         link: link_of(end, "current"),
-        max_link: hops.first().map_or(card_link, |own| own.max_link),
+        max_link: hops.first().map_or(card_link, |hop| hop.max_link),
         card_link,
         pcie_hops: with_path.then_some(hops),
         ..Readings::default()
     }
 }
 
-/// The firmware's name for the nearest slot that holds the card, or a switch above it.
+/// Returns the firmware's name for the nearest slot that holds the card, or a switch above it.
 pub(super) fn slot(card: &BusCard) -> Option<String> {
     let slots = entries(sysroot::path("sys/bus/pci/slots"));
     for function in chain_of(card) {

@@ -19,16 +19,16 @@ const LEFT_THE_BUS: &str = "it has left the PCI bus";
 
 struct SysfsMonitor {
     cards: Vec<BusCard>,
-    /// There is one pair for each card.
+    /// The meters of each card, in the order of `cards`.
     meters: Vec<(EnergyMeter, ThrottleMeter)>,
     clients: Option<Clients>,
-    has_told_wiring: bool,
+    has_reported_wiring: bool,
 }
 
 pub(crate) fn open() -> Result<Box<dyn Monitor>> {
     let cards = cards();
     let meters = cards.iter().map(|_| Default::default()).collect();
-    Ok(Box::new(SysfsMonitor { cards, meters, clients: None, has_told_wiring: false }))
+    Ok(Box::new(SysfsMonitor { cards, meters, clients: None, has_reported_wiring: false }))
 }
 
 fn is_nvidia(card: &BusCard) -> bool {
@@ -69,7 +69,8 @@ impl Monitor for SysfsMonitor {
 }
 
 impl SysfsMonitor {
-    /// `observations` has one for each card. Those of the machine and of vanished cards are added.
+    /// Adds health and wiring to `observations`, which has one for each card. It then appends the
+    /// observations of vanished cards and of the machine.
     fn add_slow_readings(&mut self, observations: &mut Vec<Observation>) {
         let has_nvidia =
             self.cards.iter().any(is_nvidia) || sysroot::path("sys/module/nvidia").exists();
@@ -81,15 +82,15 @@ impl SysfsMonitor {
                 health.xids = log.as_ref().map(|log| log.xids_of(&card.address));
             }
             seen.readings.health = (health != Health::default()).then_some(health);
-            if !self.has_told_wiring {
+            if !self.has_reported_wiring {
                 seen.board = board(card);
                 seen.wiring = Wiring {
-                    fabric: xgmi::links(&card.address).map(|(links, _)| links),
+                    fabric: xgmi::links(&card.address).map(|links| links.to_peers),
                     ..wiring::of_card(&card.directory, &ports)
                 };
             }
         }
-        self.has_told_wiring = true;
+        self.has_reported_wiring = true;
         if let Some(log) = &log {
             observations.extend(self.vanished_cards(log));
         }
@@ -98,7 +99,7 @@ impl SysfsMonitor {
         observations.push(Observation { node, ..Observation::default() });
     }
 
-    /// The cards whose hardware fault is in the log, and that the bus no longer has.
+    /// Returns the cards whose hardware fault is in the log, and that the bus no longer has.
     fn vanished_cards(&self, log: &KernelLog) -> Vec<Observation> {
         let mut vanished = Vec::new();
         for address in log.cards() {
@@ -127,7 +128,7 @@ fn mappable(card: &BusCard) -> Option<Pool> {
     Some(Pool::with_used(total, number(card.directory.join("mem_info_gtt_used"))?))
 }
 
-/// Only amdgpu has the three files.
+/// Reads a card's identity and slot. Only amdgpu has the files for the identity.
 fn board(card: &BusCard) -> Board {
     let [serial, part_number, vbios] = ["serial_number", "product_number", "vbios_version"]
         .map(|name| text(&read(card.directory.join(name))?));
@@ -135,9 +136,10 @@ fn board(card: &BusCard) -> Board {
 }
 
 fn health(card: &BusCard, failed: &mut BTreeMap<String, String>) -> Health {
-    let [pcie_corrected, pcie_fatal] =
-        [("aer_dev_correctable", "TOTAL_ERR_COR"), ("aer_dev_fatal", "TOTAL_ERR_FATAL")]
-            .map(|(file, total)| field(&read(card.directory.join(file))?, total));
+    let pcie_corrected = read(card.directory.join("aer_dev_correctable"))
+        .and_then(|counts| field(&counts, "TOTAL_ERR_COR"));
+    let pcie_fatal = read(card.directory.join("aer_dev_fatal"))
+        .and_then(|counts| field(&counts, "TOTAL_ERR_FATAL"));
     let sensors = limited_temperatures(card);
     // The limit must be that of the sensor which gives the temperature.
     let limit = if celsius(card, &["temp1_input"]).is_some() { "temp1_crit" } else { "temp2_crit" };
@@ -151,8 +153,8 @@ fn health(card: &BusCard, failed: &mut BTreeMap<String, String>) -> Health {
         ..ras::health(&card.directory.join("ras"), failed)
     };
     if card.vendor == "amd" {
-        let links = xgmi::links(&card.address);
-        health.xgmi_peers = links.and_then(|(links, is_all)| is_all.then_some(links.len() as u32));
+        let links = xgmi::links(&card.address).filter(|links| links.is_complete);
+        health.xgmi_peers = links.map(|links| links.to_peers.len() as u32);
         health.pcie_replays = number(card.directory.join("pcie_replay_count"));
         health.default_power_limit_watts = watts(card, &["power1_cap_default"]);
     }
@@ -168,13 +170,14 @@ fn intel_hertz(card: &BusCard) -> Option<u64> {
 
 fn readings(card: &BusCard, with_path: bool) -> Readings {
     let directory = &card.directory;
-    let [used, total, percent] = ["mem_info_vram_used", "mem_info_vram_total", "gpu_busy_percent"]
-        .map(|name| number::<u64>(directory.join(name)));
+    let used: Option<u64> = number(directory.join("mem_info_vram_used"));
+    let total: Option<u64> = number(directory.join("mem_info_vram_total"));
+    let percent: Option<u64> = number(directory.join("gpu_busy_percent"));
     let mut failed = BTreeMap::new();
     let errors = ras::memory_errors(&directory.join("ras"), &mut failed);
     Readings {
         used_bytes: used,
-        available_bytes: total.zip(used).and_then(|(total, used)| total.checked_sub(used)),
+        available_bytes: total.and_then(|total| total.checked_sub(used?)),
         load: percent.filter(|percent| *percent <= 100).map(|percent| percent as f64 / 100.0),
         temperature_celsius: celsius(card, &["temp1_input", "temp2_input"]),
         power_watts: watts(card, &["power1_average", "power1_input"]),

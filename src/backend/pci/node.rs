@@ -1,6 +1,6 @@
 //! The machine around the cards: its identity, its memory's errors and the settings that slow it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::bus::{BusCard, count_nvswitches};
 use super::links::chain_of;
@@ -31,17 +31,23 @@ pub(super) fn read_node(cards: &[BusCard], ports: Vec<RdmaPort>, log: Option<&Ke
     }
 }
 
-/// The sums over the memory controllers that the kernel's EDAC drivers watch.
+/// Returns the sums of the errors over the memory controllers that the kernel's EDAC drivers watch.
 pub(crate) fn host_memory_errors() -> Node {
     let controllers = entries(sysroot::path("sys/devices/system/edac/mc"));
-    let [memory_corrected, memory_uncorrected] = ["ce_count", "ue_count"].map(|file| {
-        let counts = controllers.iter().filter_map(|one| number::<u64>(one.join(file)));
-        counts.reduce(u64::saturating_add)
-    });
-    Node { memory_corrected, memory_uncorrected, ..Node::default() }
+    Node {
+        memory_corrected: sum_of_counts(&controllers, "ce_count"),
+        memory_uncorrected: sum_of_counts(&controllers, "ue_count"),
+        ..Node::default()
+    }
 }
 
-/// Only x86 has a flag for it. The first processor's are enough, and all take long to read.
+fn sum_of_counts(controllers: &[PathBuf], file: &str) -> Option<u64> {
+    let counts = controllers.iter().filter_map(|controller| number::<u64>(controller.join(file)));
+    counts.reduce(u64::saturating_add)
+}
+
+/// Returns whether this is a virtual machine, for which only x86 has a flag. It reads only the
+/// first processor's flags, since reading them all is slow.
 fn is_virtual() -> Option<bool> {
     use std::io::{BufRead, BufReader};
     let file = BufReader::new(std::fs::File::open(sysroot::path("proc/cpuinfo")).ok()?);
@@ -50,8 +56,8 @@ fn is_virtual() -> Option<bool> {
     Some(flags.split(' ').any(|flag| flag == "hypervisor"))
 }
 
-/// A port reaches a card through NVIDIA's peer memory module, or else through dma-buf, which only
-/// the open kernel module has.
+/// Returns whether a network port can reach a card's memory. A port reaches a card through NVIDIA's
+/// peer memory module, or else through dma-buf, which only the open kernel module has.
 fn has_gpudirect_rdma() -> Option<bool> {
     let modules = ["nvidia_peermem", "nv_peer_mem", "efa_nv_peermem"];
     if modules.iter().any(|name| sysroot::path("sys/module").join(name).exists()) {
@@ -60,7 +66,8 @@ fn has_gpudirect_rdma() -> Option<bool> {
     Some(read(sysroot::path("proc/driver/nvidia/version"))?.contains("Open Kernel Module"))
 }
 
-/// It is `None` if a switch's settings cannot be read.
+/// Returns the switch ports above the cards that redirect traffic to the CPU. Returns `None` if a
+/// switch's settings cannot be read.
 fn acs_bridges(cards: &[BusCard]) -> Option<Vec<String>> {
     let mut bridges = Vec::new();
     for card in cards {
@@ -82,13 +89,15 @@ fn redirects_to_cpu(port: &Path) -> Option<bool> {
     const ACS: u32 = 0x000D;
     const REDIRECTS_REQUESTS_OR_COMPLETIONS: u32 = 0b1100;
     let config = std::fs::read(port.join("config")).ok()?;
-    let word = |at: usize| Some(u32::from_le_bytes(config.get(at..at + 4)?.try_into().ok()?));
+
     let mut at = 0x100;
     // The bound ends a list that a broken device has made into a circle.
     for _ in 0..1024 {
-        let header = word(at)?;
+        let header = word_at(&config, at)?;
         if header & 0xFFFF == ACS {
-            return Some((word(at + 4)? >> 16) & REDIRECTS_REQUESTS_OR_COMPLETIONS != 0);
+            return Some(
+                (word_at(&config, at + 4)? >> 16) & REDIRECTS_REQUESTS_OR_COMPLETIONS != 0,
+            );
         }
         at = (header >> 20) as usize;
         if at < 0x100 {
@@ -96,4 +105,9 @@ fn redirects_to_cpu(port: &Path) -> Option<bool> {
         }
     }
     Some(false)
+}
+
+fn word_at(config: &[u8], offset: usize) -> Option<u32> {
+    let bytes = config.get(offset..offset + 4)?;
+    Some(u32::from_le_bytes(bytes.try_into().ok()?))
 }

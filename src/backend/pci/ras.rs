@@ -17,8 +17,8 @@ pub(super) struct Counts {
     deferred: Option<u64>,
 }
 
-/// A block's counts are in `umc_err_count`, or on newer drivers in `aca_umc`, or in both alike.
-/// A file that is there and cannot be read is added to `failed`.
+/// Reads a block's counts, which are in `umc_err_count`, or on newer drivers in `aca_umc`, or in
+/// both alike. A file that is there and cannot be read is added to `failed`.
 fn counts_of(ras: &Path, block: &str, failed: &mut BTreeMap<String, String>) -> Counts {
     let mut counts = Counts::default();
     for name in [format!("{block}_err_count"), format!("aca_{block}")] {
@@ -41,7 +41,8 @@ fn counts_of(ras: &Path, block: &str, failed: &mut BTreeMap<String, String>) -> 
     counts
 }
 
-/// The driver answers "invalid argument" for a block that keeps no count.
+/// Returns whether an error means only that there is no such count. The driver answers "invalid
+/// argument" for a block that keeps no count.
 fn is_not_offered(cause: &std::io::Error) -> bool {
     use std::io::ErrorKind::{InvalidInput, NotFound, PermissionDenied, Unsupported};
     matches!(cause.kind(), InvalidInput | NotFound | PermissionDenied | Unsupported)
@@ -65,7 +66,10 @@ fn blocks(ras: &Path) -> Vec<String> {
 }
 
 fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a.into_iter().chain(b).reduce(u64::saturating_add)
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a.saturating_add(b)),
+        _ => a.or(b),
+    }
 }
 
 pub(super) fn health(ras: &Path, failed: &mut BTreeMap<String, String>) -> Health {
@@ -82,11 +86,10 @@ pub(super) fn health(ras: &Path, failed: &mut BTreeMap<String, String>) -> Healt
     }
     // Each page has a line, which ends in R (reserved), P (pending) or F (failed).
     if let Some(pages) = read(ras.join("gpu_vram_bad_pages")) {
-        let [reserved, pending, failed] =
-            ['R', 'P', 'F'].map(|flag| pages.lines().filter(|line| line.ends_with(flag)).count());
+        let reserved = pages.lines().filter(|line| line.ends_with('R')).count();
         health.retired_pages = Some(reserved as u64);
-        health.retirement_pending = Some(pending > 0);
-        health.retirement_failed = Some(failed > 0);
+        health.retirement_pending = Some(pages.lines().any(|line| line.ends_with('P')));
+        health.retirement_failed = Some(pages.lines().any(|line| line.ends_with('F')));
     }
     health
 }

@@ -7,7 +7,7 @@ use crate::backend::facts::plausible;
 use crate::device::Sensor;
 use crate::host::sysroot::{entries, number, read};
 
-/// The first of these hwmon files that holds a number up to `max`.
+/// Reads the first of these hwmon files that holds a number up to `max`.
 pub(super) fn sensor(card: &BusCard, names: &[&str], max: u64) -> Option<u64> {
     let sensors = entries(card.directory.join("hwmon"));
     let mut files = names.iter().flat_map(|name| sensors.iter().map(move |s| s.join(name)));
@@ -22,7 +22,7 @@ pub(super) fn celsius(card: &BusCard, names: &[&str]) -> Option<f64> {
     sensor(card, names, 200_000).map(|thousandths| thousandths as f64 / 1e3)
 }
 
-/// Every temperature that has a critical limit.
+/// Reads every temperature that has a critical limit.
 pub(super) fn limited_temperatures(card: &BusCard) -> Vec<Sensor> {
     let mut sensors = Vec::new();
     for limit_file in entries(card.directory.join("hwmon")).iter().flat_map(entries) {
@@ -31,7 +31,10 @@ pub(super) fn limited_temperatures(card: &BusCard) -> Vec<Sensor> {
             continue;
         };
         let now = celsius(card, &[&format!("{id}_input")]);
-        if let Some((celsius, limit_celsius)) = now.zip(celsius(card, &[&file_name])) {
+        let limit = celsius(card, &[&file_name]);
+        if let Some(celsius) = now
+            && let Some(limit_celsius) = limit
+        {
             let name = match read(limit_file.with_file_name(format!("{id}_label"))) {
                 Some(label) if label == "mem" || label == "vram" => Sensor::MEMORY.to_owned(),
                 label => label.unwrap_or(id.to_owned()),

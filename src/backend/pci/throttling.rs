@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::bus::BusCard;
 use crate::host::sysroot::{entries, number};
 
-/// Which kinds of limit are active.
+/// The kinds of limit that are active.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Limits {
     power: bool,
@@ -37,7 +37,8 @@ impl ThrottleMeter {
         }
     }
 
-    /// The offsets are those of the `gpu_metrics_v*` structs in amdgpu's `kgd_pp_interface.h`.
+    /// Parses `gpu_metrics`, whose third and fourth bytes are its version. The offsets are those of
+    /// the `gpu_metrics_v*` structs in amdgpu's `kgd_pp_interface.h`.
     fn amd_limits(&mut self, table: &[u8]) -> Option<Limits> {
         match (table.get(2)?, table.get(3)?) {
             (1, 3) => Some(from_common_bits(integer(table, 112, 8)?)),
@@ -51,26 +52,32 @@ impl ThrottleMeter {
 
     fn rising_residencies(&mut self, table: &[u8], start: usize) -> Option<Limits> {
         let mut now = [0; 5];
-        for (nth, residency) in now.iter_mut().enumerate() {
-            *residency = integer(table, start + 4 * nth, 4)?;
+        for (index, residency) in now.iter_mut().enumerate() {
+            *residency = integer(table, start + 4 * index, 4)?;
         }
         let before = self.residencies.replace(now)?;
         // The counters have the order of the bits.
-        let bits = (0..5).filter(|nth| now[*nth] > before[*nth]).map(|nth| 1 << nth).sum();
+        let mut bits = 0;
+        for index in 0..now.len() {
+            if now[index] > before[index] {
+                bits |= 1 << index;
+            }
+        }
         Some(from_instinct_bits(bits))
     }
 }
 
-/// The driver fills the fields that a card lacks with ones.
+/// Reads a little-endian field. Returns `None` if it is all ones, which marks a field that the card
+/// lacks.
 fn integer(table: &[u8], at: usize, length: usize) -> Option<u64> {
     let field = table.get(at..at + length)?;
     let mut bytes = [0; 8];
     bytes[..length].copy_from_slice(field);
-    field.iter().any(|byte| *byte != 0xFF).then_some(u64::from_le_bytes(bytes))
+    if field.iter().all(|byte| *byte == 0xFF) { None } else { Some(u64::from_le_bytes(bytes)) }
 }
 
-/// These are the `SMU_THROTTLER_` bits: power and current below 32, then temperatures, and from 44
-/// to 47 VRHOT and PROCHOT.
+/// Decodes the `SMU_THROTTLER_` bits: power and current below 32, then temperatures, and from 44 to
+/// 47 VRHOT and PROCHOT.
 fn from_common_bits(bits: u64) -> Limits {
     Limits {
         power: bits & 0xFFFF_FFFF != 0,
@@ -79,12 +86,14 @@ fn from_common_bits(bits: u64) -> Limits {
     }
 }
 
-/// The MI300's bits are PROCHOT, power, and the heat of the socket, the regulators and the memory.
+/// Decodes the MI300's bits, which are PROCHOT, power, and the heat of the socket, the regulators
+/// and the memory.
 fn from_instinct_bits(bits: u64) -> Limits {
     Limits { hardware: bits & 1 != 0, power: bits & 2 != 0, thermal: bits & 0b11100 != 0 }
 }
 
-/// Each reason is a file of its own: `reason_thermal` on xe, `throttle_reason_thermal` on i915.
+/// Reads an Intel card's limits. Each reason is a file of its own: `reason_thermal` on xe,
+/// `throttle_reason_thermal` on i915.
 fn intel_limits(card: &BusCard) -> Option<Limits> {
     let mut directories: Vec<PathBuf> = vec![card.directory.join("tile0/gt0/freq0/throttle")];
     directories.extend(entries(card.directory.join("drm")).iter().map(|node| node.join("gt/gt0")));

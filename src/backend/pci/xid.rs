@@ -19,15 +19,16 @@ const RECOVERY_CHANGED: u32 = 154;
 /// The reports since the driver was loaded.
 #[derive(Default)]
 pub(super) struct KernelLog {
-    /// The key is the card's PCI address.
+    /// Each card's reports, by its PCI address.
     cards: BTreeMap<String, Vec<Xid>>,
     switches: Vec<Xid>,
-    /// When the machine started, in seconds since 1970.
+    /// The time at which the machine started, in seconds since 1970.
     boot_time: Option<u64>,
 }
 
 impl KernelLog {
-    /// It is `None` where the log cannot be read, as for most users and containers.
+    /// Reads the log. Returns `None` where the log cannot be read, as for most users and
+    /// containers.
     pub fn read() -> Option<Self> {
         let mut options = std::fs::File::options();
         // Without this, a read at the end waits for the next message.
@@ -48,9 +49,9 @@ impl KernelLog {
         Some(log)
     }
 
-    /// A record reads `priority,number,microseconds,flags;text`.
-    fn add(&mut self, record: &str) {
-        let (header, text) = record.split_once(';').unwrap_or(("", record));
+    /// Takes in one line of the log, which reads `priority,number,microseconds,flags;text`.
+    fn add(&mut self, raw_line: &str) {
+        let (header, text) = raw_line.split_once(';').unwrap_or(("", raw_line));
         if text.contains("NVRM: loading NVIDIA") {
             self.cards.clear();
             self.switches.clear();
@@ -58,29 +59,32 @@ impl KernelLog {
             // Further lines of one report, such as "Severity 1", have its code too.
             let cause = if rest.contains(", Fatal") { Xid::HARDWARE } else { Xid::OTHER };
             let line = self.line(header, text);
-            count(&mut self.switches, code, cause, line);
+            record(&mut self.switches, code, cause, line);
         } else if let Some((address, code, rest)) = parse(text, "NVRM: Xid (") {
             let line = self.line(header, text);
             let xids = self.cards.entry(address).or_default();
             if code == RECOVERY_CHANGED && rest.contains("to 0x0 ") {
-                xids.iter_mut().for_each(|xid| xid.recovered = true);
+                for xid in xids {
+                    xid.recovered = true;
+                }
             } else {
-                count(xids, code, cause(code, rest), line);
+                record(xids, code, cause(code, rest), line);
             }
         }
     }
 
     fn line(&self, header: &str, text: &str) -> LogLine {
         let microseconds = header.split(',').nth(2).and_then(|field| field.parse::<u64>().ok());
-        let seconds = self.boot_time.zip(microseconds).map(|(boot, since)| {
+        let mut time = None;
+        if let Some(boot_time) = self.boot_time
+            && let Some(microseconds) = microseconds
+        {
             // The formatter refuses years after 9999.
-            boot.saturating_add(since / 1_000_000).min(253_402_300_799)
-        });
-        let time = seconds.map(|seconds| UNIX_EPOCH + Duration::from_secs(seconds));
-        LogLine {
-            time: time.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
-            text: text.chars().take(400).collect(),
+            let seconds = boot_time.saturating_add(microseconds / 1_000_000).min(253_402_300_799);
+            let moment = UNIX_EPOCH + Duration::from_secs(seconds);
+            time = Some(humantime::format_rfc3339_seconds(moment).to_string());
         }
+        LogLine { time, text: text.chars().take(400).collect() }
     }
 
     pub fn xids_of(&self, card: &str) -> Vec<Xid> {
@@ -93,20 +97,23 @@ impl KernelLog {
         self.switches.clone()
     }
 
-    /// The addresses of the cards that the log tells of.
+    /// Returns the addresses of the cards that the log mentions.
     pub fn cards(&self) -> impl Iterator<Item = &String> {
         self.cards.keys()
     }
 }
 
-fn count(xids: &mut Vec<Xid>, code: u32, cause: &str, line: LogLine) {
+/// Adds a line to the entry that has its code and cause and has not recovered, or starts a new entry.
+fn record(xids: &mut Vec<Xid>, code: u32, cause: &str, line: LogLine) {
     let same = xids.iter_mut().find(|xid| xid.code == code && xid.cause == cause && !xid.recovered);
     let Some(xid) = same else {
         let cause = cause.to_owned();
-        return xids.push(Xid { code, count: 1, cause, recovered: false, lines: vec![line] });
+        xids.push(Xid { code, count: 1, cause, recovered: false, lines: vec![line] });
+        return;
     };
     xid.count += 1;
     if xid.lines.len() == MAX_LINES_FOR_A_CODE {
+        // The first line and the latest ones are kept.
         xid.lines.remove(1);
     }
     xid.lines.push(line);
@@ -121,7 +128,8 @@ fn parse<'a>(text: &'a str, start: &str) -> Option<(String, u32, &'a str)> {
     Some((normalise_pci(&format!("{address}.0"))?, code, rest))
 }
 
-/// This follows the immediate action in NVIDIA's Xid catalogue.
+/// Returns the kind of cause that an Xid has. It follows the immediate action in NVIDIA's Xid
+/// catalogue.
 fn cause(code: u32, text: &str) -> &'static str {
     match code {
         // These say to reset the card, restart the machine, or inspect the hardware.

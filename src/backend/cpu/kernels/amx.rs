@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::arch::x86_64::{__cpuid_count, _xgetbv};
 use std::sync::LazyLock;
 
-use super::product::{COLUMNS, Packed, ProductKernel, ROW_WORDS, ROWS, Sums};
+use super::product::{COLUMNS, Packed, ProductKernel, ProductSums, ROW_WORDS, ROWS};
 use crate::device::number::Number;
 
 /// The bits of CPUID's leaf 7, in EDX.
@@ -18,13 +18,13 @@ const TILE_DATA: u64 = 18;
 
 const TILE_ROWS: usize = 16;
 
-/// CPUID is slow in a virtual machine, so it is asked once.
+/// The CPU's feature bits, or 0 if the system does not save the tiles. CPUID is slow in a virtual
+/// machine, so it is asked once.
 static FEATURES: LazyLock<u32> = LazyLock::new(|| {
-    // Every CPU with AVX has XGETBV, and its system has turned that on.
     if !is_x86_feature_detected!("avx") || __cpuid_count(0, 0).eax < 7 {
         return 0;
     }
-    // SAFETY: see above.
+    // SAFETY: every CPU with AVX has XGETBV, and its system has turned that on.
     let saved = unsafe { _xgetbv(0) };
     let wanted = 1 << TILE_CONFIGURATION | 1 << TILE_DATA;
     if saved & wanted == wanted { __cpuid_count(7, 0).edx } else { 0 }
@@ -34,7 +34,8 @@ fn has(feature: u32) -> bool {
     *FEATURES & HAS_TILES != 0 && *FEATURES & feature != 0
 }
 
-/// Linux gives the tiles only to a process that asks, since they enlarge every signal's frame.
+/// Asks for the tiles. Linux gives them only to a process that asks, since they enlarge every
+/// signal's frame.
 #[cfg(target_os = "linux")]
 fn is_permitted() -> bool {
     const REQUEST_PERMISSION: u64 = 0x1023;
@@ -47,7 +48,7 @@ fn is_permitted() -> bool {
     true
 }
 
-/// What `ldtilecfg` reads.
+/// The layout of the tiles, as `ldtilecfg` reads it.
 #[repr(C, align(64))]
 struct Configuration {
     palette: u8,
@@ -66,7 +67,7 @@ static FULL_TILES: Configuration = Configuration {
 
 macro_rules! amx_kernel {
     ($name:literal, $number:expr, $feature:expr, $instruction:literal) => {{
-        unsafe fn entry(left: &Packed<ROWS>, right: &Packed<COLUMNS>, steps: u32, sums: &mut Sums) {
+        unsafe fn entry(left: &Packed<ROWS>, right: &Packed<COLUMNS>, steps: u32, sums: &mut ProductSums) {
             for top in (0..ROWS).step_by(2 * TILE_ROWS) {
                 // SAFETY: `Factors::multiply` vouches for AMX. Two tiles of A from this row on,
                 // two of B and four of the sums lie inside their matrices.

@@ -72,7 +72,8 @@ impl Element for Square {
     }
 }
 
-/// `V` must be a register of exactly `LANES` elements, valid for any bits.
+/// Steps `CHAINS` registers, and sums each lane's results into `output`. `V` must be a register of
+/// exactly `LANES` elements, valid for any bits.
 #[inline(always)]
 pub(super) unsafe fn chains<E: Element, V: Copy, const LANES: usize, const CHAINS: usize>(
     first_lane: usize,
@@ -111,7 +112,8 @@ pub(super) unsafe fn chains<E: Element, V: Copy, const LANES: usize, const CHAIN
     }
 }
 
-/// An [`ArithmeticKernel`] of `$chains` registers, stepped by `$step(x, multiplier, addend)`.
+/// Builds an [`ArithmeticKernel`] of `$chains` registers, stepped by `$step(x, multiplier,
+/// addend)`.
 macro_rules! arithmetic_kernel {
     ($($features:literal,)? $element:ty, $register:ty, $chains:literal, $step:expr) => {{
         use super::arithmetic::{ArithmeticKernel, Element, chains};

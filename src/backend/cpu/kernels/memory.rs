@@ -1,4 +1,4 @@
-//! Read, write, copy and triad.
+//! The kernels that stream through memory: read, write, copy and triad.
 //!
 //! A core reaches memory's limit only with enough misses in flight, and what gets it there differs:
 //! several distant streams, each with its own hardware prefetcher; long bursts, which make a stride
@@ -27,12 +27,12 @@ pub(super) trait Vector: Copy {
     unsafe fn splat(word: u32) -> Self;
     unsafe fn load(from: *const u32) -> Self;
     unsafe fn store(self, to: *mut u32);
-    /// A store that bypasses the caches, and so need not read the line first.
+    /// Stores past the caches, and so need not read the line first.
     unsafe fn stream(self, to: *mut u32);
     unsafe fn add(self, other: Self) -> Self;
-    /// `x ^ (x >> 15)`.
+    /// Returns `x ^ (x >> 15)` for each word `x`.
     unsafe fn scramble(self) -> Self;
-    /// `self + scale * other`, as `f32`.
+    /// Returns `self + scale * other`, computed as `f32`.
     unsafe fn add_scaled(self, other: Self, scale: Self) -> Self;
     /// Takes any address, and asks for its line in L1 or L2. Level 0 is L1 for a single use.
     unsafe fn prefetch<const LEVEL: u8>(at: *const u32);
@@ -40,7 +40,7 @@ pub(super) trait Vector: Copy {
     unsafe fn fence();
 }
 
-/// What one call walks, `passes` times. Buffers that the kernel does not use are empty.
+/// The buffers that one call walks, `passes` times. Buffers that the kernel does not use are empty.
 pub(crate) struct Span<'a> {
     pub first: &'a [u32],
     pub second: &'a [u32],
@@ -62,7 +62,7 @@ pub(crate) struct MemoryKernel {
 }
 
 impl MemoryKernel {
-    /// One stream through the caches: the shape for data that is in them.
+    /// Returns whether this is one stream through the caches, which suits data that is in them.
     pub fn is_plain(&self) -> bool {
         self.streams == 1 && !self.non_temporal
     }
@@ -106,7 +106,7 @@ struct Cursor<V> {
 }
 
 #[repr(align(64))]
-struct Line([u32; LINE_WORDS]);
+struct CacheLine([u32; LINE_WORDS]);
 
 impl<V: Vector> Cursor<V> {
     #[inline(always)]
@@ -138,8 +138,8 @@ impl<V: Vector> Cursor<V> {
     unsafe fn line<const OP: u8, const NT: bool>(self, sum: &mut V) {
         // SAFETY: the caller keeps the line inside each buffer that `OP` uses.
         unsafe {
-            for nth in 0..LINE_WORDS / V::WORDS {
-                let at = self.moved(nth * V::WORDS);
+            for index in 0..LINE_WORDS / V::WORDS {
+                let at = self.moved(index * V::WORDS);
                 let value = match OP {
                     WRITE => at.ramp.scramble(),
                     TRIAD => V::load(at.first).add_scaled(V::load(at.second), at.scale),
@@ -155,8 +155,9 @@ impl<V: Vector> Cursor<V> {
     }
 }
 
-/// The words in each stream: whole bursts, and as many as fit, since a hardware prefetcher takes
-/// a while to get up to speed. Several end just short of a page, to fall into different cache sets.
+/// Returns the number of words in each stream: whole bursts, and as many as fit, since a hardware
+/// prefetcher takes a while to get up to speed. If there are several streams, each ends just short
+/// of a page, to fall into different cache sets.
 fn stream_words(words: usize, streams: usize, burst: usize) -> usize {
     let burst_words = burst * LINE_WORDS;
     if streams == 1 {
@@ -165,7 +166,8 @@ fn stream_words(words: usize, streams: usize, burst: usize) -> usize {
     (words / streams / PAGE_WORDS * PAGE_WORDS).saturating_sub(burst_words.max(4 * LINE_WORDS))
 }
 
-/// Needs what [`MemoryKernel::run`] checks.
+/// Runs one shape of kernel. The buffers must pass the checks in [`MemoryKernel::run`], and the
+/// instruction set must be present.
 #[inline(always)]
 pub(super) unsafe fn walk<
     V: Vector,
@@ -182,10 +184,11 @@ pub(super) unsafe fn walk<
     const SUMS: usize = 8;
     let words = span.first.len().max(span.output.len());
     let gap = stream_words(words, STREAMS, BURST);
-    let mut line = Line(std::array::from_fn(|lane| {
+    let mut line = CacheLine(std::array::from_fn(|lane| {
         span.seed.wrapping_add(lane as u32).wrapping_mul(WRITE_MULTIPLIER)
     }));
-    // SAFETY: every line handled lies below `words`.
+    // SAFETY: the caller vouches for the instruction set and the buffers, and every line that is
+    // handled lies below `words`.
     unsafe {
         let start = Cursor {
             first: span.first.as_ptr(),
@@ -202,19 +205,19 @@ pub(super) unsafe fn walk<
             let mut sums = [V::splat(0); SUMS];
             for _ in 0..gap / (BURST * LINE_WORDS) {
                 for stream in 0..STREAMS {
-                    for nth in 0..BURST {
-                        let here = at.moved(stream * gap + nth * LINE_WORDS);
+                    for index in 0..BURST {
+                        let here = at.moved(stream * gap + index * LINE_WORDS);
                         if AHEAD > 0 {
                             here.moved(AHEAD * LINE_WORDS).prefetch::<OP, LEVEL>();
                         }
-                        here.line::<OP, NT>(&mut sums[(stream * BURST + nth) % SUMS]);
+                        here.line::<OP, NT>(&mut sums[(stream * BURST + index) % SUMS]);
                     }
                 }
                 at = at.moved(BURST * LINE_WORDS);
             }
             at = at.moved((STREAMS - 1) * gap);
-            for nth in 0..(words - STREAMS * gap) / LINE_WORDS {
-                at.moved(nth * LINE_WORDS).line::<OP, NT>(&mut sums[0]);
+            for index in 0..(words - STREAMS * gap) / LINE_WORDS {
+                at.moved(index * LINE_WORDS).line::<OP, NT>(&mut sums[0]);
             }
             if NT {
                 V::fence();
@@ -230,7 +233,7 @@ pub(super) unsafe fn walk<
     line.0[..V::WORDS].iter().fold(0, |sum, word| sum.wrapping_add(*word))
 }
 
-/// Every shape of every memory kernel for one vector type, the likeliest winners first.
+/// Lists every shape of every memory kernel for one vector type, the likeliest winners first.
 macro_rules! memory_kernels {
     ($vector:ty $(, $features:literal)?) => {{
         use $crate::device::kernel::MemoryOp;
@@ -241,7 +244,7 @@ macro_rules! memory_kernels {
             const OP: u8, const STREAMS: usize, const BURST: usize, const NT: bool, const AHEAD: usize,
             const LEVEL: u8,
         >(span: Span<'_>) -> u32 {
-            // SAFETY: `MemoryKernel::run` is the only caller.
+            // SAFETY: `MemoryKernel::run` is the only caller, and has checked the buffers.
             unsafe { walk::<$vector, OP, STREAMS, BURST, NT, AHEAD, LEVEL>(span) }
         }
 
@@ -259,7 +262,8 @@ macro_rules! memory_kernels {
             }
         }
 
-        // Streams, lines in a burst, non-temporal stores, lines to prefetch ahead, and into which cache.
+        // After the operation come the streams, the lines in a burst, whether stores are
+        // non-temporal, the lines to prefetch ahead, and the cache to prefetch into.
         &[
             shape::<READ, 2, 8, false, 0, 2>(),
             shape::<READ, 4, 1, false, 0, 2>(),

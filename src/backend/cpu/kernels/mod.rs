@@ -43,22 +43,22 @@ static SETS: [InstructionSet; 0] = [];
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 static PRODUCTS: &[ProductKernel] = &[];
 
-/// This CPU's matrix and dot-product kernels for a number type, the likeliest winner first.
+/// Returns this CPU's matrix and dot-product kernels for a number type, the likeliest winner first.
 pub(super) fn products(number: Number) -> Vec<&'static ProductKernel> {
     PRODUCTS.iter().filter(|kernel| kernel.number == number && (kernel.is_present)()).collect()
 }
 
-/// This CPU's vector instruction sets, widest first.
+/// Returns this CPU's vector instruction sets, widest first.
 pub(super) fn vector_sets() -> Vec<&'static InstructionSet> {
     SETS.iter().filter(|set| (set.is_present)()).collect()
 }
 
-/// The vector sets and the portable fallback.
+/// Returns the vector sets and the portable fallback.
 pub(super) fn available() -> Vec<&'static InstructionSet> {
     vector_sets().into_iter().chain([&portable::SET]).collect()
 }
 
-/// The sets worth measuring: the fallback only where there is nothing else.
+/// Returns the sets that are worth measuring. The fallback is among them only if there is no other.
 pub(super) fn fastest() -> Vec<&'static InstructionSet> {
     let mut sets = available();
     sets.truncate((sets.len() - 1).max(1));

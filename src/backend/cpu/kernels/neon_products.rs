@@ -6,7 +6,7 @@ use std::arch::{asm, is_aarch64_feature_detected};
 use super::product::ProductKernel;
 use crate::device::number::Number;
 
-/// A function of one instruction, which adds to its first register.
+/// Defines a function of one instruction, which adds to its first register.
 macro_rules! instruction {
     ($name:ident, $feature:literal, $text:literal) => {
         #[inline]

@@ -38,19 +38,19 @@ impl Vector for [u32; 4] {
 
     #[inline(always)]
     unsafe fn load(from: *const u32) -> Self {
-        // SAFETY: the trait's condition on pointers.
+        // SAFETY: the caller passes a pointer that is valid and aligned for four words.
         unsafe { from.cast::<Self>().read() }
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut u32) {
-        // SAFETY: the trait's condition on pointers.
+        // SAFETY: the caller passes a pointer that is valid and aligned for four words.
         unsafe { to.cast::<Self>().write(self) }
     }
 
     #[inline(always)]
     unsafe fn stream(self, to: *mut u32) {
-        // SAFETY: the trait's condition on pointers.
+        // SAFETY: the caller passes a pointer that is valid and aligned for four words.
         unsafe { self.store(to) }
     }
 

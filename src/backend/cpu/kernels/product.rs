@@ -8,7 +8,7 @@ use crate::device::number::Number;
 pub(crate) const ROWS: usize = 96;
 pub(crate) const COLUMNS: usize = 32;
 
-/// A row of either is one cache line, which is what an AMX tile takes.
+/// A row of either matrix is one cache line, which is what an AMX tile takes.
 pub(crate) const ROW_WORDS: usize = 16;
 
 /// Flipping these bits adds 128 to each signed byte of a word, and makes it unsigned.
@@ -35,7 +35,7 @@ impl<const HEIGHT: usize> Packed<HEIGHT> {
     }
 }
 
-pub(super) type Sums = [u32; ROWS * COLUMNS];
+pub(super) type ProductSums = [u32; ROWS * COLUMNS];
 
 pub(crate) struct ProductKernel {
     pub name: &'static str,
@@ -47,7 +47,7 @@ pub(crate) struct ProductKernel {
     pub(super) slice_words: [usize; 2],
     /// Whether it takes A's bytes as unsigned, as most of x86's instructions do.
     pub(super) is_left_unsigned: bool,
-    pub(super) entry: unsafe fn(&Packed<ROWS>, &Packed<COLUMNS>, u32, &mut Sums),
+    pub(super) entry: unsafe fn(&Packed<ROWS>, &Packed<COLUMNS>, u32, &mut ProductSums),
 }
 
 /// Both matrices, ready for a kernel that may run here.
@@ -55,12 +55,13 @@ pub(crate) struct Factors {
     kernel: &'static ProductKernel,
     left: Packed<ROWS>,
     right: Packed<COLUMNS>,
-    /// What making A unsigned adds to each column of one product.
+    /// The amount that making A unsigned adds to each column of one product.
     excess: [i32; COLUMNS],
 }
 
 impl ProductKernel {
-    /// It is `None` if a matrix is too short, or the system does not permit this kernel.
+    /// Lays out both matrices for this kernel. Returns `None` if a matrix is too short, or the
+    /// system does not permit this kernel.
     pub fn pack(&'static self, left: &[u32], right: &[u32]) -> Option<Factors> {
         let left = left.get(..ROWS * ROW_WORDS)?;
         let right = right.get(..COLUMNS * ROW_WORDS)?;
@@ -73,7 +74,10 @@ impl ProductKernel {
                 *excess = bytes.map(|byte| 128 * i32::from(byte as i8)).sum();
             }
         }
-        (self.is_permitted)().then(|| Factors {
+        if !(self.is_permitted)() {
+            return None;
+        }
+        Some(Factors {
             kernel: self,
             left: Packed::new(left, self.slice_words[0], flipped_bits),
             right: Packed::new(right, self.slice_words[1], 0),
@@ -85,7 +89,7 @@ impl ProductKernel {
 impl Factors {
     /// Adds up the product `steps` times. Panics unless `output` holds exactly one product.
     pub fn multiply(&self, steps: u32, output: &mut [u32]) {
-        let sums: &mut Sums = output.try_into().expect("room for one product");
+        let sums: &mut ProductSums = output.try_into().expect("room for one product");
         // SAFETY: only present kernels are handed out, and `pack` has the system's permission.
         unsafe { (self.kernel.entry)(&self.left, &self.right, steps, sums) };
         if !self.kernel.is_left_unsigned {
@@ -101,7 +105,7 @@ impl Factors {
 
 /// An instruction that adds to a tile of sums in one vector register. Every method needs the
 /// instruction set to be present, and pointers to be valid for a slice of each of the tile's rows.
-pub(super) trait Instruction {
+pub(super) trait TileInstruction {
     type Register: Copy;
     /// The rows and columns of the tile, which lies in the register row by row.
     const TILE: (usize, usize);
@@ -116,11 +120,11 @@ pub(super) trait Instruction {
 
 /// Keeps `DOWN` x `ACROSS` tiles in registers, which must be enough to hide the instruction's latency.
 #[inline(always)]
-pub(super) unsafe fn by_blocks<I: Instruction, const DOWN: usize, const ACROSS: usize>(
+pub(super) unsafe fn by_blocks<I: TileInstruction, const DOWN: usize, const ACROSS: usize>(
     left: &Packed<ROWS>,
     right: &Packed<COLUMNS>,
     steps: u32,
-    output: &mut Sums,
+    output: &mut ProductSums,
 ) {
     const {
         assert!(
@@ -136,14 +140,14 @@ pub(super) unsafe fn by_blocks<I: Instruction, const DOWN: usize, const ACROSS: 
                 let rows = left.as_ptr().add(top * I::SLICE_WORDS);
                 block::<I, DOWN, ACROSS>(rows, right.as_ptr().add(start * I::SLICE_WORDS), steps)
             };
-            for (nth, tile) in sums.as_flattened().iter().enumerate() {
+            for (index, tile) in sums.as_flattened().iter().enumerate() {
                 // SAFETY: a register is this many plain words.
                 let words = unsafe {
                     std::slice::from_raw_parts((&raw const *tile).cast::<u32>(), height * width)
                 };
                 for (line, words) in words.chunks(width).enumerate() {
-                    let row = top + nth / ACROSS * height + line;
-                    let column = start + nth % ACROSS * width;
+                    let row = top + index / ACROSS * height + line;
+                    let column = start + index % ACROSS * width;
                     output[row * COLUMNS + column..][..width].copy_from_slice(words);
                 }
             }
@@ -151,9 +155,10 @@ pub(super) unsafe fn by_blocks<I: Instruction, const DOWN: usize, const ACROSS: 
     }
 }
 
-/// The pointers are to the first slices of the block's first row and first column.
+/// Returns one block of sums. The pointers are to the first slices of the block's first row and
+/// first column.
 #[inline(always)]
-unsafe fn block<I: Instruction, const DOWN: usize, const ACROSS: usize>(
+unsafe fn block<I: TileInstruction, const DOWN: usize, const ACROSS: usize>(
     rows: *const u32,
     columns: *const u32,
     steps: u32,
@@ -168,12 +173,13 @@ unsafe fn block<I: Instruction, const DOWN: usize, const ACROSS: usize>(
             let columns = black_box(columns);
             for slice in 0..ROW_WORDS / I::SLICE_WORDS {
                 let mut b = [std::mem::zeroed(); ACROSS];
-                for (nth, b) in b.iter_mut().enumerate() {
-                    let from = columns.add((slice * COLUMNS + nth * width) * I::SLICE_WORDS);
+                for (index, b) in b.iter_mut().enumerate() {
+                    let from = columns.add((slice * COLUMNS + index * width) * I::SLICE_WORDS);
                     *b = from.cast::<I::Register>().read_unaligned();
                 }
-                for (nth, sums) in sums.iter_mut().enumerate() {
-                    let a = I::load_left(rows.add((slice * ROWS + nth * height) * I::SLICE_WORDS));
+                for (index, sums) in sums.iter_mut().enumerate() {
+                    let a =
+                        I::load_left(rows.add((slice * ROWS + index * height) * I::SLICE_WORDS));
                     for across in 0..ACROSS {
                         sums[across] = I::multiply(sums[across], a, b[across]);
                     }
@@ -184,7 +190,7 @@ unsafe fn block<I: Instruction, const DOWN: usize, const ACROSS: usize>(
     }
 }
 
-/// A kernel from one instruction: its register, tile, words in a slice, and block of tiles.
+/// Builds a kernel from one instruction: its register, tile, words in a slice, and block of tiles.
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_macros))]
 macro_rules! product_kernel {
     (
@@ -195,30 +201,36 @@ macro_rules! product_kernel {
         load_left: |$from:ident| $load:expr,
         multiply: |$sums:ident, $a:ident, $b:ident| $multiply:expr $(,)?
     ) => {{
-        use super::product::{COLUMNS, Instruction, Packed, ROWS, Sums, by_blocks};
+        use super::product::{COLUMNS, Packed, ProductSums, ROWS, TileInstruction, by_blocks};
 
         struct This;
 
-        // SAFETY: each method is a few intrinsics or one instruction, under the trait's conditions.
-        impl Instruction for This {
+        impl TileInstruction for This {
             type Register = $register;
             const TILE: (usize, usize) = $tile;
             const SLICE_WORDS: usize = $slice_words;
 
             #[inline(always)]
             unsafe fn load_left($from: *const u32) -> $register {
+                // SAFETY: the caller vouches for the instruction set and the pointer.
                 unsafe { $load }
             }
 
             #[inline(always)]
             unsafe fn multiply($sums: $register, $a: $register, $b: $register) -> $register {
+                // SAFETY: the caller vouches for the instruction set.
                 unsafe { $multiply }
             }
         }
 
         #[target_feature(enable = $features)]
-        unsafe fn entry(left: &Packed<ROWS>, right: &Packed<COLUMNS>, steps: u32, sums: &mut Sums) {
-            // SAFETY: `Factors::multiply` is the only caller.
+        unsafe fn entry(
+            left: &Packed<ROWS>,
+            right: &Packed<COLUMNS>,
+            steps: u32,
+            sums: &mut ProductSums,
+        ) {
+            // SAFETY: `Factors::multiply` is the only caller, and vouches for the instruction set.
             unsafe { by_blocks::<This, $down, $across>(left, right, steps, sums) }
         }
 

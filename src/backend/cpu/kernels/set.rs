@@ -15,6 +15,6 @@ pub(crate) struct InstructionSet {
 
 impl InstructionSet {
     pub fn arithmetic_for(&self, kernel: Kernel) -> Option<&'static ArithmeticKernel> {
-        self.arithmetic.iter().find(|own| own.kernel == kernel)
+        self.arithmetic.iter().find(|candidate| candidate.kernel == kernel)
     }
 }

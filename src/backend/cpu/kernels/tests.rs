@@ -8,13 +8,31 @@ use crate::device::pattern::{TRIAD_SCALE, written_word};
 
 const POISON: u32 = 0xDEAD_BEEF;
 
-/// `words` words that start on a cache line, and one line more.
+/// Returns `words` words that start on a cache line, and one line more.
 fn aligned(storage: &mut Vec<u32>, words: usize, word: impl Fn(u32) -> u32) -> &mut [u32] {
     storage.resize(words + 32, 0);
     let start = storage.as_ptr().align_offset(64);
     let slice = &mut storage[start..start + words + 16];
-    (0..).zip(slice.iter_mut()).for_each(|(index, slot)| *slot = word(index));
+    for (index, slot) in slice.iter_mut().enumerate() {
+        *slot = word(index as u32);
+    }
     slice
+}
+
+fn float_bits(index: u32, seed: u32) -> u32 {
+    (written_word(index, seed) as f32).to_bits()
+}
+
+fn expected_word(op: MemoryOp, index: usize, first: &[u32], second: &[u32]) -> u32 {
+    match op {
+        MemoryOp::Read => POISON,
+        MemoryOp::Write => written_word(index as u32, 77),
+        MemoryOp::Copy => first[index],
+        MemoryOp::Triad => {
+            let scaled = TRIAD_SCALE * f32::from_bits(second[index]);
+            (f32::from_bits(first[index]) + scaled).to_bits()
+        }
+    }
 }
 
 #[test]
@@ -22,23 +40,19 @@ fn memory_kernels_handle_every_word_and_no_more() {
     // One line; an unrolled run with a tail; a page for each stream, to the word and one line short;
     // several pages for each, with a tail.
     for words in [16, 16 * 11, 16 << 10, (16 << 10) - 16, (80 << 10) + 16 * 11] {
-        let float = |seed| move |index| (written_word(index, seed) as f32).to_bits();
-        let (mut a, mut b, mut c) = (Vec::new(), Vec::new(), Vec::new());
-        let first = &aligned(&mut a, words, float(1))[..words];
-        let second = &aligned(&mut b, words, float(2))[..words];
+        let mut first_storage = Vec::new();
+        let mut second_storage = Vec::new();
+        let mut output_storage = Vec::new();
+        let first = &aligned(&mut first_storage, words, |index| float_bits(index, 1))[..words];
+        let second = &aligned(&mut second_storage, words, |index| float_bits(index, 2))[..words];
         for (set, kernel) in available().iter().flat_map(|s| s.memory.iter().map(|k| (s.name, k))) {
             let what = format!("{set} {:?} {}, {words} words", kernel.op, kernel.describe());
-            let (output, guard) = aligned(&mut c, words, |_| POISON).split_at_mut(words);
+            let (output, guard) =
+                aligned(&mut output_storage, words, |_| POISON).split_at_mut(words);
             let sum = kernel.run(Span { first, second, output, seed: 77, passes: 2 });
-            let expected = |index: usize| match kernel.op {
-                MemoryOp::Read => POISON,
-                MemoryOp::Write => written_word(index as u32, 77),
-                MemoryOp::Copy => first[index],
-                MemoryOp::Triad => (f32::from_bits(first[index])
-                    + TRIAD_SCALE * f32::from_bits(second[index]))
-                .to_bits(),
-            };
-            assert_eq!((0..words).find(|index| output[*index] != expected(*index)), None, "{what}");
+            let first_wrong = (0..words)
+                .find(|index| output[*index] != expected_word(kernel.op, *index, first, second));
+            assert_eq!(first_wrong, None, "{what}");
             assert_eq!(guard, [POISON; 16], "{what}");
             if kernel.op == MemoryOp::Read {
                 assert_eq!(sum, first.iter().copied().fold(0, u32::wrapping_add), "{what}");
@@ -51,18 +65,18 @@ fn memory_kernels_handle_every_word_and_no_more() {
 fn arithmetic_kernels_give_the_defined_answers() {
     for set in available() {
         for kernel in set.arithmetic {
-            let (mut output, chains) = (vec![POISON; kernel.lanes], kernel.chains);
-            let (steps, answers): (u32, Vec<u32>) = if let Kernel::Arithmetic(number) =
-                kernel.kernel
-            {
-                let steps = number.max_steps();
-                (
-                    steps,
-                    (0..64).map(|lane| arithmetic_answer(number, lane, chains, steps)).collect(),
-                )
+            let mut output = vec![POISON; kernel.lanes];
+            let chains = kernel.chains;
+            let steps: u32;
+            let answers: Vec<u32>;
+            if let Kernel::Arithmetic(number) = kernel.kernel {
+                steps = number.max_steps();
+                answers =
+                    (0..64).map(|lane| arithmetic_answer(number, lane, chains, steps)).collect();
             } else {
-                (50_000, squares_answers(chains, 50_000, set.name != "portable"))
-            };
+                steps = 50_000;
+                answers = squares_answers(chains, steps, set.name != "portable");
+            }
             kernel.run(60, steps, 2, &mut output);
             let expected = Vec::from_iter(answers.into_iter().cycle().skip(60).take(kernel.lanes));
             assert_eq!(output, expected, "{} {:?}", set.name, kernel.kernel);
@@ -70,21 +84,21 @@ fn arithmetic_kernels_give_the_defined_answers() {
     }
 }
 
+fn small_integers(count: usize, seed: u32) -> Vec<i32> {
+    (0..count as u32).map(|index| (written_word(index, seed) >> 8) as i32 % 15 - 7).collect()
+}
+
+fn encode(number: Number, elements: &[i32]) -> Vec<u32> {
+    let bytes: Vec<u8> = elements.iter().flat_map(|n| number.encode((*n).into())).collect();
+    bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+}
+
 #[test]
 fn product_kernels_give_the_exact_sums() {
     for number in [Number::Bf16, Number::I8] {
         let depth = 4 * ROW_WORDS / number.bytes() as usize;
-        let elements = |rows: usize, seed: u32| -> Vec<i32> {
-            (0..(rows * depth) as u32)
-                .map(|n| (written_word(n, seed) >> 8) as i32 % 15 - 7)
-                .collect()
-        };
-        let words = |elements: &[i32]| -> Vec<u32> {
-            let bytes: Vec<u8> = elements.iter().flat_map(|n| number.encode((*n).into())).collect();
-            bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
-        };
-        let left = elements(ROWS, 1);
-        let right = elements(COLUMNS, 1 << 20);
+        let left = small_integers(ROWS * depth, 1);
+        let right = small_integers(COLUMNS * depth, 1 << 20);
         let mut expected = Vec::new();
         for row in left.chunks(depth) {
             for column in right.chunks(depth) {
@@ -94,7 +108,7 @@ fn product_kernels_give_the_exact_sums() {
         }
         let stored_as = if number.is_integer() { Number::I32 } else { Number::F32 };
         for kernel in products(number) {
-            let Some(factors) = kernel.pack(&words(&left), &words(&right)) else {
+            let Some(factors) = kernel.pack(&encode(number, &left), &encode(number, &right)) else {
                 assert!(!(kernel.is_permitted)(), "{}", kernel.name);
                 continue;
             };

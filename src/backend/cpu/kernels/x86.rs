@@ -1,4 +1,4 @@
-//! AVX2 and AVX-512.
+//! The memory and arithmetic kernels for AVX2 and AVX-512.
 
 use std::arch::x86_64::*;
 
@@ -51,48 +51,55 @@ pub(super) static SETS: [InstructionSet; 3] = [
 macro_rules! vector {
     ($register:ty: $splat:ident $store:ident $stream:ident $add:ident $xor:ident
      $shift:ident $fmadd:ident $as_floats:ident $as_words:ident) => {
-        // SAFETY: each method is one or two intrinsics, under the conditions that the trait states.
         impl Vector for $register {
             const WORDS: usize = size_of::<$register>() / 4;
 
             #[inline(always)]
             unsafe fn splat(word: u32) -> Self {
+                // SAFETY: the caller vouches for the instruction set.
                 unsafe { $splat(word as i32) }
             }
 
             #[inline(always)]
             unsafe fn load(from: *const u32) -> Self {
-                // Volatile, or the optimiser shuffles a burst's loads and the prefetchers lose the trail.
+                // The load is volatile, or the optimiser would reorder a burst and confuse the prefetchers.
+                // SAFETY: the caller vouches for the instruction set and the pointer.
                 unsafe { from.cast::<Self>().read_volatile() }
             }
 
             #[inline(always)]
             unsafe fn store(self, to: *mut u32) {
+                // SAFETY: the caller vouches for the instruction set and the pointer.
                 unsafe { $store(to.cast(), self) }
             }
 
             #[inline(always)]
             unsafe fn stream(self, to: *mut u32) {
+                // SAFETY: the caller vouches for the instruction set and the pointer.
                 unsafe { $stream(to.cast(), self) }
             }
 
             #[inline(always)]
             unsafe fn add(self, other: Self) -> Self {
+                // SAFETY: the caller vouches for the instruction set.
                 unsafe { $add(self, other) }
             }
 
             #[inline(always)]
             unsafe fn scramble(self) -> Self {
+                // SAFETY: the caller vouches for the instruction set.
                 unsafe { $xor(self, $shift::<15>(self)) }
             }
 
             #[inline(always)]
             unsafe fn add_scaled(self, other: Self, scale: Self) -> Self {
+                // SAFETY: the caller vouches for the instruction set.
                 unsafe { $as_words($fmadd($as_floats(other), $as_floats(scale), $as_floats(self))) }
             }
 
             #[inline(always)]
             unsafe fn prefetch<const LEVEL: u8>(at: *const u32) {
+                // SAFETY: the instruction set is present, and a prefetch never faults.
                 unsafe {
                     match LEVEL {
                         0 => _mm_prefetch::<_MM_HINT_NTA>(at.cast()),
@@ -104,6 +111,7 @@ macro_rules! vector {
 
             #[inline(always)]
             unsafe fn fence() {
+                // SAFETY: the caller vouches for the instruction set.
                 unsafe { _mm_sfence() }
             }
         }
