@@ -8,7 +8,7 @@ use crate::dispatch::Target;
 use crate::error::{Error, Result, suggestion};
 use crate::statistics::grouped;
 
-/// In the order in which they run.
+/// The families of `bench`, in the order in which they run.
 const CATALOGUE: &[&[Test]] = &[
     families::alloc::TESTS,
     families::bandwidth::TESTS,
@@ -23,7 +23,7 @@ const CATALOGUE: &[&[Test]] = &[
     families::disk::TESTS,
 ];
 
-/// Tables lead with what people look for.
+/// The families that come first in tables, since people look for them.
 const READ_FIRST: &[&[Test]] = &[
     families::bandwidth::TESTS,
     families::cache::TESTS,
@@ -32,17 +32,17 @@ const READ_FIRST: &[&[Test]] = &[
     families::tensor::TESTS,
 ];
 
-/// Those of `bench`.
+/// Returns the tests of `bench` that run on one host.
 pub(crate) fn tests() -> impl Iterator<Item = &'static Test> + Clone {
     CATALOGUE.iter().copied().flatten()
 }
 
-/// Those of `stress`.
+/// Returns the tests of `stress`.
 pub(crate) fn loads() -> impl Iterator<Item = &'static Test> + Clone {
     families::stress::TESTS.iter()
 }
 
-/// Those that need several hosts. `all` does not stand for them in a run.
+/// Returns the tests that need several hosts. `all` does not stand for them in a run.
 pub(crate) fn tests_between_hosts() -> impl Iterator<Item = &'static Test> + Clone {
     families::network::TESTS.iter()
 }
@@ -51,18 +51,18 @@ fn all() -> impl Iterator<Item = &'static Test> + Clone {
     tests().chain(tests_between_hosts()).chain(loads())
 }
 
-/// Every parameter along which some test makes a curve, each once.
+/// Returns every parameter along which some test makes a curve, each once.
 pub(crate) fn parameters() -> impl Iterator<Item = &'static Parameter> {
     let all = tests().flat_map(Test::parameters);
     grouped(all, |parameter| parameter.name).into_iter().map(|(_, same)| same[0])
 }
 
-/// `None` for a test that this version does not know.
+/// Returns the test with this full name, or `None` if this version does not know it.
 pub(crate) fn test_named(name: &str) -> Option<&'static Test> {
     all().find(|test| test.name == name)
 }
 
-/// Whether a run that names no test has this one, if it suits the device.
+/// Returns whether a run that names no test includes this one, provided that it suits the device.
 pub(super) fn is_default_for(test: &Test, target: &Target) -> bool {
     if find(families::tensor::TESTS, test.name).is_none() {
         return test.is_default;
@@ -70,16 +70,24 @@ pub(super) fn is_default_for(test: &Test, target: &Target) -> bool {
     families::tensor::default_for(target).is_some_and(|default| default.name == test.name)
 }
 
-/// Sorts tests for a table: the others keep their order, between the first ones and allocation.
+/// Returns a test's sort key for tables. The families in `READ_FIRST` lead, allocation comes last,
+/// and the others keep their order in between.
 pub(crate) fn place_in_tables(name: &str) -> usize {
-    let first = READ_FIRST.iter().position(|family| find(family, name).is_some());
-    first.unwrap_or(READ_FIRST.len() + usize::from(find(families::alloc::TESTS, name).is_some()))
+    if let Some(index) = READ_FIRST.iter().position(|family| find(family, name).is_some()) {
+        index
+    } else if find(families::alloc::TESTS, name).is_some() {
+        READ_FIRST.len() + 1
+    } else {
+        READ_FIRST.len()
+    }
 }
 
-/// The unit that people read for a result of this test, which a report gives in `unit`.
+/// Returns the unit that people read for a result of this test, which a report gives in `unit`.
 pub(crate) fn unit_label<'a>(name: &str, unit: &'a str) -> &'a str {
-    let known = test_named(name).filter(|test| test.unit.symbol() == unit);
-    known.map_or(unit, |test| test.unit.label())
+    match test_named(name) {
+        Some(test) if test.unit.symbol() == unit => test.unit.label(),
+        _ => unit,
+    }
 }
 
 /// A limit of a device, as a roofline draws it.
@@ -87,19 +95,25 @@ pub(crate) fn unit_label<'a>(name: &str, unit: &'a str) -> &'a str {
 pub(crate) enum Ceiling {
     MainMemory,
     Cache(&'static str),
-    /// With the name of the number type.
+    /// The arithmetic on the number type of this name.
     Arithmetic(String),
 }
 
-/// The limit that a test tries to reach. Several tests can try the same one.
+/// Returns the limit that a test tries to reach. Several tests can try the same one.
 pub(crate) fn ceiling_of(name: &str) -> Option<Ceiling> {
-    let own_name = |family| find(family, name).map(Test::own_name);
-    let matrix = own_name(families::matrix::TESTS).or(own_name(families::tensor::TESTS));
-    let matrix = matrix.map(|own| format!("{} matrix", own.trim_start_matches("matrix-")));
-    let number = matrix.or(own_name(families::compute::TESTS).map(str::to_owned));
-    let cache = own_name(families::cache::TESTS).map(Ceiling::Cache);
-    let memory = own_name(families::bandwidth::TESTS).map(|_| Ceiling::MainMemory);
-    number.map(Ceiling::Arithmetic).or(cache).or(memory)
+    if let Some(test) = find(families::matrix::TESTS, name).or(find(families::tensor::TESTS, name))
+    {
+        let number = test.own_name().trim_start_matches("matrix-");
+        Some(Ceiling::Arithmetic(format!("{number} matrix")))
+    } else if let Some(test) = find(families::compute::TESTS, name) {
+        Some(Ceiling::Arithmetic(test.own_name().to_owned()))
+    } else if let Some(test) = find(families::cache::TESTS, name) {
+        Some(Ceiling::Cache(test.own_name()))
+    } else if find(families::bandwidth::TESTS, name).is_some() {
+        Some(Ceiling::MainMemory)
+    } else {
+        None
+    }
 }
 
 fn find(family: &'static [Test], name: &str) -> Option<&'static Test> {
@@ -112,22 +126,22 @@ fn family_names() -> Vec<&'static str> {
     names
 }
 
-/// All that `--test` takes.
+/// Returns every name that `--test` takes.
 pub(crate) fn test_names() -> impl Iterator<Item = &'static str> + Clone {
     ["all"].into_iter().chain(family_names()).chain(all().map(|test| test.name))
 }
 
-/// Whether a name stands only for tests of `stress`.
+/// Returns whether a name stands only for tests of `stress`.
 pub(crate) fn names_a_load(name: &str) -> bool {
     loads().any(|load| [load.name, load.family()].contains(&name))
 }
 
-/// Whether a name stands only for tests between hosts.
+/// Returns whether a name stands only for tests between hosts.
 pub(crate) fn names_a_test_between_hosts(name: &str) -> bool {
     tests_between_hosts().any(|test| [test.name, test.family()].contains(&name))
 }
 
-/// The units of the tests that a full name or a family stands for.
+/// Returns the units of the tests that a full name or a family stands for.
 pub(crate) fn units_of(name: &str) -> impl Iterator<Item = &'static str> {
     let tests = all().filter(move |test| test.name == name || test.family() == name);
     tests.map(|test| test.unit.symbol())

@@ -14,12 +14,13 @@ use crate::dispatch::Target;
 pub(crate) const SHORT_LOAD: Duration = Duration::from_secs(16);
 
 /// Cases that run at the same time: one list for each device.
-pub(crate) struct Round {
+pub(crate) struct DiagnosisRound {
     pub cases: Vec<Vec<Case>>,
     pub time: Option<Duration>,
 }
 
-pub(crate) fn plan_diagnosis(targets: &[Target], is_quick: bool) -> Vec<Round> {
+/// Returns the rounds of a diagnosis, in the order in which they run.
+pub(crate) fn plan_diagnosis(targets: &[Target], is_quick: bool) -> Vec<DiagnosisRound> {
     let gpus: Vec<Target> =
         targets.iter().filter(|t| t.info.kind == DeviceKind::Gpu).cloned().collect();
     let mut rounds = Vec::new();
@@ -30,7 +31,8 @@ pub(crate) fn plan_diagnosis(targets: &[Target], is_quick: bool) -> Vec<Round> {
             let is_gpu = target.info.kind == DeviceKind::Gpu;
             // At the quick level, the CPU is judged only where there is no card.
             let is_left_out = is_quick && target.info.kind == DeviceKind::Cpu && !gpus.is_empty();
-            if is_left_out || is_gpu == (stage.devices == Devices::OthersInTurn) {
+            let is_stage_for_gpus = stage.devices != Devices::OthersInTurn;
+            if is_left_out || is_gpu != is_stage_for_gpus {
                 continue;
             }
             let cases = cases_of(stage, target, &gpus);
@@ -40,23 +42,25 @@ pub(crate) fn plan_diagnosis(targets: &[Target], is_quick: bool) -> Vec<Round> {
             if stage.devices == Devices::CardsAtOnce && has_a_card_to_itself(target, &gpus) {
                 at_once.push(cases);
             } else {
-                rounds.push(Round { cases: vec![cases], time });
+                rounds.push(DiagnosisRound { cases: vec![cases], time });
             }
         }
         if !at_once.is_empty() {
-            rounds.push(Round { cases: at_once, time });
+            rounds.push(DiagnosisRound { cases: at_once, time });
         }
     }
     rounds
 }
 
-/// Partitions of one card share its memory and its power, and an integrated card the CPU's.
+/// Returns whether no other device disturbs this one. Partitions of one card share its memory and
+/// its power, and an integrated card shares the CPU's.
 fn has_a_card_to_itself(target: &Target, gpus: &[Target]) -> bool {
-    let own = slot_of(&target.info);
-    let sharers = gpus.iter().filter(|other| slot_of(&other.info) == own).count();
-    !target.info.shares_host_memory() && (own.is_none() || sharers == 1)
+    let slot = slot_of(&target.info);
+    let sharers = gpus.iter().filter(|other| slot_of(&other.info) == slot).count();
+    !target.info.shares_host_memory() && (slot.is_none() || sharers == 1)
 }
 
+/// Returns the device's PCI address without its function number.
 fn slot_of(device: &DeviceInfo) -> Option<&str> {
     Some(device.pci.as_ref()?.rsplit_once('.')?.0)
 }
@@ -78,13 +82,15 @@ fn cases_of(stage: &Stage, target: &Target, gpus: &[Target]) -> Vec<Case> {
     cases
 }
 
-/// Through a switch, a copy to the next card crosses all of a card's links. A link that joins just
-/// two cards needs a copy of its own.
+/// Returns whether a copy between these two cards tests a link that no other copy does. Through a
+/// switch, a copy to the next card crosses all of a card's links. A link that joins just two cards
+/// needs a copy of its own.
 fn is_worth_a_copy(from: &Target, to: &Target, gpus: &[Target]) -> bool {
     let mut ring = gpus.iter().chain(gpus).skip_while(|gpu| gpu.info.id != from.info.id).skip(1);
     let next = ring.find(|gpu| gpu.route.api == from.route.api);
     let link = from.info.path_to(&to.info.id).and_then(|path| path.link.as_deref());
     let is_switched = from.info.health().is_some_and(|health| health.on_nvswitch == Some(true));
-    next.is_some_and(|next| next.info.id == to.info.id)
-        || (!is_switched && [Some(PeerPath::NVLINK), Some(PeerPath::XGMI)].contains(&link))
+    let is_next = next.is_some_and(|next| next.info.id == to.info.id);
+    let has_gpu_link = link == Some(PeerPath::NVLINK) || link == Some(PeerPath::XGMI);
+    is_next || (has_gpu_link && !is_switched)
 }

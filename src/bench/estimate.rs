@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::engine::sizing::{self, Room};
+use super::engine::sizing::{self, Headroom};
 use super::engine::{Case, Params};
 use super::options::BenchOptions;
 use crate::report::{SCHEMA_VERSION, Warning};
@@ -12,11 +12,12 @@ use crate::statistics::grouped;
 #[derive(Serialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 pub(crate) struct Plan {
-    /// Always `plan`.
+    /// The kind of document, which is always `plan`.
     kind: &'static str,
     schema_version: u32,
     pub cases: Vec<Estimate>,
-    /// The most that is held in buffers at one time, on the devices and the host together.
+    /// The largest number of bytes held in buffers at one time, on the devices and the host
+    /// together.
     pub peak_bytes: u64,
     pub seconds: f64,
     warnings: Vec<Warning>,
@@ -27,7 +28,9 @@ impl Plan {
         let mut peak_bytes = 0;
         let mut seconds = 0.0;
         // Cases of one step run at once: their buffers add, and the slowest sets the time.
-        let steps = grouped(cases.iter().enumerate(), |(nth, case)| case.step.as_ref().ok_or(*nth));
+        // A case without a step runs alone, so its index is its key.
+        let steps =
+            grouped(cases.iter().enumerate(), |(index, case)| case.step.as_ref().ok_or(*index));
         for (_, step) in steps {
             let bytes = step.iter().map(|(_, case)| case.device_bytes + case.host_bytes);
             peak_bytes = bytes.fold(0, u64::saturating_add).max(peak_bytes);
@@ -45,35 +48,39 @@ pub(crate) struct Estimate {
     pub route: String,
     pub test: String,
     pub key: String,
-    /// One buffer.
+    /// The size of one buffer.
     pub size_bytes: Option<u64>,
-    /// All of its buffers on the device.
+    /// The total size of the case's buffers on the device.
     pub device_bytes: u64,
-    /// All of its buffers in host memory.
+    /// The total size of the case's buffers in host memory.
     pub host_bytes: u64,
-    /// Warm-up, tuning and sampling, in all rounds. Filling buffers adds to it, and a steady result ends sooner.
+    /// The time for warm-up, tuning and sampling, in all rounds. Filling buffers adds to it, and a
+    /// steady result ends sooner.
     pub seconds: f64,
-    /// Why it will give no figure, where that is already known.
+    /// The reason why the case will give no figure, where that is already known.
     pub reason: Option<String>,
-    /// For a test between hosts, the host that sends.
+    /// The host that sends, in a test between hosts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
-    /// For a test between hosts, its round. The pairs of a round run at once, each way in turn.
+    /// The case's round, in a test between hosts. The pairs of a round run at once, each way in
+    /// turn.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub round: Option<usize>,
-    /// These are the parameters in its key.
+    /// The parameters in the case's key.
     #[serde(skip)]
     pub params: Params,
-    /// Cases that start together have the same. `None` for one that runs alone.
+    /// The name that cases which start together share, or `None` for a case that runs alone.
     #[serde(skip)]
     step: Option<String>,
 }
 
 impl Estimate {
     pub fn of(case: &Case, options: &BenchOptions) -> Self {
-        let (test, device, rules) = (case.test, &case.target().info, case.rules(options.time));
+        let test = case.test;
+        let device = &case.target().info;
+        let rules = case.rules(options.time);
         let size = case.check_suits().and_then(|()| {
-            sizing::choose(test, case.size(), device, &case.share_of(Room::of(device)))
+            sizing::choose(test, case.size(), device, &case.share_of(Headroom::of(device)))
         });
         let rounds = f64::from(options.repeat.unwrap_or(1));
         let bytes = size.as_ref().map_or(0, |bytes| *bytes);
@@ -82,7 +89,7 @@ impl Estimate {
             route: case.target().route.to_string(),
             test: test.name.to_owned(),
             key: case.key(),
-            size_bytes: (bytes > 0).then_some(bytes).or(case.size()),
+            size_bytes: if bytes > 0 { Some(bytes) } else { case.size() },
             device_bytes: test.buffers.device * bytes,
             host_bytes: test.buffers.host * bytes,
             seconds: if size.is_ok() { rounds * (rules.budget + rules.warm_up) } else { 0.0 },
@@ -90,11 +97,12 @@ impl Estimate {
             host: None,
             round: None,
             params: case.params().clone(),
-            step: options.together.then(|| case.step.clone()),
+            step: if options.together { Some(case.step.clone()) } else { None },
         }
     }
 
-    /// The same for one way between two hosts. `way` tells a round's two directions apart.
+    /// Returns this estimate for one direction between two hosts. `way` tells a round's two
+    /// directions apart.
     pub fn between(&self, sender: &str, receiver: &str, round: usize, way: usize) -> Self {
         Self {
             key: format!("{},peer={receiver}", self.key),

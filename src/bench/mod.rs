@@ -55,8 +55,11 @@ pub fn bench(device: &Device, options: &BenchOptions) -> Result<Vec<Measurement>
     let target = Target { info: device.info().clone(), route: device.route().clone() };
     let mut measurer = Measurer::new(device.clone(), options.time, true, &|| {});
     measurer.refresh_idle_readings();
-    let mut results: Vec<Measurement> =
-        plan(&target, &[], &[], options).iter().map(|case| measurer.measure(case)).collect();
-    results.iter_mut().for_each(excuse_unproven);
+    let mut results = Vec::new();
+    for case in plan(&target, &[], &[], options) {
+        let mut result = measurer.measure(&case);
+        excuse_unproven(&mut result);
+        results.push(result);
+    }
     Ok(results)
 }

@@ -1,4 +1,4 @@
-//! What to measure.
+//! The options that say what to measure, and their validation.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ pub struct BenchOptions {
     pub(crate) asked: AskedValues,
     pub(crate) time: Option<Duration>,
     pub(crate) sweep: bool,
-    /// Only the command line can measure several devices.
+    /// Whether all devices run at the same time. Only the command line can measure several devices.
     pub(crate) together: bool,
     /// The number of rounds. Only the command line can start a process for each.
     pub(crate) repeat: Option<u32>,
@@ -32,7 +32,7 @@ pub struct BenchOptions {
 }
 
 impl BenchOptions {
-    /// The defaults.
+    /// Returns the default options.
     pub fn new() -> Self {
         Self::default()
     }
@@ -81,7 +81,7 @@ impl BenchOptions {
         self
     }
 
-    /// Whether this very name was given.
+    /// Returns whether exactly this name was given.
     pub(crate) fn names(&self, name: &str) -> bool {
         self.tests.iter().any(|named| named == name)
     }
@@ -90,6 +90,7 @@ impl BenchOptions {
         self.skipped.iter().any(|name| Test::is_meant_by(test.name, name))
     }
 
+    /// Returns whether the test was asked for, by name or by default, and is not skipped.
     fn wants(&self, test: &Test) -> bool {
         let is_meant = match &self.tests[..] {
             [] => {
@@ -117,8 +118,11 @@ impl BenchOptions {
         Ok(())
     }
 
+    /// Refuses unknown tests, and options that make no sense.
     pub(crate) fn check(&self) -> Result<()> {
-        self.tests.iter().chain(&self.skipped).try_for_each(|name| check_test_name(name))?;
+        for name in self.tests.iter().chain(&self.skipped) {
+            check_test_name(name)?;
+        }
         if let Some(name) = self.tests.iter().find(|name| names_a_load(name)) {
             return Err(Error::invalid(format!("{name} runs only in 'devtool stress'")));
         }
@@ -136,6 +140,7 @@ impl BenchOptions {
     }
 }
 
+/// Returns the tests that have this parameter.
 fn tests_with(parameter: &Parameter) -> impl Iterator<Item = &'static Test> {
-    tests().filter(|test| test.parameters().any(|own| own.name == parameter.name))
+    tests().filter(|test| test.parameters().any(|other| other.name == parameter.name))
 }

@@ -1,7 +1,7 @@
-//! Which results a run will give. Planning touches no device.
+//! Plans which results a run will give. Planning touches no device.
 
 use super::catalogue::{is_default_for, loads, tests};
-use super::engine::sizing::{self, Room};
+use super::engine::sizing::{self, Headroom};
 use super::engine::{AskedValues, AxisValue, Case, Scope, Sizes, Test};
 use super::options::BenchOptions;
 use crate::dispatch::Target;
@@ -14,41 +14,45 @@ pub(crate) const HOSTS: &str = "hosts";
 
 const SWEEP_FROM_BYTES: u64 = 4096;
 
-/// The cases for a device, in the order of the catalogue. `named` are all the devices that the
-/// user named, and `gpus` all of the machine's.
+/// Returns the cases for a device, in the order of the catalogue. `named` are all the devices that
+/// the user named, and `gpus` are all of the machine's GPUs.
 pub(crate) fn plan(
     target: &Target,
     named: &[Target],
     gpus: &[Target],
     options: &BenchOptions,
 ) -> Vec<Case> {
-    let cases_on = |target: &Target, test: &'static Test| {
-        let (is_named_in_full, is_together) = (options.names(test.name), options.together);
-        let scope =
-            Scope { target, named, gpus, is_named_in_full, asked: &options.asked, is_together };
-        cases(test, &scope, options)
+    let scope = Scope {
+        target,
+        named,
+        gpus,
+        is_named_in_full: false,
+        asked: &options.asked,
+        is_together: options.together,
     };
-    let takes_part_in_anothers = |test: &'static Test| {
-        let mut others = named.iter().flat_map(|other| cases_on(other, test));
-        others.any(|case| case.peers().iter().any(|peer| peer.route == target.route))
-    };
-    let offers: Vec<_> = tests().map(|test| (test, cases_on(target, test))).collect();
+    let mut offers = Vec::new();
+    for test in tests() {
+        let scope = Scope { is_named_in_full: options.names(test.name), ..scope };
+        offers.push((test, cases(test, &scope, options)));
+    }
     let possible: Vec<&Test> =
         offers.iter().filter(|(_, cases)| !cases.is_empty()).map(|(test, _)| *test).collect();
-    let is_swept_by_default = |test: &Test| test.sweep.is_some_and(|sweep| sweep.is_default);
+
     let sweeps = options.sweep && possible.iter().any(|test| is_swept_by_default(test));
     let mut planned = Vec::new();
     for (test, cases) in offers.into_iter().filter(|(test, _)| !options.skips(test)) {
-        let is_implied = match options.tests.is_empty() {
-            true if sweeps => is_swept_by_default(test),
-            true => is_default_for(test, target),
-            false => options.names("all") || options.names(test.family()),
+        let is_implied = if !options.tests.is_empty() {
+            options.names("all") || options.names(test.family())
+        } else if sweeps {
+            is_swept_by_default(test)
+        } else {
+            is_default_for(test, target)
         };
         // A family with nothing for this device is shown, so that the user learns why.
         let family_has_nothing = possible.iter().all(|other| other.family() != test.family());
         let must_appear =
             options.names(test.name) || (options.names(test.family()) && family_has_nothing);
-        if must_appear && cases.is_empty() && !takes_part_in_anothers(test) {
+        if must_appear && cases.is_empty() && !is_peer_in_another_case(test, &scope, options) {
             planned.push(Case::new(test, target));
         } else if must_appear || is_implied {
             planned.extend(cases);
@@ -57,7 +61,25 @@ pub(crate) fn plan(
     planned
 }
 
-/// The cases of `stress` for a device. With no test named, that is all of them.
+fn is_swept_by_default(test: &Test) -> bool {
+    test.sweep.is_some_and(|sweep| sweep.is_default)
+}
+
+/// Returns whether the scope's target takes part in a named device's case of this test, as a peer.
+fn is_peer_in_another_case(test: &'static Test, scope: &Scope<'_>, options: &BenchOptions) -> bool {
+    let is_named_in_full = options.names(test.name);
+    for other in scope.named {
+        let other_scope = Scope { target: other, is_named_in_full, ..*scope };
+        for case in cases(test, &other_scope, options) {
+            if case.peers().iter().any(|peer| peer.route == scope.target.route) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// Returns the cases of `stress` for a device. With no test named, that is all of them.
 pub(crate) fn plan_loads(target: &Target, options: &BenchOptions) -> Vec<Case> {
     let scope = Scope {
         target,
@@ -108,18 +130,22 @@ pub(crate) fn join_hosts<'a>(cases: impl Iterator<Item = &'a mut Case>, hosts: u
     }
 }
 
-/// For cases that run at the same time on different devices: those of one test split the host's memory.
+/// Splits the host's free memory among the devices that run one test at the same time.
 pub(crate) fn share_host_memory<'a>(cases: impl Iterator<Item = &'a mut Case>) {
     let free = HostMemory::read().available_bytes;
-    let needs_host =
-        |case: &&mut Case| case.test.buffers.host > 0 || case.target().info.uses_host_memory();
-    for (_, cases) in grouped(cases.filter(needs_host), |case| case.test.name) {
+    for (_, cases) in grouped(cases.filter(|case| needs_host_memory(case)), |case| case.test.name) {
         let devices = grouped(&cases, |case| &case.target().info.id).len() as u64;
-        cases.into_iter().for_each(|case| case.host_bytes = free.map(|free| free / devices));
+        for case in cases {
+            case.host_bytes = free.map(|free| free / devices);
+        }
     }
 }
 
-/// Every combination of a test's axes and sizes.
+fn needs_host_memory(case: &Case) -> bool {
+    case.test.buffers.host > 0 || case.target().info.uses_host_memory()
+}
+
+/// Returns a case for every combination of a test's axes and sizes.
 fn cases(test: &'static Test, scope: &Scope<'_>, options: &BenchOptions) -> Vec<Case> {
     if !(test.suits)(&scope.target.info) {
         return Vec::new();
@@ -128,12 +154,24 @@ fn cases(test: &'static Test, scope: &Scope<'_>, options: &BenchOptions) -> Vec<
     first.in_sweep = options.sweep && test.sweep.is_some();
     let sizes = sizes(&first, options);
     let mut cases = vec![first];
-    for values in test.axes.iter().map(|axis| (axis.values)(scope)).chain([sizes]) {
-        cases = cases.iter().flat_map(|case| values.iter().map(|value| case.with(value))).collect();
+    for axis in test.axes {
+        cases = combine(&cases, &(axis.values)(scope));
     }
-    cases
+    combine(&cases, &sizes)
 }
 
+/// Returns each case with each of the values.
+fn combine(cases: &[Case], values: &[AxisValue]) -> Vec<Case> {
+    let mut combined = Vec::new();
+    for case in cases {
+        for value in values {
+            combined.push(case.with(value));
+        }
+    }
+    combined
+}
+
+/// Returns the sizes at which a case runs, as the values of one more axis.
 fn sizes(case: &Case, options: &BenchOptions) -> Vec<AxisValue> {
     let device = &case.target().info;
     let sizes = match case.test.sizes {
@@ -141,15 +179,15 @@ fn sizes(case: &Case, options: &BenchOptions) -> Vec<AxisValue> {
         _ if !options.sizes.is_empty() => options.sizes.clone(),
         Sizes::Each(sizes) => sizes.to_vec(),
         Sizes::Chosen(_) if case.in_sweep => {
-            let last = sizing::choose(case.test, None, device, &Room::of(device));
+            let last = sizing::choose(case.test, None, device, &Headroom::of(device));
             let last = last.unwrap_or(sizing::MIN_CHOSEN_BYTES).next_power_of_two();
             (SWEEP_FROM_BYTES.ilog2()..=last.ilog2()).map(|power| 1 << power).collect()
         }
         Sizes::Chosen(_) | Sizes::MostOfFree => return vec![AxisValue::default()],
     };
-    let value = |bytes| AxisValue {
-        params: vec![("size_bytes", Param::Integer(bytes))],
-        ..AxisValue::default()
-    };
-    sizes.into_iter().map(value).collect()
+    sizes.into_iter().map(size_value).collect()
+}
+
+fn size_value(bytes: u64) -> AxisValue {
+    AxisValue { params: vec![("size_bytes", Param::Integer(bytes))], ..AxisValue::default() }
 }

@@ -10,7 +10,8 @@ use crate::report::{Blame, Measurement, Report, Status, Warning};
 
 const WARNING: &str = "unproven-kernel";
 
-/// `api` is the part of a route before its colon.
+/// Returns whether no real device has run this test's kernel on this API. `api` is the part of a
+/// route before its colon.
 fn is_unproven(api: &str, test: &str) -> bool {
     let Some(test) = test_named(test) else { return false };
     // These number types have a variant that is newer than the card's run.
@@ -31,7 +32,7 @@ fn is_in(family: &[Test], test: &Test) -> bool {
     family.iter().any(|member| member.name == test.name)
 }
 
-/// Turns such a kernel's failure into a skipped result, with a warning that the judge reads.
+/// Turns an unproven kernel's failure into a skipped result, with a warning that the judge reads.
 pub(crate) fn excuse_unproven(result: &mut Measurement) {
     let reason = result.reason.clone().unwrap_or_default();
     let may_be_the_kernel = match result.blame() {
@@ -51,24 +52,32 @@ pub(crate) fn excuse_unproven(result: &mut Measurement) {
 /// Takes the excuse back where another card of the model ran the kernel rightly in the same run.
 pub(crate) fn withdraw_excuses(report: &mut Report) {
     let mut convicted = Vec::new();
-    for (nth, result) in report.results.iter().enumerate() {
-        let model = report.device(&result.device).and_then(|device| device.name.as_ref());
-        let is_disproved = result.warning(WARNING).is_some()
-            && report.results.iter().any(|other| {
-                other.figure().is_some()
-                    && (other.api(), &other.test) == (result.api(), &result.test)
-                    && other.device != result.device
-                    && model.is_some()
-                    && report.device(&other.device).is_some_and(|twin| twin.name.as_ref() == model)
-            });
-        if is_disproved {
-            convicted.push(nth);
+    for (index, result) in report.results.iter().enumerate() {
+        if result.warning(WARNING).is_some() && ran_on_a_twin(report, result) {
+            convicted.push(index);
         }
     }
-    for nth in convicted {
-        report.results[nth].status = Status::Failed;
-        report.results[nth].warnings.retain(|warning| warning.code != WARNING);
+    for index in convicted {
+        let result = &mut report.results[index];
+        result.status = Status::Failed;
+        result.warnings.retain(|warning| warning.code != WARNING);
     }
+}
+
+/// Returns whether another card of the same model has a figure for this result's test and API.
+fn ran_on_a_twin(report: &Report, result: &Measurement) -> bool {
+    let Some(model) = model_of(report, result) else { return false };
+    report.results.iter().any(|other| {
+        other.figure().is_some()
+            && other.api() == result.api()
+            && other.test == result.test
+            && other.device != result.device
+            && model_of(report, other) == Some(model)
+    })
+}
+
+fn model_of<'a>(report: &'a Report, result: &Measurement) -> Option<&'a str> {
+    report.device(&result.device)?.name.as_deref()
 }
 
 #[cfg(test)]

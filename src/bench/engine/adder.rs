@@ -1,4 +1,4 @@
-//! Adds up a block on its device. Fetching a large block would let the device cool.
+//! Computes a block's checksum on its device. Fetching a large block would let the device cool.
 
 use super::data::BlockIo;
 use crate::device::kernel::{Kernel, MemoryOp, Variant};
@@ -6,6 +6,7 @@ use crate::device::pattern::sum;
 use crate::device::{Block, Driver, Job, MemoryKind};
 use crate::error::{Error, Result};
 
+/// A read kernel and its output buffer, which together add up the words of a block.
 pub(crate) struct Adder<'a> {
     driver: &'a dyn Driver,
     io: BlockIo<'a>,
@@ -15,7 +16,8 @@ pub(crate) struct Adder<'a> {
 }
 
 impl<'a> Adder<'a> {
-    /// It adds up the first `bytes` of a block, by the read kernel that leaves the fewest sums.
+    /// Prepares to add up the first `bytes` of a block, with the read kernel that leaves the fewest
+    /// partial sums.
     pub fn new(driver: &'a dyn Driver, io: BlockIo<'a>, bytes: u64) -> Result<Self> {
         let reads = driver.compute()?.variants(Kernel::Memory(MemoryOp::Read), bytes)?;
         let read = reads.into_iter().min_by_key(|read| read.lanes);
@@ -24,12 +26,12 @@ impl<'a> Adder<'a> {
         Ok(Self { driver, io, bytes, read, sums })
     }
 
-    /// Whether the host fetches far less than the block itself.
+    /// Returns whether the partial sums are far smaller than the block itself.
     pub fn saves_fetching(&self) -> bool {
         8 * self.read.lanes <= self.bytes
     }
 
-    /// The wrapping sum of the block's words.
+    /// Returns the wrapping sum of the block's words.
     pub fn checksum(&mut self, block: &dyn Block) -> Result<u32> {
         let sum_bytes = 4 * self.read.lanes;
         self.io.poison(&mut *self.sums, sum_bytes)?;
@@ -50,6 +52,7 @@ impl<'a> Adder<'a> {
         Ok(total)
     }
 
+    /// Fails unless the block has the expected checksum.
     pub fn check(&mut self, block: &dyn Block, expected: u32) -> Result<()> {
         let found = self.checksum(block)?;
         if found == expected {

@@ -17,26 +17,27 @@ pub(crate) type Params = BTreeMap<String, Param>;
 /// The user's values for each parameter, by its name.
 pub(crate) type AskedValues = BTreeMap<String, Vec<u64>>;
 
-/// Gives the part of a device that a case with these parameters may use.
+/// A function that returns the part of a device that a case with these parameters may use.
 type Narrowing = fn(Arc<dyn Driver>, &Params) -> Result<Arc<dyn Driver>>;
 
-/// A test has a case for each combination of its axes' values, and none if an axis has no value.
+/// One way in which a test's cases differ. A test has a case for each combination of its axes'
+/// values, and none if an axis has no value.
 pub(crate) struct Axis {
     pub values: fn(&Scope<'_>) -> Vec<AxisValue>,
-    pub layout: Layout,
+    pub layout: AxisLayout,
     /// A test's last axis narrows the device first.
     pub narrow: Narrowing,
 }
 
 impl Axis {
-    /// An axis whose cases all use the whole device.
-    pub const fn new(values: fn(&Scope<'_>) -> Vec<AxisValue>, layout: Layout) -> Self {
+    /// Returns an axis whose cases all use the whole device.
+    pub const fn new(values: fn(&Scope<'_>) -> Vec<AxisValue>, layout: AxisLayout) -> Self {
         Self { values, layout, narrow: |driver, _| Ok(driver) }
     }
 }
 
 /// How tables show the results along an axis.
-pub(crate) enum Layout {
+pub(crate) enum AxisLayout {
     /// The results are told apart by the devices that take part.
     Devices,
     /// One value is a column of the table, and several are a curve.
@@ -46,35 +47,37 @@ pub(crate) enum Layout {
 
 /// A number that tells cases apart.
 pub(crate) struct Parameter {
-    /// This is its name in `params` and in keys.
+    /// The parameter's name in `params` and in keys.
     pub name: &'static str,
-    /// This heads its column.
+    /// The heading of the parameter's column.
     pub title: &'static str,
-    /// Gives a value as it stands under that title.
+    /// Formats a value for a cell in that column, such as `8`.
     pub cell: fn(u64) -> String,
-    /// Gives a value as it reads by itself.
+    /// Formats a value to be read without a heading, such as `depth 8`.
     pub label: fn(u64) -> String,
-    pub flag: Option<Flag>,
+    pub flag: Option<ParameterFlag>,
 }
 
 /// The flag of `bench` that takes a list of a parameter's values.
-pub(crate) struct Flag {
+pub(crate) struct ParameterFlag {
     pub long: &'static str,
     pub value_name: &'static str,
     pub help: &'static str,
     pub parse: fn(&str) -> Result<u64>,
-    /// With this, the flag is refused unless such a device is named and some test would heed it.
+    /// The one API that the flag applies to. The flag is then refused unless such a device is named
+    /// and some test would use the values.
     pub only_for: Option<Api>,
 }
 
 /// Two parameters that lead from one place to another.
 pub(crate) struct Matrix {
-    /// These are the parameters' names.
+    /// The name of the parameter that selects the row.
     pub rows: &'static str,
+    /// The name of the parameter that selects the column.
     pub columns: &'static str,
-    /// This is what a row or a column is, such as `node`.
+    /// The word for a row or a column, such as `node`.
     pub noun: &'static str,
-    /// This ends the heading, and says how to read a cell.
+    /// The end of the heading, which says how to read a cell.
     pub caption: &'static str,
 }
 
@@ -93,7 +96,8 @@ pub(crate) struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// The user's values for a parameter. Without any, there is one case, and the test chooses.
+    /// Returns the user's values for a parameter. Without any, there is one case, and the test
+    /// chooses.
     pub fn asked_values(&self, parameter: &Parameter) -> Vec<AxisValue> {
         match self.asked.get(parameter.name) {
             Some(values) => values.iter().map(|value| parameter.at(*value)).collect(),
@@ -101,22 +105,27 @@ impl Scope<'_> {
         }
     }
 
-    /// The GPUs that work with the target, itself included: the named ones on its API. One that was
-    /// not named may be someone else's, so it joins only when one GPU is named and the test is asked
-    /// for by its full name.
+    /// Returns the GPUs that work with the target, itself included: the named ones on its API. A
+    /// GPU that was not named may be someone else's, so it joins only when one GPU is named and the
+    /// test is asked for by its full name.
     pub fn gpu_group(&self) -> Vec<&Target> {
-        let this = self.target;
-        let is_member = |other: &&Target| {
-            [this, other].iter().all(|target| target.info.kind == DeviceKind::Gpu)
-                && other.route.api == this.route.api
-        };
-        let mut group: Vec<&Target> = self.named.iter().filter(is_member).collect();
+        let mut group: Vec<&Target> =
+            self.named.iter().filter(|other| self.can_work_with(other)).collect();
         if group.len() < 2 && self.is_named_in_full {
-            group.extend(
-                self.gpus.iter().filter(is_member).filter(|gpu| gpu.info.id != this.info.id),
-            );
+            for gpu in self.gpus {
+                if self.can_work_with(gpu) && gpu.info.id != self.target.info.id {
+                    group.push(gpu);
+                }
+            }
         }
         group
+    }
+
+    /// Returns whether the target and this other device are both GPUs on the same API.
+    fn can_work_with(&self, other: &Target) -> bool {
+        self.target.info.kind == DeviceKind::Gpu
+            && other.info.kind == DeviceKind::Gpu
+            && other.route.api == self.target.route.api
     }
 }
 
@@ -128,24 +137,28 @@ pub(crate) struct AxisValue {
 }
 
 impl Parameter {
+    /// Returns the step along the axis that gives this parameter this value.
     pub fn at(&self, value: u64) -> AxisValue {
         AxisValue { params: vec![(self.name, Param::Integer(value))], ..AxisValue::default() }
     }
 
-    /// Its value in a case, if the case has one.
+    /// Returns this parameter's value in a case, if the case has one.
     pub fn value_in(&self, params: &Params) -> Option<u64> {
         params.get(self.name)?.integer()
     }
 }
 
 impl Matrix {
+    /// Returns the step along the axis that selects this cell.
     pub fn at(&self, row: u64, column: u64) -> AxisValue {
         let params = vec![(self.rows, Param::Integer(row)), (self.columns, Param::Integer(column))];
         AxisValue { params, ..AxisValue::default() }
     }
 
-    /// The row and the column of a case, if the case has them.
+    /// Returns the row and the column of a case, if the case has them.
     pub fn place_in(&self, params: &Params) -> Option<(u64, u64)> {
-        params.get(self.rows)?.integer().zip(params.get(self.columns)?.integer())
+        let row = params.get(self.rows)?.integer()?;
+        let column = params.get(self.columns)?.integer()?;
+        Some((row, column))
     }
 }

@@ -1,4 +1,4 @@
-//! One result to come.
+//! A case is one planned measurement, which will give one result.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::{AxisValue, Params};
 use super::group::Seat;
-use super::room::Room;
+use super::room::Headroom;
 use super::rules::{Rules, Sampling};
 use super::test::Test;
 use crate::device::DeviceKind;
@@ -17,22 +17,23 @@ use crate::report::{Measurement, Method, Param, Status};
 /// A test, its devices and its parameters.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Case {
-    /// It is sent to a worker by name: see the catalogue.
+    /// The test to run. The catalogue serialises it by name, to send it to a worker.
     pub test: &'static Test,
-    /// The first is the one that is measured.
+    /// The devices that take part. The first is the one that is measured.
     devices: Vec<Target>,
-    /// Those that the user gave or that tell the test's cases apart. They make the key.
+    /// The parameters that the user gave or that tell the test's cases apart. They make the key.
     params: Params,
     pub in_sweep: bool,
-    /// Where devices run in step, the cases that start together have the same.
+    /// The name of the case's step. Where devices run in step, cases that start together have the
+    /// same name.
     pub step: String,
-    /// Its share of the host's memory, where other devices run at the same time.
+    /// The case's share of the host's memory, where other devices run at the same time.
     pub host_bytes: Option<u64>,
-    /// How many cases may take from its disk's free space at the same time, itself included.
+    /// The number of cases that may use the disk's free space at the same time, including this one.
     pub sharers: u64,
-    /// How an unverified kernel ended an earlier worker's try.
+    /// The failure with which an unverified kernel ended an earlier worker's try at this case.
     pub failed_try: Option<String>,
-    /// Only a test between hosts has one.
+    /// This host's place in a test between hosts. Other tests have none.
     pub seat: Option<Seat>,
 }
 
@@ -51,12 +52,17 @@ impl Case {
         }
     }
 
-    /// One host's part of a test between hosts. `others` are its further devices that take part.
+    /// Turns the case into one host's part of a test between hosts. `others` are the host's further
+    /// devices that take part.
     pub fn seated(self, others: &[Target], size: Option<u64>, seat: Seat) -> Self {
-        let params = Vec::from_iter(size.map(|bytes| ("size_bytes", Param::Integer(bytes))));
-        Self { seat: Some(seat), ..self.with(&AxisValue { devices: others.to_vec(), params }) }
+        let mut value = AxisValue { devices: others.to_vec(), params: Vec::new() };
+        if let Some(bytes) = size {
+            value.params.push(("size_bytes", Param::Integer(bytes)));
+        }
+        Self { seat: Some(seat), ..self.with(&value) }
     }
 
+    /// Returns a copy of the case with the devices and parameters of one step along an axis added.
     pub fn with(&self, value: &AxisValue) -> Self {
         let mut case = self.clone();
         case.devices.extend_from_slice(&value.devices);
@@ -70,7 +76,7 @@ impl Case {
         &self.devices[0]
     }
 
-    /// Replaces the readings from before the run, by which its device is called busy.
+    /// Replaces the readings from before the run, which decide whether the device counts as busy.
     pub fn set_idle_readings(&mut self, readings: crate::device::Readings) {
         self.devices[0].info.readings = Some(readings);
     }
@@ -79,7 +85,7 @@ impl Case {
         &self.devices[1..]
     }
 
-    /// A size that must be used as it is. `None` leaves the choice to the test.
+    /// Returns the size that the test must use, or `None` if the test may choose.
     pub fn size(&self) -> Option<u64> {
         self.params.get("size_bytes")?.integer()
     }
@@ -88,8 +94,8 @@ impl Case {
         &self.params
     }
 
-    /// The part of what is free that is this case's own, where others run at the same time.
-    pub fn share_of(&self, room: Room) -> Room {
+    /// Returns this case's share of the free memory, where other cases run at the same time.
+    pub fn share_of(&self, room: Headroom) -> Headroom {
         room.within(self.host_bytes).shared(&self.target().info, self.sharers)
     }
 
@@ -110,6 +116,7 @@ impl Case {
         }))
     }
 
+    /// Returns the text that names this case from run to run.
     pub fn key(&self) -> String {
         let mut key = self.test.name.to_owned();
         for (name, value) in &self.params {
@@ -118,7 +125,7 @@ impl Case {
         key
     }
 
-    /// The result of this case, with no figure.
+    /// Returns a result for this case that has no figure.
     pub fn without_figure(&self, status: Status, reason: Option<String>) -> Measurement {
         let mut params = self.params.clone();
         if self.in_sweep {
@@ -149,6 +156,7 @@ impl Case {
         }
     }
 
+    /// Returns the result for a case that ended with this error.
     pub fn stopped_by(&self, error: &Error) -> Measurement {
         let status = match error.kind() {
             ErrorKind::Unsupported => Status::Unsupported,

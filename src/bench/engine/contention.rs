@@ -1,4 +1,4 @@
-//! Whether the host's cores were ours, for the devices that run on them.
+//! Finds out whether a test had the host's cores to itself, for the devices that run on them.
 
 use super::rules::Rules;
 use super::sampler::Samples;
@@ -6,20 +6,26 @@ use crate::device::{DeviceKind, Driver};
 use crate::host::{Core, CoreUse, Quota, Topology, quota};
 use crate::report::Warning;
 
-/// Of the samples' time, and of the cores. An idle machine's own housekeeping takes less.
+/// The host is busy if a thread waited for its core for this share of the samples' time. An idle
+/// machine's own housekeeping takes less.
 const BUSY_FROM_WAITED: f64 = 0.15;
+/// The host is also busy if other processes used this share of the cores.
 const BUSY_FROM_OTHERS: f64 = 0.25;
 
 /// A sample that spans so many of a quota's periods has its fair share of stops.
 const PERIODS_IN_A_SAMPLE: f64 = 4.0;
 
-/// What is known as a test begins.
+/// What is known about the host's cores as a test begins.
 #[derive(Default)]
 pub(super) struct Contention {
-    /// A quota that is too small for the threads, and the share of the time that it stops them.
-    quota: Option<(Quota, f64)>,
-    /// For a software device, whose threads are its driver's and cannot be timed.
+    /// The process's quota, if it is too small for the threads.
+    quota: Option<Quota>,
+    /// The share of the time for which that quota stops the threads, or 0 without one.
+    stopped_share: f64,
+    /// The cores that a software device runs on. Its threads are its driver's and cannot be timed,
+    /// so the cores' use is read instead.
     cores: Vec<Core>,
+    /// The use of those cores before the test.
     before: Option<CoreUse>,
 }
 
@@ -31,26 +37,27 @@ impl Contention {
         if threads == 0.0 {
             return Self::default();
         }
-        Self {
-            quota: quota()
-                .filter(|quota| quota.cores < threads)
-                .map(|q| (q, 1.0 - q.cores / threads)),
-            before: is_software.then(|| CoreUse::read(&cores)).flatten(),
-            cores,
-        }
+        let quota = quota().filter(|quota| quota.cores < threads);
+        let stopped_share = quota.map_or(0.0, |quota| 1.0 - quota.cores / threads);
+        let before = if is_software { CoreUse::read(&cores) } else { None };
+        Self { quota, stopped_share, cores, before }
     }
 
-    /// The median of short samples would leave a quota's stops out.
+    /// Lengthens the samples under a quota, since the median of short ones would leave its stops
+    /// out.
     pub fn adjust(&self, rules: &mut Rules) {
-        if let Some((quota, _)) = self.quota.filter(|_| rules.loads_device) {
+        if rules.loads_device
+            && let Some(quota) = self.quota
+        {
             rules.min_sample_seconds =
                 rules.min_sample_seconds.max(PERIODS_IN_A_SAMPLE * quota.period_seconds);
         }
     }
 
+    /// Returns a warning if something else kept the test from the cores.
     pub fn warning(&self, samples: &Samples) -> Option<Warning> {
-        let (waited, by_quota) = (samples.waited_share, self.quota.map_or(0.0, |(_, share)| share));
-        let message = if waited >= by_quota + BUSY_FROM_WAITED {
+        let waited = samples.waited_share;
+        let message = if waited >= self.stopped_share + BUSY_FROM_WAITED {
             format!("a thread was kept from its core for {:.0}% of the time", waited * 100.0)
         } else {
             let before = self.before?;

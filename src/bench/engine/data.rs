@@ -1,14 +1,15 @@
-//! Moving words between the host and a block, and checking what comes back.
+//! Moves words between the host and a block, and checks what comes back.
 
 use crate::device::pattern::{PAGE_WORDS, sum};
 use crate::device::{Block, CHUNK_BYTES, chunks};
 use crate::error::{Error, Result};
 
-/// As a word this is a NaN, which no pattern of floats holds.
+/// The byte that spoils an output before a run. Four of them are a NaN, which no pattern of floats
+/// holds.
 pub(crate) const POISON: u8 = 0xFF;
 
-/// Fills at most a page with the words from an index on.
-pub(crate) type Source<'a> = &'a dyn Fn(u64, &mut [u32]);
+/// A function that fills at most a page with the words that start at an index.
+pub(crate) type WordSource<'a> = &'a dyn Fn(u64, &mut [u32]);
 
 /// Moves words in and out of blocks, with a sign of life after each chunk.
 #[derive(Clone, Copy)]
@@ -18,23 +19,17 @@ pub(crate) struct BlockIo<'a> {
 
 impl BlockIo<'_> {
     /// Fills the first `bytes` of a block.
-    pub fn fill(self, block: &mut dyn Block, bytes: u64, source: Source<'_>) -> Result<()> {
+    pub fn fill(self, block: &mut dyn Block, bytes: u64, source: WordSource<'_>) -> Result<()> {
         let mut staging = Vec::new();
-        let make = |offset: u64, words: &mut [u32]| {
-            for (first, page) in
-                (offset / 4..).step_by(PAGE_WORDS).zip(words.chunks_mut(PAGE_WORDS))
-            {
-                source(first, page);
-            }
-        };
+
         for (offset, len) in chunks(bytes) {
             let in_place =
                 block.host_mut().and_then(|host| host.get_mut(offset as usize..)?.get_mut(..len));
             if let Some(Ok(words)) = in_place.map(bytemuck::try_cast_slice_mut) {
-                make(offset, words);
+                fill_pages(source, offset, words);
             } else {
                 staging.resize(len / 4, 0);
-                make(offset, &mut staging);
+                fill_pages(source, offset, &mut staging);
                 block.write(offset, bytemuck::cast_slice(&staging))?;
             }
             (self.beat)();
@@ -42,6 +37,7 @@ impl BlockIo<'_> {
         Ok(())
     }
 
+    /// Overwrites the first `bytes` of a block with [`POISON`].
     pub fn poison(self, block: &mut dyn Block, bytes: u64) -> Result<()> {
         const STEP: u64 = 64 * CHUNK_BYTES;
         for offset in (0..bytes).step_by(STEP as usize) {
@@ -70,10 +66,9 @@ impl BlockIo<'_> {
                 block.read(offset, bytemuck::cast_slice_mut(&mut staging))?;
                 &staging[..]
             };
-            (offset / 4..)
-                .step_by(PAGE_WORDS)
-                .zip(words.chunks(PAGE_WORDS))
-                .try_for_each(|(first, page)| visit(first, page))?;
+            for (first, page) in page_starts(offset).zip(words.chunks(PAGE_WORDS)) {
+                visit(first, page)?;
+            }
             (self.beat)();
         }
         Ok(())
@@ -85,7 +80,7 @@ impl BlockIo<'_> {
         block: &dyn Block,
         bytes: u64,
         tolerance: u32,
-        expected: Source<'_>,
+        expected: WordSource<'_>,
     ) -> Result<()> {
         let mut page = [0; PAGE_WORDS];
         self.visit(block, bytes, |first, found| {
@@ -95,12 +90,12 @@ impl BlockIo<'_> {
         })
     }
 
-    /// Checks that the first words are `answers`, again and again.
+    /// Checks that the first `lanes` words repeat `answers`.
     pub fn check_lanes(self, block: &dyn Block, lanes: u64, answers: &[u32]) -> Result<()> {
         self.check(block, 4 * lanes, 0, &|first, words| {
-            (first as usize..)
-                .zip(words)
-                .for_each(|(lane, word)| *word = answers[lane % answers.len()]);
+            for (lane, word) in (first as usize..).zip(words) {
+                *word = answers[lane % answers.len()];
+            }
         })
     }
 
@@ -118,18 +113,31 @@ impl BlockIo<'_> {
     }
 }
 
-/// `first` is the index of the first word.
+/// Returns the index of each page's first word, from this byte offset on.
+fn page_starts(offset: u64) -> impl Iterator<Item = u64> {
+    (offset / 4..).step_by(PAGE_WORDS)
+}
+
+/// Fills `words`, a page at a time, with what belongs at this byte offset.
+fn fill_pages(source: WordSource<'_>, offset: u64, words: &mut [u32]) {
+    for (first, page) in page_starts(offset).zip(words.chunks_mut(PAGE_WORDS)) {
+        source(first, page);
+    }
+}
+
+/// Fails at the first word that differs by more than `tolerance`. `first` is the index in the block
+/// of `found[0]`.
 pub(super) fn compare(first: u64, found: &[u32], wanted: &[u32], tolerance: u32) -> Result<()> {
     if found == wanted {
         return Ok(());
     }
-    let mut pairs = (first..).zip(found.iter().zip(wanted));
-    match pairs.find(|(_, (found, wanted))| found.abs_diff(**wanted) > tolerance) {
-        Some((index, (found, wanted))) => {
-            Err(Error::wrong_answer(format!("word {index} is {found:#010x}, not {wanted:#010x}")))
+    for (index, (found, wanted)) in (first..).zip(found.iter().zip(wanted)) {
+        if found.abs_diff(*wanted) > tolerance {
+            let message = format!("word {index} is {found:#010x}, not {wanted:#010x}");
+            return Err(Error::wrong_answer(message));
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -138,10 +146,14 @@ mod tests {
     use crate::device::pattern::Pattern;
     use crate::host::Region;
 
+    fn source(first: u64, words: &mut [u32]) {
+        Pattern::floats(1).page(first, words);
+    }
+
     #[test]
     fn one_wrong_bit_in_the_last_word_is_found() {
-        let (io, bytes) = (BlockIo { beat: &|| {} }, CHUNK_BYTES + 64);
-        let source = |first, words: &mut [u32]| Pattern::floats(1).page(first, words);
+        let io = BlockIo { beat: &|| {} };
+        let bytes = CHUNK_BYTES + 64;
         let mut block = Region::new(bytes).unwrap();
         io.fill(&mut block, bytes, &source).unwrap();
         io.check(&block, bytes, 0, &source).unwrap();

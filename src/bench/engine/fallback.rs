@@ -20,7 +20,7 @@ use crate::report::Warning;
 pub(super) struct ReplacedKernels {
     fill: RefCell<Option<String>>,
     check: RefCell<Option<String>>,
-    /// How one of them ended an earlier worker's try at this case.
+    /// The failure with which a fill or check kernel ended an earlier worker's try at this case.
     earlier_crash: Option<String>,
     has_crashed: Cell<bool>,
 }
@@ -30,7 +30,7 @@ impl ReplacedKernels {
         Self { earlier_crash, ..Self::default() }
     }
 
-    /// Whether the driver failed while one of them ran.
+    /// Returns whether the driver failed while a fill or check kernel ran.
     pub fn has_crashed(&self) -> bool {
         self.has_crashed.get()
     }
@@ -54,6 +54,7 @@ impl ReplacedKernels {
     }
 }
 
+/// Fills and checks blocks on the device, or on the host where a kernel is at fault.
 #[derive(Clone, Copy)]
 pub(crate) struct PatternsWithFallback<'a> {
     pub(super) patterns: Patterns<'a>,
@@ -61,7 +62,8 @@ pub(crate) struct PatternsWithFallback<'a> {
 }
 
 impl<'a> PatternsWithFallback<'a> {
-    /// The same for blocks in another device's memory, or with `None` in the host's.
+    /// Returns a copy that works on blocks in another device's memory, or in the host's if `owner`
+    /// is `None`.
     pub fn for_owner(self, owner: Option<&'a dyn Driver>) -> Self {
         Self { patterns: Patterns { owner, ..self.patterns }, ..self }
     }
@@ -74,11 +76,13 @@ impl<'a> PatternsWithFallback<'a> {
     pub fn fill(self, block: &mut dyn Block, bytes: u64, pattern: Pattern) -> Result<()> {
         let host = self.patterns.on_host();
         if !self.uses(Kernel::Fill(pattern.formula), bytes, &self.replaced.fill) {
-            return host.fill(block, bytes, pattern).map(drop);
+            host.fill(block, bytes, pattern)?;
+            return Ok(());
         }
         let Err(error) = self.fill_on_device(block, bytes, pattern) else { return Ok(()) };
         self.replaced.note_crash(&error);
-        if !is_same_failure(&error, self.fill_on_device(block, bytes, pattern)) {
+        let second_try = self.fill_on_device(block, bytes, pattern);
+        if !is_same_failure(&error, second_try) {
             return Err(error);
         }
         host.fill(block, bytes, pattern)?;
@@ -98,7 +102,8 @@ impl<'a> PatternsWithFallback<'a> {
         };
         self.replaced.note_crash(&error);
         host.check(block, bytes, pattern)?;
-        if !is_same_failure(&error, self.patterns.check_on_device(block, bytes, pattern)) {
+        let second_try = self.patterns.check_on_device(block, bytes, pattern);
+        if !is_same_failure(&error, second_try) {
             return Err(error);
         }
         self.replaced.check.replace(Some(error.reason()));
@@ -110,7 +115,8 @@ impl<'a> PatternsWithFallback<'a> {
         self.check(block, bytes, pattern)
     }
 
-    /// Whether the device has this kernel, and it has not failed. A driver that rejects it is a failure.
+    /// Returns whether the device has this kernel and it has not failed. If the driver rejects the
+    /// kernel, or an earlier try crashed, that is recorded in `failure`.
     fn uses(self, kernel: Kernel, bytes: u64, failure: &RefCell<Option<String>>) -> bool {
         if failure.borrow().is_some() {
             return false;

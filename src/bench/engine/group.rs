@@ -1,4 +1,4 @@
-//! Keeping a device's load in step with that of others, which run in other processes.
+//! Keeps a device's load in step with the loads of others, which run in other processes.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,20 +12,21 @@ use crate::report::Measurement;
 pub(crate) enum Signal {
     /// A kernel is about to run that no card of this kind has verified.
     Trying,
-    /// It waits for the start. A sustained load adds its result as it stands.
+    /// The device waits for the start. A sustained load adds its result so far.
     Ready(Option<Box<Measurement>>),
+    /// The device has done some more work.
     Worked(Progress),
 }
 
-/// What was done since the last such signal.
+/// The work that a device did since its last [`Signal::Worked`].
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
     pub work: f64,
-    /// The time that its kernels took.
+    /// The time that the kernels took.
     pub seconds: f64,
-    /// How much of that time a host thread which did the work was kept from its core.
+    /// The part of the kernels' time for which a working host thread was kept from its core.
     pub waited_seconds: f64,
-    /// Whether it could stop now, and have a result.
+    /// Whether the device could stop now and have a result.
     pub has_enough: bool,
 }
 
@@ -33,23 +34,24 @@ pub(crate) struct Progress {
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(all(test, feature = "cli"), derive(schemars::JsonSchema))]
 pub(crate) struct Seat {
-    /// This host's devices count on from here.
+    /// The rank of this host's first device. Its other devices have the next ranks.
     pub first_rank: u32,
-    /// This counts the devices of all hosts.
+    /// The number of devices on all hosts.
     pub ranks: u32,
-    /// What the leading host said that the others need to find it. Only the test can read it.
+    /// The text that the other hosts need to find the leading one. Only the test can read it.
     pub invitation: Option<String>,
 }
 
 impl Seat {
-    /// Whether this host invites the others, chooses the repeats, and gives the figure.
+    /// Returns whether this host invites the others, chooses the repeats, and gives the figure.
     pub fn leads(&self) -> bool {
         self.invitation.is_none()
     }
 }
 
+/// One device's connection to whoever keeps the group in step.
 pub(crate) trait Group {
-    /// After [`Signal::Ready`], this returns only when every device is ready.
+    /// Sends a signal. After [`Signal::Ready`], this returns only when every device is ready.
     fn signal(&self, signal: Signal);
 
     fn is_stopped(&self) -> bool;
@@ -60,7 +62,7 @@ pub(super) struct InStep<'a> {
     pub trial: &'a mut dyn Trial,
     pub group: &'a dyn Group,
     pub beat: &'a dyn Fn(),
-    /// Of the last batch. `None` before the start.
+    /// The number of runs in the last batch, or `None` before the start.
     pub repeats: Option<u64>,
 }
 
@@ -74,7 +76,9 @@ impl Trial for InStep<'_> {
     }
 
     fn run(&mut self, variant: usize, repeats: u64) -> Result<Timing> {
-        if self.repeats.replace(repeats).is_none() {
+        let is_first_batch = self.repeats.is_none();
+        self.repeats = Some(repeats);
+        if is_first_batch {
             self.group.signal(Signal::Ready(None));
         }
         self.trial.run(variant, repeats)

@@ -12,56 +12,68 @@ use crate::units::{format_bytes, format_decimal};
 /// Cards boost a little past their rated clocks, and no more.
 const PEAK_ALLOWANCE: f64 = 1.1;
 
-/// `bytes` is the size of one buffer that the test was given.
+/// Returns the result of a case, or fails if its figure is impossible. `bytes` is the size of one
+/// buffer that the test was given.
 pub(super) fn judge(case: &Case, raw: RawResult, bytes: u64) -> Result<Measurement> {
-    let (test, mut result) = (case.test, case.without_figure(Status::Ok, None));
+    let test = case.test;
+    let mut result = case.without_figure(Status::Ok, None);
     result.samples = raw.samples.rates;
     if test.unit == Unit::Seconds {
-        result.samples.iter_mut().for_each(|rate| *rate = rate.recip());
+        for sample in &mut result.samples {
+            *sample = sample.recip();
+        }
         result.p99 = percentile(&result.samples, 99);
     }
-    let (value, scatter) = (median(&result.samples), spread(&result.samples));
-    (result.value, result.spread) = (Some(value), Some(scatter));
-    let shown = |figure| format_decimal(figure, test.unit.label());
+    let value = median(&result.samples);
+    let scatter = spread(&result.samples);
+    result.value = Some(value);
+    result.spread = Some(scatter);
+    let unit = test.unit.label();
     result.peak = match raw.peak {
         Peak::Hard(peak) if value > peak * PEAK_ALLOWANCE => {
-            let (value, peak) = (shown(value), shown(peak));
-            return Err(Error::wrong_answer(format!(
-                "{value} is beyond the memory's peak of {peak}"
-            )));
+            let value = format_decimal(value, unit);
+            let peak = format_decimal(peak, unit);
+            let message = format!("{value} is beyond the memory's peak of {peak}");
+            return Err(Error::wrong_answer(message));
         }
         Peak::Hard(peak) | Peak::Rated(peak) => Some(peak),
         Peak::Unknown => None,
     };
 
     result.warnings = raw.warnings;
-    let mut warn = |code, message: &str| result.warnings.push(Warning::new(code, message));
-    if let Some(peak) = result.peak.filter(|peak| value > *peak) {
-        warn("above-peak", &format!("above the rated peak of {}", shown(peak)));
+    if let Some(peak) = result.peak
+        && value > peak
+    {
+        let message = format!("above the rated peak of {}", format_decimal(peak, unit));
+        result.warnings.push(Warning::new("above-peak", message));
     }
     if scatter > test.noise.within_run {
-        warn("noisy", &format!("the samples spread by {:.0}%", scatter * 100.0));
+        let message = format!("the samples spread by {:.0}%", scatter * 100.0);
+        result.warnings.push(Warning::new("noisy", message));
     }
     if raw.samples.timer == Timer::HostAfterBadClock {
-        warn(
-            "host-clock",
-            "timed on the host, since the device's clock ran backwards or disagreed",
-        );
+        let message = "timed on the host, since the device's clock ran backwards or disagreed";
+        result.warnings.push(Warning::new("host-clock", message));
     }
-    if let (Sizes::Chosen(ideal), None) = (test.sizes, case.size())
+    if let Sizes::Chosen(ideal) = test.sizes
+        && case.size().is_none()
         && bytes < ideal(&case.target().info)
     {
-        warn("shrunk", &format!("free memory allowed only buffers of {}", format_bytes(bytes)));
+        let message = format!("free memory allowed only buffers of {}", format_bytes(bytes));
+        result.warnings.push(Warning::new("shrunk", message));
     }
     if cfg!(debug_assertions) {
-        warn("debug-build", "this is a debug build; measure with --release");
+        let message = "this is a debug build; measure with --release";
+        result.warnings.push(Warning::new("debug-build", message));
     }
 
     // What is free differs from run to run, and runs whose parameters differ do not compare.
     if bytes > 0 && !matches!(test.sizes, Sizes::MostOfFree) {
         result.params.insert("size_bytes".to_owned(), Param::Integer(bytes));
     }
-    result.params.extend(raw.params.into_iter().map(|(name, value)| (name.to_owned(), value)));
+    for (name, param) in raw.params {
+        result.params.insert(name.to_owned(), param);
+    }
     let timer = if raw.samples.timer == Timer::Device { "device" } else { "host" };
     result.method.timer = Some(timer.to_owned());
     result.method.variant = Some(raw.samples.variant);

@@ -17,18 +17,21 @@ pub(crate) trait Load {
     /// Does a short piece of work, and checks it.
     fn round(&mut self) -> Result<Batch>;
 
-    /// Whether it has done all that a pass must rest on.
+    /// Returns whether the load has done enough work for the device to pass.
     fn has_enough(&self) -> bool {
         true
     }
 }
 
+/// Runs rounds and signals their progress, until the group is stopped or a round fails.
 pub(super) fn sustain(load: &mut dyn Load, group: &dyn Group) -> Result<()> {
-    let (mut progress, mut since) = (Progress::default(), Instant::now());
+    let mut progress = Progress::default();
+    let mut last_signal = Instant::now();
     loop {
         let pauses_before = pauses();
         let start = Instant::now();
         let batch = load.round()?;
+        // A round during which the process was paused does not count.
         if pauses() == pauses_before {
             progress.work += batch.work;
             let stalled = start.elapsed().as_secs_f64() - MAX_UNCOUNTED_SECONDS;
@@ -37,9 +40,9 @@ pub(super) fn sustain(load: &mut dyn Load, group: &dyn Group) -> Result<()> {
         }
         progress.has_enough = load.has_enough();
         let is_stopped = group.is_stopped();
-        if is_stopped || since.elapsed() >= SIGNAL_EVERY {
+        if is_stopped || last_signal.elapsed() >= SIGNAL_EVERY {
             group.signal(Signal::Worked(std::mem::take(&mut progress)));
-            since = Instant::now();
+            last_signal = Instant::now();
         }
         if is_stopped {
             return Ok(());

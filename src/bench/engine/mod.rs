@@ -1,4 +1,4 @@
-//! Sizing, tuning, sampling and judging. It knows no test and no backend.
+//! The engine sizes, tunes, samples and judges a case. It knows no test and no backend.
 
 mod adder;
 mod axis;
@@ -27,7 +27,7 @@ pub(super) mod tuner;
 mod wattmeter;
 
 pub(super) use adder::Adder;
-pub(super) use axis::{AskedValues, Axis, AxisValue, Flag, Layout, Scope};
+pub(super) use axis::{AskedValues, Axis, AxisLayout, AxisValue, ParameterFlag, Scope};
 pub(crate) use axis::{Matrix, Parameter, Params};
 pub(crate) use case::Case;
 pub(crate) use conditions::summarise;

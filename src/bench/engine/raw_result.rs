@@ -7,9 +7,9 @@ use crate::report::{Param, Stats, Warning};
 #[derive(Clone, Copy)]
 pub(crate) enum Peak {
     Unknown,
-    /// Nothing can exceed it, so a figure that does is wrong.
+    /// A limit that nothing can exceed, so a figure above it is wrong.
     Hard(f64),
-    /// It rests on a rated clock or link, which the device may exceed.
+    /// A limit that follows from a rated clock or link, which the device may exceed.
     Rated(f64),
 }
 
@@ -19,10 +19,11 @@ impl Peak {
     }
 }
 
+/// A test's samples, with all that the engine needs to turn them into a result.
 #[derive(Clone)]
 pub(crate) struct RawResult {
     pub samples: Samples,
-    /// What one run counts as.
+    /// The description of what one run counts as, such as "the buffer once".
     pub counts: &'static str,
     pub peak: Peak,
     /// Whether the data crossed the card's PCIe link, so that a slow link explains the figure.
@@ -64,7 +65,8 @@ impl RawResult {
         }
     }
 
-    /// Labels a figure that the caches helped with, to which memory's peak does not apply.
+    /// Records whether the caches helped with the figure. Memory's peak applies only if they did
+    /// not.
     pub fn over_memory(mut self, is_cache_resident: bool, peak: Peak) -> Self {
         self.peak = if is_cache_resident { Peak::Unknown } else { peak };
         self.with("cache_resident", Param::Flag(is_cache_resident))

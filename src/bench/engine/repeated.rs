@@ -11,10 +11,11 @@ use crate::device::kernel::{GRANULE_BYTES, Variant};
 use crate::device::pattern::sum;
 use crate::error::{Error, ErrorKind, Result};
 
-/// Long enough to hide the check of a round, and far short of a display driver's timeout.
+/// A launch should take this long: enough to hide the check of a round, and far short of a display
+/// driver's timeout.
 const LAUNCH_SECONDS: f64 = 0.01;
 
-/// Why a kernel cannot be the load.
+/// The reason why a kernel cannot be the load.
 pub(crate) struct Refusal {
     pub error: Error,
     /// Whether all copies of its answer agree, so that the kernel may be at fault and not the device.
@@ -27,14 +28,15 @@ impl From<Error> for Refusal {
     }
 }
 
-/// What every round must leave.
+/// The output that every round must leave.
 #[derive(Default)]
 struct Answer {
-    /// The output is this, again and again.
+    /// One copy of the answer. The output repeats it.
     copy: Vec<u32>,
     checksum: u32,
 }
 
+/// The [`Load`] of a [`Loop`].
 pub(crate) struct Repeated<'a> {
     driver: &'a dyn Driver,
     io: BlockIo<'a>,
@@ -64,27 +66,34 @@ impl<'a> Repeated<'a> {
             adder: None,
             rounds: 0,
         };
-        let mut fastest = (0.0, 0, Answer::default());
+        let mut fastest_rate = 0.0;
+        let mut fastest_variant = 0;
+        let mut fastest_answer = Answer::default();
         for variant in 0..variants.len() {
             load.variant = variant;
             let rate = match load.first_round() {
-                Err(error) if error.kind() == ErrorKind::WrongAnswer => {
-                    return Err(Refusal { error, copies_agree: load.learn_answer().is_ok() });
+                Ok(rate) => rate,
+                Err(error) => {
+                    let copies_agree =
+                        error.kind() == ErrorKind::WrongAnswer && load.learn_answer().is_ok();
+                    return Err(Refusal { error, copies_agree });
                 }
-                rate => rate?,
             };
             load.learn_answer()?;
-            if rate > fastest.0 {
-                fastest = (rate, variant, std::mem::take(&mut load.answer));
+            if rate > fastest_rate {
+                fastest_rate = rate;
+                fastest_variant = variant;
+                fastest_answer = std::mem::take(&mut load.answer);
             }
         }
-        (_, load.variant, load.answer) = fastest;
+        load.variant = fastest_variant;
+        load.answer = fastest_answer;
         load.adder = load.choose_adder()?;
         Ok(load)
     }
 
     pub fn variant(&self) -> &Variant {
-        &self.looped.variants[self.variant].0
+        &self.looped.variants[self.variant].variant
     }
 
     fn output_bytes(&self) -> u64 {
@@ -97,11 +106,12 @@ impl<'a> Repeated<'a> {
         Ok(Batch { timing, work: self.looped.work(self.variant) })
     }
 
-    /// Returns its rate.
+    /// Runs the current variant once, checks it on the host, and returns its rate.
     fn first_round(&mut self) -> Result<f64> {
         self.looped.rehearse(self.variant)?;
         let rate = self.launch()?.rate();
-        self.looped.check(self.variant).map(|()| rate)
+        self.looped.check(self.variant)?;
+        Ok(rate)
     }
 
     /// Takes the output as the answer. Fails if its copies differ.
@@ -109,25 +119,31 @@ impl<'a> Repeated<'a> {
         let lanes = self.variant().lanes;
         let mut copy = vec![0; self.variant().words_in_a_copy()];
         self.looped.output.read(0, bytemuck::cast_slice_mut(&mut copy))?;
-        let (whole, rest) = (lanes / copy.len() as u64, lanes as usize % copy.len());
-        let checksum = sum(&copy).wrapping_mul(whole as u32).wrapping_add(sum(&copy[..rest]));
+        let whole_copies = lanes / copy.len() as u64;
+        let last_words = &copy[..lanes as usize % copy.len()];
+        let checksum = sum(&copy).wrapping_mul(whole_copies as u32).wrapping_add(sum(last_words));
         self.answer = Answer { copy, checksum };
         self.compare_on_host()
     }
 
+    /// Returns an adder if the device can sum the output, and that is cheaper than fetching it.
     fn choose_adder(&self) -> Result<Option<Adder<'a>>> {
         let bytes = self.output_bytes();
         if self.looped.output.host().is_some() || !bytes.is_multiple_of(GRANULE_BYTES) {
             return Ok(None);
         }
         match Adder::new(self.driver, self.io, bytes) {
+            Ok(adder) if adder.saves_fetching() => Ok(Some(adder)),
+            Ok(_) => Ok(None),
             Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
-            adder => Ok(Some(adder?).filter(Adder::saves_fetching)),
+            Err(error) => Err(error),
         }
     }
 
     fn compare_on_host(&self) -> Result<()> {
-        let (copy, mut count, mut first_wrong) = (&self.answer.copy, 0u64, None);
+        let copy = &self.answer.copy;
+        let mut count = 0u64;
+        let mut first_wrong = None;
         self.io.visit(&*self.looped.output, self.output_bytes(), |first, words| {
             let wanted = copy.iter().cycle().skip(first as usize % copy.len());
             for (index, (found, wanted)) in (first..).zip(words.iter().zip(wanted)) {
@@ -147,8 +163,12 @@ impl<'a> Repeated<'a> {
 
     fn check(&mut self) -> Result<()> {
         let Some(adder) = &mut self.adder else { return self.compare_on_host() };
-        let checked = adder.check(&*self.looped.output, self.answer.checksum);
-        checked.or_else(|error| self.compare_on_host().and(Err(error)))
+        let Err(error) = adder.check(&*self.looped.output, self.answer.checksum) else {
+            return Ok(());
+        };
+        // The host can name the wrong word, if there is one.
+        self.compare_on_host()?;
+        Err(error)
     }
 }
 
@@ -156,7 +176,7 @@ impl Load for Repeated<'_> {
     fn round(&mut self) -> Result<Batch> {
         self.rounds += 1;
         let batch = self.launch()?;
-        let checked = self.check().map(|()| batch);
-        checked.map_err(|error| error.because(format!("in round {}", self.rounds)))
+        self.check().map_err(|error| error.because(format!("in round {}", self.rounds)))?;
+        Ok(batch)
     }
 }

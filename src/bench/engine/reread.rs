@@ -34,13 +34,13 @@ impl Loop for Reread {
         (vec![&*self.input], self.bytes)
     }
 
-    /// From one lap on.
+    /// The shortest launch goes round the buffer at least once.
     fn steps(&self, variant: &Variant) -> Steps {
         let mut first = 1;
         while u64::from(first) * step_bytes(variant) < self.bytes {
             first *= 3;
         }
-        Steps { first, factor: 3, most: MAX_STEPS }
+        Steps { first, factor: 3, max: MAX_STEPS }
     }
 
     fn work(&self, variant: &Variant) -> f64 {
@@ -54,15 +54,17 @@ impl Loop for Reread {
         variant: &Variant,
         steps: u32,
     ) -> Result<()> {
-        let read = step_bytes(variant) * u64::from(steps);
-        let [lap, rest] =
-            [self.bytes, read % self.bytes].map(|bytes| sum_of_floats(PATTERN.seed, bytes / 4));
-        let laps = (read / self.bytes) as u32;
-        io.check_sum(output, variant.lanes, lap.wrapping_mul(laps).wrapping_add(rest))
+        let read_bytes = step_bytes(variant) * u64::from(steps);
+        let laps = (read_bytes / self.bytes) as u32;
+        let sum_of_a_lap = sum_of_floats(PATTERN.seed, self.bytes / 4);
+        let sum_of_the_rest = sum_of_floats(PATTERN.seed, read_bytes % self.bytes / 4);
+        let expected = sum_of_a_lap.wrapping_mul(laps).wrapping_add(sum_of_the_rest);
+        io.check_sum(output, variant.lanes, expected)
     }
 }
 
-/// `None` if no variant can go round a buffer of this size.
+/// Samples repeated reads of a buffer. Returns `None` if no variant can go round a buffer of this
+/// size.
 pub(crate) fn sample_rereads(
     context: &mut Context<'_>,
     level: CacheLevel,

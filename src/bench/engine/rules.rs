@@ -14,18 +14,18 @@ pub(crate) struct Sampling {
 }
 
 impl Sampling {
-    /// The user's time in seconds, or else the test's own.
+    /// Returns the user's time in seconds, or else the test's own `seconds`.
     pub fn budget_or(self, seconds: f64) -> f64 {
         self.time.map_or(seconds, |time| time.as_secs_f64())
     }
 }
 
-/// Times are in seconds.
+/// The rules for sampling one case. All times are in seconds.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
-    /// For tuning and sampling together.
+    /// The time for tuning and sampling together.
     pub budget: f64,
-    /// The least, on a device that no earlier test has warmed.
+    /// The shortest warm-up, on a device that no earlier test has warmed.
     pub warm_up: f64,
     /// Whether the rate may still be rising when sampling begins.
     pub clocks_ramp: bool,
@@ -40,7 +40,7 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
-    /// For kernels and copies.
+    /// Returns the rules for kernels and copies.
     pub fn steady_load(sampling: Sampling) -> Self {
         let budget = sampling.budget_or(match sampling.kind {
             DeviceKind::Gpu if sampling.in_sweep => 0.2,
@@ -64,13 +64,14 @@ impl Rules {
         }
     }
 
-    /// For work on matrix units. A power cap moves the clock over tenths of a second.
+    /// Returns the rules for work on matrix units. A power cap moves the clock over tenths of a
+    /// second.
     pub fn full_power(sampling: Sampling) -> Self {
         let Self { budget, warm_up, clocks_ramp, .. } = Self::steady_load(sampling);
         Self { warm_up, clocks_ramp, draws_full_power: true, ..Self::in_samples(budget, 100.0) }
     }
 
-    /// A budget cut into about so many samples, with no warm-up.
+    /// Returns rules that cut a budget into about this many samples, with no warm-up.
     pub fn in_samples(budget: f64, samples: f64) -> Self {
         Self {
             budget,

@@ -1,8 +1,8 @@
-//! How large a test's buffers are.
+//! Chooses the size of a test's buffers.
 
-pub(crate) use super::room::Room;
+pub(crate) use super::room::Headroom;
 use super::room::{shortage, usable};
-use super::test::{Buffers, Sizes, Test};
+use super::test::{Sizes, Test};
 use crate::device::kernel::GRANULE_BYTES;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::{Error, ErrorKind, Result};
@@ -10,32 +10,27 @@ use crate::units::{GIB, MIB, format_bytes};
 
 pub(crate) const MIN_CHOSEN_BYTES: u64 = MIB;
 
-/// A size that leaves the caches behind.
+/// Returns a size that is too large for the device's caches.
 pub(crate) fn beyond_caches(device: &DeviceInfo) -> u64 {
     let is_discrete = device.kind == DeviceKind::Gpu && !device.shares_host_memory();
     let floor = if is_discrete { GIB } else { 256 * MIB };
-    floor.max(
-        device
-            .last_level_cache_bytes()
-            .unwrap_or(0)
-            .saturating_mul(4)
-            .min(1 << 40)
-            .next_multiple_of(2 * MIB),
-    )
+    let cache_bytes = device.last_level_cache_bytes().unwrap_or(0);
+    let bytes = cache_bytes.saturating_mul(4).min(1 << 40).next_multiple_of(2 * MIB);
+    bytes.max(floor)
 }
 
-/// Whether the caches may serve a good part of a buffer of this size.
+/// Returns whether the caches may serve a good part of a buffer of this size.
 pub(crate) fn is_cache_resident(device: &DeviceInfo, bytes: u64) -> bool {
     bytes < device.last_level_cache_bytes().map_or(256 * MIB, |cache| cache.saturating_mul(4))
 }
 
-/// The size of one buffer. One that was asked for is kept or refused; the test's own is halved
-/// until it fits.
+/// Returns the size of one buffer. A size that was asked for is kept or refused. The test's own
+/// size is halved until it fits.
 pub(crate) fn choose(
     test: &Test,
     asked: Option<u64>,
     device: &DeviceInfo,
-    room: &Room,
+    room: &Headroom,
 ) -> Result<u64> {
     let (ideal, granule) = match test.sizes {
         Sizes::None => return Ok(0),
@@ -47,58 +42,75 @@ pub(crate) fn choose(
         let mut bytes = ideal;
         // Our own choice leaves a quarter to whoever else runs here.
         let share = if matches!(test.sizes, Sizes::MostOfFree) { 1.0 } else { 0.75 };
-        while bytes > MIN_CHOSEN_BYTES && fits(test, bytes, device, room, share).is_err() {
+        while bytes > MIN_CHOSEN_BYTES && check_fits(test, bytes, device, room, share).is_err() {
             bytes = bytes / 2 / granule * granule;
         }
-        return fits(test, bytes, device, room, 1.0).map(|()| bytes);
+        check_fits(test, bytes, device, room, 1.0)?;
+        return Ok(bytes);
     };
-    match asked / granule * granule {
-        0 => Err(Error::unavailable(format!("this test needs a size of at least {granule} bytes"))),
-        bytes => fits(test, bytes, device, room, 1.0).map(|()| bytes),
+    let bytes = asked / granule * granule;
+    if bytes == 0 {
+        let message = format!("this test needs a size of at least {granule} bytes");
+        return Err(Error::unavailable(message));
     }
+    check_fits(test, bytes, device, room, 1.0)?;
+    Ok(bytes)
 }
 
-/// Nine tenths, or half of memory that the rest of the machine needs too.
-fn most_of_free(device: &DeviceInfo, room: &Room) -> Result<u64> {
-    let bytes = match device.uses_host_memory() {
-        true => {
-            let shared = room.host.map(|host| device.room_beside(host));
-            room.device.into_iter().chain(shared).min().map(|free| free / 2)
-        }
-        false => room.device.map(|free| (free / 10 * 9).min(usable(free))),
+/// Returns nine tenths of the free memory, or half if the rest of the machine needs that memory
+/// too.
+fn most_of_free(device: &DeviceInfo, room: &Headroom) -> Result<u64> {
+    let bytes = if device.uses_host_memory() {
+        let shared = room.host.map(|host| device.room_beside(host));
+        room.device.into_iter().chain(shared).min().map(|free| free / 2)
+    } else {
+        room.device.map(|free| (free / 10 * 9).min(usable(free)))
     };
     let bytes =
-        bytes.ok_or_else(|| Error::unavailable("this route does not tell its free memory"))?;
+        bytes.ok_or_else(|| Error::unavailable("this route does not report its free memory"))?;
     Ok((bytes / MIB).max(1) * MIB)
 }
 
-fn fits(test: &Test, bytes: u64, device: &DeviceInfo, room: &Room, share: f64) -> Result<()> {
+/// Fails unless the test's buffers of this size take at most `share` of the free memory.
+fn check_fits(
+    test: &Test,
+    bytes: u64,
+    device: &DeviceInfo,
+    room: &Headroom,
+    share: f64,
+) -> Result<()> {
     let is_one_buffer = !matches!(test.sizes, Sizes::MostOfFree);
-    if let Some(most) = room.max_buffer.filter(|most| is_one_buffer && bytes > *most) {
-        let message = format!("one buffer holds at most {} here", format_bytes(most));
+    if is_one_buffer
+        && let Some(max_bytes) = room.max_buffer
+        && bytes > max_bytes
+    {
+        let message = format!("one buffer holds at most {} here", format_bytes(max_bytes));
         return Err(Error::new(ErrorKind::TooLarge, message));
     }
     if device.kind == DeviceKind::Disk && device.disk.as_ref().is_some_and(|disk| disk.read_only) {
         return Ok(());
     }
-    let Buffers { device: on_device, host: on_host } = test.buffers;
-    let (on_device, on_host) = (bytes.saturating_mul(on_device), bytes.saturating_mul(on_host));
+    let on_device = bytes.saturating_mul(test.buffers.device);
+    let on_host = bytes.saturating_mul(test.buffers.host);
     if device.kind == DeviceKind::Disk {
         room.check_disk(device, on_device)?;
     }
-    let borrowed = match device.uses_host_memory() {
-        true => on_device.saturating_sub(device.memory.reserved_bytes.unwrap_or(0)),
-        false => 0,
+    let borrowed_from_host = if device.uses_host_memory() {
+        on_device.saturating_sub(device.memory.reserved_bytes.unwrap_or(0))
+    } else {
+        0
     };
-    let pools = [
-        (on_device, room.device, ""),
-        (on_host.saturating_add(borrowed), room.host, " of host memory"),
-    ];
-    for (needed, free, place) in pools {
-        let free = free.unwrap_or(1 << 50);
-        if needed > ((free as f64 * share) as u64).min(usable(free)) {
-            return Err(shortage(needed, place, free));
-        }
+    check_pool(on_device, room.device, share, "")?;
+    check_pool(on_host.saturating_add(borrowed_from_host), room.host, share, " of host memory")
+}
+
+/// Fails unless `needed` is at most `share` of one pool's free bytes. `place` names the pool in the
+/// error.
+fn check_pool(needed: u64, free: Option<u64>, share: f64, place: &str) -> Result<()> {
+    let free = free.unwrap_or(1 << 50);
+    let allowed = ((free as f64 * share) as u64).min(usable(free));
+    if needed > allowed {
+        return Err(shortage(needed, place, free));
     }
     Ok(())
 }

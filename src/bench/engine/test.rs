@@ -1,6 +1,6 @@
 //! What a test declares.
 
-use super::axis::{Axis, Layout, Matrix, Parameter};
+use super::axis::{Axis, AxisLayout, Matrix, Parameter};
 use super::context::Context;
 use super::raw_result::RawResult;
 use super::rules::{Rules, Sampling};
@@ -8,49 +8,54 @@ use crate::device::{DeviceInfo, DeviceKind};
 use crate::error::Result;
 use crate::report::Measurement;
 
+/// The declaration of one test: its cases, its needs, and the function that runs it.
 pub(crate) struct Test {
     /// The family, a dot, and the test's own name.
     pub name: &'static str,
     pub unit: Unit,
-    /// Raise it when figures from before a change no longer compare with those after.
+    /// The version of the test's method. Raise it when figures from before a change no longer
+    /// compare with those after.
     pub revision: u32,
     pub is_default: bool,
-    /// Whether it makes sense for such a device. If not, it appears only when it is named.
+    /// Returns whether the test makes sense for such a device. If not, the test appears only when
+    /// it is named.
     pub suits: fn(&DeviceInfo) -> bool,
     pub axes: &'static [Axis],
     pub sizes: Sizes,
-    /// `None` if `--sweep` does not apply.
+    /// How `--sweep` treats the test, or `None` if the flag does not apply.
     pub sweep: Option<Sweep>,
     pub buffers: Buffers,
     pub rules: fn(Sampling) -> Rules,
     pub noise: Noise,
-    /// The least that such a device gives when healthy. `None` if it has no peak to judge by.
+    /// Returns the minimum that such a device gives when healthy, or `None` if it has no peak to
+    /// judge by.
     pub floor: fn(&DeviceInfo) -> Option<Floor>,
     pub run: fn(&mut Context<'_>) -> Result<RawResult>,
 }
 
 impl Test {
-    /// Whether a full name, a family or `all` stands for the test of this name.
+    /// Returns whether `name`, which is a full name, a family or `all`, stands for `test`.
     pub fn is_meant_by(test: &str, name: &str) -> bool {
-        ["all", test.split('.').next().unwrap_or(test), test].contains(&name)
+        let family = test.split('.').next().unwrap_or(test);
+        name == "all" || name == family || name == test
     }
 
-    /// The parameters along which its results can make a curve.
+    /// Returns the parameters along which the test's results can make a curve.
     pub fn parameters(&self) -> impl Iterator<Item = &'static Parameter> + use<> {
         self.axes.iter().filter_map(|axis| match axis.layout {
-            Layout::Curve(parameter) => Some(parameter),
-            Layout::Devices | Layout::Matrix(_) => None,
+            AxisLayout::Curve(parameter) => Some(parameter),
+            AxisLayout::Devices | AxisLayout::Matrix(_) => None,
         })
     }
 
     pub fn matrix(&self) -> Option<&'static Matrix> {
         self.axes.iter().find_map(|axis| match axis.layout {
-            Layout::Matrix(matrix) => Some(matrix),
-            Layout::Devices | Layout::Curve(_) => None,
+            AxisLayout::Matrix(matrix) => Some(matrix),
+            AxisLayout::Devices | AxisLayout::Curve(_) => None,
         })
     }
 
-    /// The name without its family.
+    /// Returns the test's name without its family.
     pub fn own_name(&self) -> &'static str {
         self.name.rsplit('.').next().unwrap_or(self.name)
     }
@@ -70,7 +75,7 @@ pub(crate) enum Unit {
 }
 
 impl Unit {
-    /// As reports have it.
+    /// Returns the unit as reports write it.
     pub fn symbol(self) -> &'static str {
         match self {
             Unit::BytesPerSecond => "B/s",
@@ -79,7 +84,7 @@ impl Unit {
         }
     }
 
-    /// As datasheets have it.
+    /// Returns the unit as datasheets write it.
     pub fn label(self) -> &'static str {
         match self {
             Unit::FloatOpsPerSecond => "FLOP/s",
@@ -93,19 +98,19 @@ impl Unit {
 /// The sizes that a test runs at when the user gives none.
 #[derive(Clone, Copy)]
 pub(crate) enum Sizes {
-    /// It takes no size.
+    /// The test takes no size.
     None,
-    /// Each of these, as a result of its own.
+    /// The test runs at each of these sizes, and each gives a result.
     Each(&'static [u64]),
-    /// One that suits the device, and shrinks to fit.
+    /// The test runs at one size that suits the device, and shrinks to fit.
     Chosen(fn(&DeviceInfo) -> u64),
-    /// Most of the free memory, in as many buffers as that takes.
+    /// The test takes most of the free memory, in as many buffers as that needs.
     MostOfFree,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sweep {
-    /// Whether `--sweep` runs it when no test is named.
+    /// Whether `--sweep` runs the test when no test is named.
     pub is_default: bool,
     pub caches: CacheUse,
 }
@@ -136,9 +141,10 @@ impl Buffers {
 pub(crate) struct Noise {
     /// Samples that spread by more than this get a warning.
     pub within_run: f64,
-    /// Between runs on a GPU, with room for other cards of its model. It is `check`'s tolerance.
+    /// The change between runs on a GPU, with room for other cards of its model. It is `check`'s
+    /// tolerance.
     pub on_gpu: f64,
-    /// The same on a CPU or a disk, which other programs share.
+    /// The change between runs on a CPU or a disk, which other programs share.
     pub on_others: f64,
 }
 
@@ -152,14 +158,15 @@ impl Noise {
 #[derive(Clone, Copy)]
 pub(crate) struct Floor {
     pub share: f64,
-    /// Smaller buffers measure the launch as well, and are not judged.
+    /// The smallest buffer that is judged. Smaller ones measure the launch as well.
     pub from_bytes: u64,
-    /// The peak that it is a share of. It is `None` for a result that cannot be expected to reach it.
+    /// Returns the peak that `share` applies to, or `None` for a result that cannot be expected to
+    /// reach it.
     pub peak: fn(&DeviceInfo, &Measurement) -> Option<f64>,
     /// Whether the test needs a vendor's library, which a healthy machine may lack. Such a floor
     /// was taken from results at the power cap.
     pub is_of_a_library: bool,
-    /// Why a card is usually below it, where its readings show nothing.
+    /// The usual reason why a card is below the floor, where its readings show nothing.
     pub cause: &'static str,
     pub remedy: &'static str,
 }
@@ -168,7 +175,7 @@ pub(crate) fn computes(device: &DeviceInfo) -> bool {
     !matches!(device.kind, DeviceKind::Disk | DeviceKind::Net)
 }
 
-/// Whether the host reaches it through a driver.
+/// Returns whether the device computes, and the host reaches it through a driver.
 pub(crate) fn is_accelerator(device: &DeviceInfo) -> bool {
     computes(device) && device.kind != DeviceKind::Cpu
 }

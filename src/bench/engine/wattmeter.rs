@@ -1,4 +1,4 @@
-//! How much of its power limit a card draws under a load.
+//! Measures how much of its power limit a card draws under a load.
 
 use std::time::{Duration, Instant};
 
@@ -13,21 +13,22 @@ pub(crate) const HOT_ENOUGH: f64 = 0.9;
 
 const READ_EVERY: Duration = Duration::from_millis(100);
 
-/// Some cards tell the mean of the last second, so only later readings are of this load alone.
+/// Some cards report the mean of the last second, so only later readings are of this load alone.
 const SETTLING: Duration = Duration::from_secs(1);
 const SETTLED_READINGS: usize = 3;
 
 pub(crate) struct Wattmeter {
-    /// It is `None` for a device that tells no power, and once its monitor has stopped answering.
+    /// The source of readings. It is `None` for a device that reports no power, and once its
+    /// monitor has stopped answering.
     watcher: Option<Watcher>,
 }
 
 impl Wattmeter {
     pub fn of(device: &DeviceInfo) -> Self {
-        let tells_power = device.readings.as_ref().is_some_and(|readings| {
+        let reports_power = device.readings.as_ref().is_some_and(|readings| {
             readings.power_watts.is_some() && readings.power_limit_watts.is_some()
         });
-        if device.kind == DeviceKind::Gpu && tells_power {
+        if device.kind == DeviceKind::Gpu && reports_power {
             Self { watcher: Watcher::start(device) }
         } else {
             Self { watcher: None }
@@ -51,6 +52,7 @@ impl Wattmeter {
         Ok(Some(median(&settled)))
     }
 
+    /// Takes one reading while the load runs, and returns its share of the power limit.
     fn read_under(&mut self, load: &mut dyn Load) -> Result<Option<f64>> {
         let Some(watcher) = &mut self.watcher else { return Ok(None) };
         let start = Instant::now();
@@ -58,14 +60,16 @@ impl Wattmeter {
         while start.elapsed() < READ_EVERY {
             load.round()?;
         }
-        let Some(readings) = watcher.collect().and_then(|mut all| all.pop()) else {
+        let Some(readings) = watcher.collect_newest() else {
             self.watcher = None;
             return Ok(None);
         };
         if readings.throttle_reasons.iter().flatten().any(|reason| reason == "power") {
             return Ok(Some(1.0));
         }
-        let share = readings.power_watts.zip(readings.power_limit_watts);
-        Ok(share.map(|(watts, limit)| watts / limit).filter(|share| share.is_finite()))
+        let Some(watts) = readings.power_watts else { return Ok(None) };
+        let Some(limit) = readings.power_limit_watts else { return Ok(None) };
+        let share = watts / limit;
+        Ok(if share.is_finite() { Some(share) } else { None })
     }
 }

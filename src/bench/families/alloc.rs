@@ -6,7 +6,7 @@ use crate::bench::engine::{
     Buffers, Context, Noise, RawResult, Rules, Sampling, Sizes, Test, Trial, Unit, computes,
     is_accelerator,
 };
-use crate::device::{Block, Driver, MemoryKind, Timing};
+use crate::device::{Block, Driver, Memory, MemoryKind, Timing};
 use crate::error::{Error, Result};
 use crate::memory::Device;
 use crate::report::Warning;
@@ -50,17 +50,20 @@ const MANAGED: Test = Test {
     ..POOL
 };
 
-/// Single calls as far as the clock allows, and enough of them for a 99th percentile.
+/// Returns rules that time single calls as far as the clock allows, and enough of them for a 99th
+/// percentile.
 fn rules(sampling: Sampling) -> Rules {
     let usual = Rules::in_samples(sampling.budget_or(0.1), 200.0);
     Rules { min_sample_seconds: 1e-6, min_samples: 200, loads_device: false, ..usual }
 }
 
+/// The byte that is stored in a block and read back, to prove that the memory is real.
 const MARK: u8 = 0xA7;
 
 struct Allocations<'a, Cycle, Evidence> {
     driver: &'a dyn Driver,
     allocator: &'static str,
+    /// Allocates one block and frees it.
     cycle: Cycle,
     /// Allocates in the same way, and returns the last byte after storing `MARK` there.
     evidence: Evidence,
@@ -100,27 +103,54 @@ impl<Cycle: FnMut() -> Result<()>, Evidence: FnMut() -> Result<u8>> Trial
 
 fn last_byte(block: &dyn Block) -> Result<u8> {
     let mut byte = [0];
-    block.read(block.len() - 1, &mut byte).map(|()| byte[0])
+    block.read(block.len() - 1, &mut byte)?;
+    Ok(byte[0])
 }
 
+/// Stores `MARK` in the block's last byte, and returns what reads back.
 fn marked(mut block: Box<dyn Block>) -> Result<u8> {
     block.write(block.len() - 1, &[MARK])?;
     last_byte(&*block)
 }
 
+/// Stores `MARK` at the end of a buffer from the device's cache, and returns what reads back.
+fn marked_in_cache(device: &Device, bytes: u64) -> Result<u8> {
+    let mut buffer = device.alloc(bytes)?;
+    buffer.write(bytes - 1, &[MARK])?;
+    let mut byte = [0];
+    buffer.read(bytes - 1, &mut byte)?;
+    Ok(byte[0])
+}
+
+/// Allocates a block, and fills all of it with `MARK` if `touches` is set.
+fn obtain(
+    memory: &dyn Memory,
+    kind: MemoryKind,
+    bytes: u64,
+    touches: bool,
+) -> Result<Box<dyn Block>> {
+    let mut block = memory.alloc(kind, bytes)?;
+    block.fill(0, if touches { bytes } else { 0 }, MARK)?;
+    Ok(block)
+}
+
+/// Measures the driver's own allocator. If `touches` is set, every byte is written too.
 fn direct(context: &mut Context<'_>, kind: MemoryKind, touches: bool) -> Result<RawResult> {
     let bytes = context.bytes;
     let driver = context.driver;
     let memory = driver.memory();
-    let obtain = || {
-        let mut block = memory.alloc(kind, bytes)?;
-        block.fill(0, if touches { bytes } else { 0 }, MARK).map(|()| block)
-    };
+
     let samples = context.sample(&mut Allocations {
         driver: &**driver,
         allocator: memory.allocator(kind)?,
-        cycle: || obtain().map(|block| drop(black_box(block))),
-        evidence: || if touches { last_byte(&*obtain()?) } else { marked(obtain()?) },
+        cycle: || {
+            drop(black_box(obtain(memory, kind, bytes, touches)?));
+            Ok(())
+        },
+        evidence: || {
+            let block = obtain(memory, kind, bytes, touches)?;
+            if touches { last_byte(&*block) } else { marked(block) }
+        },
     })?;
     let counts = if touches { "allocate, write every byte, free" } else { "allocate and free" };
     let mut result = RawResult::new(samples, counts);
@@ -140,28 +170,26 @@ fn pooled(context: &mut Context<'_>) -> Result<RawResult> {
         cycle: || driver.memory().alloc_pooled(bytes).map(drop),
         evidence: || marked(driver.memory().alloc_pooled(bytes)?),
     });
+    // The pool is trimmed even if sampling failed.
     let trimmed = driver.memory().trim_pool();
-    Ok(RawResult::new(samples.and_then(|samples| trimmed.map(|()| samples))?, "allocate and free"))
+    let samples = samples?;
+    trimmed?;
+    Ok(RawResult::new(samples, "allocate and free"))
 }
 
 fn cached(context: &mut Context<'_>) -> Result<RawResult> {
     let bytes = context.bytes;
     let driver = context.driver;
-    // A cache of its own, so that the statistics are this test's alone.
+    // The test gets a cache of its own, so that the statistics are its alone.
     let device =
         Device::new(context.info().clone(), context.target.route.clone(), context.driver.clone());
     device.set_cache_limit(u64::MAX);
-    let evidence = || {
-        let (mut buffer, mut byte) = (device.alloc(bytes)?, [0]);
-        buffer.write(bytes - 1, &[MARK])?;
-        buffer.read(bytes - 1, &mut byte).map(|()| byte[0])
-    };
-    let cycle = || device.alloc(black_box(bytes)).map(drop);
+
     let samples = context.sample(&mut Allocations {
         driver: &**driver,
         allocator: "devtool's cache",
-        cycle,
-        evidence,
+        cycle: || device.alloc(black_box(bytes)).map(drop),
+        evidence: || marked_in_cache(&device, bytes),
     })?;
     if device.stats().misses > 1 {
         return Err(Error::unavailable("there is no room to cache a block of this size"));

@@ -67,7 +67,8 @@ fn floor(device: &DeviceInfo) -> Option<Floor> {
     })
 }
 
-/// No AMD card has been measured, and not every system tells of its last cache.
+/// Returns whether the device is AMD's. No AMD card has been measured, and not every system reports
+/// its last cache.
 fn is_amd(device: &DeviceInfo) -> bool {
     device.vendor.as_deref() == Some("amd")
 }
@@ -75,7 +76,7 @@ fn is_amd(device: &DeviceInfo) -> bool {
 const INPUTS: [Pattern; 2] = [Pattern::floats(1), Pattern::floats(2)];
 const WRITE_SEED: u32 = 0x51ED_270B;
 
-/// No multiple of any tile, so that a rehearsal reaches each kernel's tail.
+/// The size of a rehearsal is no multiple of any tile, so that it reaches each kernel's tail.
 const REHEARSAL_BYTES: u64 = (256 << 10) + 3 * 64;
 
 /// On a GPU, one pass over a buffer up to this size is too short to hide its launch.
@@ -89,25 +90,28 @@ const LAUNCH_BOUND_SECONDS: f64 = 20e-6;
 
 /// The buffers that the four tests share.
 #[derive(Default)]
-struct SharedBuffers {
+struct StreamBuffers {
     bytes: u64,
     inputs: Vec<Box<dyn Block>>,
     output: Option<Box<dyn Block>>,
 }
 
-impl Workspace for SharedBuffers {
+impl Workspace for StreamBuffers {
     fn held_bytes(&self) -> u64 {
         self.bytes * (self.inputs.len() as u64 + u64::from(self.output.is_some()))
     }
 }
 
-impl SharedBuffers {
+impl StreamBuffers {
+    /// Allocates and fills the buffers that this operation needs and that are still missing.
     fn provide(&mut self, context: &Context<'_>, op: MemoryOp) -> Result<()> {
         let room_to_spare = (context.available_bytes)()?.is_some_and(|free| free / 2 > self.bytes);
         if !room_to_spare {
             // The size was chosen for this test's buffers alone.
             self.inputs.truncate(op.inputs());
-            self.output.take_if(|_| op == MemoryOp::Read);
+            if op == MemoryOp::Read {
+                self.output = None;
+            }
         }
         for pattern in INPUTS.iter().take(op.inputs()).skip(self.inputs.len()) {
             let mut block = context.alloc(MemoryKind::Device, self.bytes)?;
@@ -127,16 +131,20 @@ impl SharedBuffers {
 }
 
 fn run(context: &mut Context<'_>, op: MemoryOp) -> Result<RawResult> {
-    let (bytes, info) = (context.bytes, context.info());
-    let (is_cached, is_gpu) = (is_cache_resident(info, bytes), info.kind == DeviceKind::Gpu);
-    let mut result = None;
+    let bytes = context.bytes;
+    let info = context.info();
+    let is_cached = is_cache_resident(info, bytes);
+    let is_gpu = info.kind == DeviceKind::Gpu;
+    let mut rereads = None;
     if op == MemoryOp::Read && is_gpu && is_cached && bytes <= MAX_REREAD_BYTES {
         let level =
             if bytes <= MAX_FIRST_LEVEL_BYTES { CacheLevel::First } else { CacheLevel::Outer };
-        result = sample_rereads(context, level, bytes)?
-            .map(|samples| RawResult::new(samples, counts(op)));
+        rereads = sample_rereads(context, level, bytes)?;
     }
-    let result = result.map_or_else(|| in_passes(context, op, bytes), Ok)?;
+    let result = match rereads {
+        Some(samples) => RawResult::new(samples, counts(op)),
+        None => in_passes(context, op, bytes)?,
+    };
     let peak = match info.peak.memory_bytes_per_s {
         Some(peak) if !is_amd(info) => Peak::Hard(peak),
         peak => Peak::rated(peak),
@@ -144,12 +152,12 @@ fn run(context: &mut Context<'_>, op: MemoryOp) -> Result<RawResult> {
     Ok(result.with_threads(context.driver.threads()).over_memory(is_cached, peak))
 }
 
-/// Reads of a buffer of any size, by the kernels of `bandwidth.read`.
+/// Samples reads of a buffer of any size, by the kernels of `bandwidth.read`.
 pub(super) fn sample_reads(context: &mut Context<'_>, bytes: u64) -> Result<Samples> {
     Ok(in_passes(context, MemoryOp::Read, bytes)?.samples)
 }
 
-/// Each run is one pass over the buffers.
+/// Measures an operation with runs that each make one pass over the buffers.
 fn in_passes(context: &mut Context<'_>, op: MemoryOp, bytes: u64) -> Result<RawResult> {
     let driver = context.driver;
     let has_driver_copy = op == MemoryOp::Copy && driver.copier().is_ok();
@@ -167,21 +175,25 @@ fn in_passes(context: &mut Context<'_>, op: MemoryOp, bytes: u64) -> Result<RawR
             }
             variants => variants?,
         };
-    let kept = context.take_kept(|kept: &SharedBuffers| kept.bytes == bytes);
-    let mut workspace = kept.unwrap_or(SharedBuffers { bytes, ..SharedBuffers::default() });
+    let kept = context.take_kept(|kept: &StreamBuffers| kept.bytes == bytes);
+    let mut workspace = kept.unwrap_or(StreamBuffers { bytes, ..StreamBuffers::default() });
     workspace.provide(context, op)?;
-    let lanes = variants.iter().map(|variant| variant.lanes).max().filter(|_| op == MemoryOp::Read);
-    let mut sums = lanes.map(|lanes| context.alloc(MemoryKind::Device, lanes * 4)).transpose()?;
-    let output = sums.as_mut().or(workspace.output.as_mut());
+    let mut sums = None;
+    if op == MemoryOp::Read
+        && let Some(lanes) = variants.iter().map(|variant| variant.lanes).max()
+    {
+        sums = Some(context.alloc(MemoryKind::Device, lanes * 4)?);
+    }
+    let Some(output) = sums.as_mut().or(workspace.output.as_mut()) else {
+        return Err(Error::unsupported("no variant of this kernel fits the device's limits"));
+    };
     let mut trial = Streams {
         driver: &**driver,
         patterns: context.patterns_with_fallback(),
         op,
         bytes,
         inputs: workspace.inputs[..op.inputs()].iter().map(|block| &**block).collect(),
-        output: &mut **output.ok_or_else(|| {
-            Error::unsupported("no variant of this kernel fits the device's limits")
-        })?,
+        output: &mut **output,
         variants,
         has_driver_copy,
     };
@@ -202,6 +214,7 @@ fn counts(op: MemoryOp) -> &'static str {
     }
 }
 
+/// Returns how many buffers an operation reads or writes.
 fn passes(op: MemoryOp) -> usize {
     op.inputs() + usize::from(op != MemoryOp::Read)
 }
@@ -212,7 +225,7 @@ struct Streams<'a> {
     op: MemoryOp,
     bytes: u64,
     inputs: Vec<&'a dyn Block>,
-    /// For a read, the lanes' sums.
+    /// The buffer that is written. For a read, it holds the lanes' sums.
     output: &'a mut dyn Block,
     variants: Vec<Variant>,
     /// Whether the driver's own copy follows the kernels as one more variant.
@@ -222,10 +235,8 @@ struct Streams<'a> {
 impl Streams<'_> {
     fn run_over(&mut self, bytes: u64, variant: usize, repeats: u64) -> Result<Timing> {
         let Some(variant) = self.variants.get(variant) else {
-            return self
-                .driver
-                .copier()?
-                .run(&mut [Transfer { from: self.inputs[0], to: self.output, bytes }], repeats);
+            let copy = Transfer { from: self.inputs[0], to: self.output, bytes };
+            return self.driver.copier()?.run(&mut [copy], repeats);
         };
         let job = Job {
             kernel: Kernel::Memory(self.op),
@@ -247,13 +258,15 @@ impl Streams<'_> {
         self.patterns.io().poison(self.output, bytes)
     }
 
+    fn check_pattern(&mut self, bytes: u64, formula: Formula, seed: u32) -> Result<()> {
+        self.patterns.check(self.output, bytes, Pattern { formula, seed })
+    }
+
     fn check_over(&mut self, bytes: u64, variant: usize) -> Result<()> {
-        let mut holds =
-            |formula, seed| self.patterns.check(self.output, bytes, Pattern { formula, seed });
         let checked = match self.op {
-            MemoryOp::Write => holds(Formula::Written, WRITE_SEED),
-            MemoryOp::Copy => holds(Formula::Floats, INPUTS[0].seed),
-            MemoryOp::Triad => holds(Formula::Triad, INPUTS[0].seed),
+            MemoryOp::Write => self.check_pattern(bytes, Formula::Written, WRITE_SEED),
+            MemoryOp::Copy => self.check_pattern(bytes, Formula::Floats, INPUTS[0].seed),
+            MemoryOp::Triad => self.check_pattern(bytes, Formula::Triad, INPUTS[0].seed),
             MemoryOp::Read => {
                 let sum = sum_of_floats(INPUTS[0].seed, bytes / 4);
                 self.patterns.io().check_sum(self.output, self.variants[variant].lanes, sum)
@@ -265,8 +278,12 @@ impl Streams<'_> {
 
 impl Trial for Streams<'_> {
     fn variants(&self) -> Vec<String> {
-        let names = self.variants.iter().map(|variant| variant.name.clone());
-        names.chain(self.has_driver_copy.then(|| "the driver's copy".to_owned())).collect()
+        let mut names: Vec<String> =
+            self.variants.iter().map(|variant| variant.name.clone()).collect();
+        if self.has_driver_copy {
+            names.push("the driver's copy".to_owned());
+        }
+        names
     }
 
     fn rehearse(&mut self, variant: usize) -> Result<()> {

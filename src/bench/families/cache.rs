@@ -39,7 +39,7 @@ const SHARED: Test = Test {
     ..L1
 };
 
-/// GPUs do not tell their first level's size. This is half of the smallest that any has.
+/// GPUs do not report their first level's size. This is half of the smallest that any has.
 const GPU_L1_BYTES: u64 = 8 * KIB;
 
 const COUNTS: &str = "every byte that is loaded";
@@ -66,28 +66,34 @@ fn caches_of(device: &DeviceInfo, level: u8) -> impl Iterator<Item = &Cache> {
     device.caches.iter().filter(move |cache| cache.level == Some(level))
 }
 
-fn smallest(device: &DeviceInfo, level: u8) -> Result<u64> {
-    let sizes = caches_of(device, level).map(|cache| cache.size_bytes);
-    sizes.min().ok_or_else(|| Error::unsupported(format!("this device tells of no L{level} cache")))
+/// Returns the number of caches at this level, and at least one.
+fn cache_count(device: &DeviceInfo, level: u8) -> u32 {
+    caches_of(device, level).map(|cache| cache.count).sum::<u32>().max(1)
 }
 
-/// Under half, since a large GPU's two partitions each keep a copy.
+fn smallest(device: &DeviceInfo, level: u8) -> Result<u64> {
+    let sizes = caches_of(device, level).map(|cache| cache.size_bytes);
+    sizes.min().ok_or_else(|| Error::unsupported(format!("this device reports no L{level} cache")))
+}
+
+/// Returns a buffer size under half of this cache, since a large GPU's two partitions each keep a
+/// copy.
 fn accelerator_bytes(device: &DeviceInfo, level: u8) -> Result<u64> {
     const TILE_BYTES: u64 = 16 * KIB;
     Ok((smallest(device, level)? / 8 * 3 / TILE_BYTES).max(1) * TILE_BYTES)
 }
 
-/// For all threads together: well inside each one's part of this level, and well beyond its part
-/// of the level before.
+/// Returns the buffer size for all threads together. Each thread's part is well inside its share of
+/// this level, and well beyond its share of the level before.
 fn cpu_bytes(device: &DeviceInfo, level: u8, threads: u32) -> Result<u64> {
-    let count = |level| caches_of(device, level).map(|cache| cache.count).sum::<u32>().max(1);
-    let max_sharers =
-        device.compute_units.unwrap_or(threads).div_ceil(count(level)).clamp(1, threads);
-    let own = smallest(device, level)? / u64::from(max_sharers);
-    let nearer = caches_of(device, level - 1).map(|cache| cache.size_bytes).max();
-    let each = match nearer.map(|size| size / u64::from((threads / count(level - 1)).max(1))) {
-        None => own / 2,
-        Some(nearer) if 2 * nearer <= own / 4 * 3 => (own / 2).clamp(2 * nearer, 8 * nearer),
+    let hardware_threads = device.compute_units.unwrap_or(threads);
+    let max_sharers = hardware_threads.div_ceil(cache_count(device, level)).clamp(1, threads);
+    let share = smallest(device, level)? / u64::from(max_sharers);
+    let nearer_sharers = (threads / cache_count(device, level - 1)).max(1);
+    let nearer_bytes = caches_of(device, level - 1).map(|cache| cache.size_bytes).max();
+    let each = match nearer_bytes.map(|bytes| bytes / u64::from(nearer_sharers)) {
+        None => share / 2,
+        Some(nearer) if 2 * nearer <= share / 4 * 3 => (share / 2).clamp(2 * nearer, 8 * nearer),
         Some(_) => {
             return Err(Error::unavailable(format!(
                 "a thread's part of L{level} is too near that of the level before; try fewer --threads"
@@ -101,15 +107,17 @@ fn cpu_bytes(device: &DeviceInfo, level: u8, threads: u32) -> Result<u64> {
 mod tests {
     use super::*;
 
-    /// Each level's size in KiB and count.
+    /// Returns the KiB that each thread reads at each level. `levels` has each level's size in KiB,
+    /// and its number of caches.
     fn kibibytes_each(
         hardware_threads: u32,
         levels: [(u64, u32); 3],
         threads: u32,
     ) -> [Option<u64>; 3] {
-        let cache =
-            |(level, (size, count))| Cache { level: Some(level), size_bytes: size * KIB, count };
-        let caches = (1..).zip(levels).map(cache).collect();
+        let mut caches = Vec::new();
+        for (level, (size, count)) in (1..).zip(levels) {
+            caches.push(Cache { level: Some(level), size_bytes: size * KIB, count });
+        }
         let cpu =
             DeviceInfo { caches, compute_units: Some(hardware_threads), ..DeviceInfo::default() };
         [1, 2, 3]

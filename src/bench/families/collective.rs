@@ -2,7 +2,7 @@
 
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{
-    Axis, AxisValue, Buffers, CacheUse, Context, Floor, Layout, Noise, RawResult, Rules, Scope,
+    Axis, AxisLayout, AxisValue, Buffers, CacheUse, Context, Floor, Noise, RawResult, Rules, Scope,
     Sizes, Sweep, Test, Trial, Unit, is_accelerator,
 };
 use crate::device::pattern::written_word;
@@ -24,7 +24,7 @@ const ALL_REDUCE: Test = Test {
     suits: is_accelerator,
     sizes: Sizes::Chosen(|_| GIB),
     buffers: Buffers::on_device(2),
-    axes: &[Axis::new(ranks, Layout::Devices)],
+    axes: &[Axis::new(ranks, AxisLayout::Devices)],
     sweep: Some(Sweep { is_default: false, caches: CacheUse::None }),
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.08, 0.1),
@@ -52,7 +52,7 @@ fn floor(device: &DeviceInfo) -> Option<Floor> {
     })
 }
 
-/// The rate of the card's slowest path, if NVLink joins it to every other card.
+/// Returns the rate of the card's slowest path, if NVLink joins it to every other card.
 fn nvlink_rate(device: &DeviceInfo) -> Option<f64> {
     let mut slowest = None;
     for path in &device.topology.as_ref()?.peers {
@@ -64,7 +64,7 @@ fn nvlink_rate(device: &DeviceInfo) -> Option<f64> {
     slowest
 }
 
-/// The first GPU of a group has its one case.
+/// Gives the first GPU of a group the group's one case, and the other GPUs none.
 fn ranks(scope: &Scope<'_>) -> Vec<AxisValue> {
     match &scope.gpu_group()[..] {
         [first, others @ ..] if first.route == scope.target.route && !others.is_empty() => {
@@ -77,8 +77,8 @@ fn ranks(scope: &Scope<'_>) -> Vec<AxisValue> {
     }
 }
 
-/// The sum of the words at this index of so many ranks, whose numbers from 1 on add up to `weight`.
-/// No word is zero, and f32 holds the sum of 64 ranks exactly.
+/// Returns the sum of the words at this index over `ranks` ranks, whose numbers from 1 on add up to
+/// `weight`. No word is zero, and f32 holds the sum of 64 ranks exactly.
 fn sum_of(ranks: u32, weight: u32, index: u64) -> u32 {
     let random = written_word(index as u32, 1);
     ((ranks * (random >> 16) + weight * (1 + random % 1024)) as f32).to_bits()
@@ -95,7 +95,7 @@ struct Rank {
 }
 
 struct Ranks<'a> {
-    /// First, so that it ends before the buffers.
+    /// The communicator comes first, so that it is dropped before the buffers.
     communicator: Box<dyn Communicator>,
     collective: Collective,
     io: BlockIo<'a>,
@@ -111,7 +111,9 @@ impl Trial for Ranks<'_> {
     fn rehearse(&mut self, variant: usize) -> Result<()> {
         for (rank, Rank { from, .. }) in self.ranks.iter_mut().enumerate() {
             self.io.fill(&mut **from, self.bytes, &|first, words| {
-                (first..).zip(words).for_each(|(index, word)| *word = input(rank, index));
+                for (index, word) in (first..).zip(words) {
+                    *word = input(rank, index);
+                }
             })?;
         }
         // The library connects the cards at its first use.
@@ -127,29 +129,34 @@ impl Trial for Ranks<'_> {
         self.communicator.run(self.collective, &mut ranks.collect::<Vec<_>>(), repeats)
     }
 
-    /// What each rank must send at the least, which is nccl-tests' bus bandwidth.
+    /// Returns the fewest bytes that each rank must send, which is how nccl-tests counts bus
+    /// bandwidth.
     fn work(&self, _: usize) -> f64 {
-        let (ranks, passes) = (
-            self.ranks.len() as f64,
-            if self.collective == Collective::AllReduce { 2.0 } else { 1.0 },
-        );
+        let ranks = self.ranks.len() as f64;
+        let passes = if self.collective == Collective::AllReduce { 2.0 } else { 1.0 };
         self.bytes as f64 * passes * (ranks - 1.0) / ranks
     }
 
     fn poison(&mut self, _: usize) -> Result<()> {
-        self.ranks.iter_mut().try_for_each(|Rank { to, .. }| self.io.poison(&mut **to, self.bytes))
+        for rank in &mut self.ranks {
+            self.io.poison(&mut *rank.to, self.bytes)?;
+        }
+        Ok(())
     }
 
     fn check(&mut self, _: usize) -> Result<()> {
         let count = self.ranks.len() as u32;
         let part = self.bytes / 4 / u64::from(count);
         for (rank, Rank { route, to, .. }) in (0..).zip(&self.ranks) {
-            let expected = |index: u64| match self.collective {
-                Collective::AllReduce => sum_of(count, count * (count + 1) / 2, index),
-                Collective::AllToAll => input((index / part) as usize, rank * part + index % part),
-            };
             let checked = self.io.check(&**to, self.bytes, 0, &|first, words| {
-                (first..).zip(words).for_each(|(index, word)| *word = expected(index));
+                for (index, word) in (first..).zip(words) {
+                    *word = match self.collective {
+                        Collective::AllReduce => sum_of(count, count * (count + 1) / 2, index),
+                        Collective::AllToAll => {
+                            input((index / part) as usize, rank * part + index % part)
+                        }
+                    };
+                }
             });
             checked.map_err(|error| error.because(format!("on {route}")))?;
         }
@@ -173,19 +180,19 @@ fn run(context: &mut Context<'_>, collective: Collective) -> Result<RawResult> {
     let mut ranks = Vec::new();
     for target in std::iter::once(context.target).chain(context.peers) {
         let device = dispatch::open(target)?;
-        let alloc = || device.driver().memory().alloc(MemoryKind::Device, bytes);
-        ranks.push(Rank { route: target.route.to_string(), from: alloc()?, to: alloc()? });
+        let memory = device.driver().memory();
+        let from = memory.alloc(MemoryKind::Device, bytes)?;
+        let to = memory.alloc(MemoryKind::Device, bytes)?;
+        ranks.push(Rank { route: target.route.to_string(), from, to });
         (context.io.beat)();
     }
     let inputs: Vec<&dyn Block> = ranks.iter().map(|Rank { from, .. }| &**from).collect();
     let communicator = context.driver.copier()?.communicator(&inputs)?;
     let samples =
         context.sample(&mut Ranks { communicator, collective, io: context.io, ranks, bytes })?;
-    Ok(RawResult::new(
-        samples,
-        match collective {
-            Collective::AllReduce => "bus bandwidth: the buffer times 2 (n - 1) / n",
-            Collective::AllToAll => "bus bandwidth: the buffer times (n - 1) / n",
-        },
-    ))
+    let counts = match collective {
+        Collective::AllReduce => "bus bandwidth: the buffer times 2 (n - 1) / n",
+        Collective::AllToAll => "bus bandwidth: the buffer times (n - 1) / n",
+    };
+    Ok(RawResult::new(samples, counts))
 }

@@ -54,7 +54,8 @@ fn floor(device: &DeviceInfo, peak: Option<f64>) -> Option<Floor> {
     if device.vendor.as_deref() == Some("amd") {
         return None;
     }
-    peak.map(|_| Floor {
+    peak?;
+    Some(Floor {
         share: 0.55,
         from_bytes: 0,
         peak: |_, result| result.peak,
@@ -64,6 +65,7 @@ fn floor(device: &DeviceInfo, peak: Option<f64>) -> Option<Floor> {
     })
 }
 
+/// The arithmetic kernel for one number type.
 pub(super) struct Chains(pub Number);
 
 impl Loop for Chains {
@@ -76,7 +78,7 @@ impl Loop for Chains {
     }
 
     fn steps(&self, _: &Variant) -> Steps {
-        Steps { first: STEP_GRANULE, factor: 2, most: self.0.max_steps() }
+        Steps { first: STEP_GRANULE, factor: 2, max: self.0.max_steps() }
     }
 
     fn work(&self, variant: &Variant) -> f64 {

@@ -2,20 +2,21 @@
 
 /// Some tests that run on the same devices in the same way.
 pub(crate) struct Stage {
-    /// A family stands for its default tests.
+    /// The names of tests or families. A family stands for its default tests.
     pub tests: &'static [&'static str],
     pub devices: Devices,
-    /// This is the time for each result, where it is less than the test's own.
+    /// The time for each result, where it is less than the test's own.
     pub milliseconds: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Devices {
-    /// Each card works in its own memory, so that no other's load can change its figure.
+    /// The cards run at the same time. Each works in its own memory, so no other's load can change
+    /// its figure.
     CardsAtOnce,
-    /// The cards share links or the host's memory.
+    /// The cards run one after another, since they share links or the host's memory.
     CardsInTurn,
-    /// These are the CPU and the disks, which the cards' workers would disturb.
+    /// The CPU and the disks run one after another, since the cards' workers would disturb them.
     OthersInTurn,
 }
 

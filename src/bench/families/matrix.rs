@@ -92,23 +92,27 @@ fn ideal(device: &DeviceInfo, number: Number) -> u64 {
     number.bytes() * largest_order(device, number, 8192).pow(2)
 }
 
-/// The side of the largest matrix whose product should take no more than 30 ms.
+/// Returns the side of the largest matrix whose product should take no more than 30 ms.
 pub(super) fn largest_order(device: &DeviceInfo, number: Number, max_order: u64) -> u64 {
-    let plain = match number == Number::F64 {
-        true => device.peak.f64_ops_per_s.unwrap_or(5e11),
-        false => device.peak.f32_ops_per_s.unwrap_or(1e13),
+    let plain = if number == Number::F64 {
+        device.peak.f64_ops_per_s.unwrap_or(5e11)
+    } else {
+        device.peak.f32_ops_per_s.unwrap_or(1e13)
     };
     let speed_up =
         if device.tensor_cores == Some(true) && number != Number::F64 { 4.0 } else { 1.0 };
     let rate = device.peak.matrix(number).unwrap_or(plain * speed_up);
-    let order = (8..=max_order.ilog2())
-        .rev()
-        .map(|power| 1u64 << power)
-        .find(|order| 2.0 * order.pow(3) as f64 <= rate * 0.03);
-    order.unwrap_or(256)
+    for power in (8..=max_order.ilog2()).rev() {
+        let order = 1u64 << power;
+        if 2.0 * order.pow(3) as f64 <= rate * 0.03 {
+            return order;
+        }
+    }
+    256
 }
 
-/// Eight bytes of a matrix. Floats get a random sign and mantissa, and a magnitude from 1/8 to 2.
+/// Returns eight bytes of a matrix. Floats get a random sign and mantissa, and a magnitude from 1/8
+/// to 2.
 pub(super) fn random_elements(number: Number, matrix: u64, index: u64) -> u64 {
     let (random, set) = match number {
         Number::F64 => (0x803F_FFFF_FFFF_FFFF, 0x3FC0_0000_0000_0000),
@@ -126,17 +130,35 @@ fn element(number: Number, matrix: u64, index: u64) -> f64 {
     number.decode(random_elements(number, matrix, offset / 8) >> (8 * (offset % 8)))
 }
 
-/// One element of the product of the two matrices, and the typical size of such a sum.
-pub(super) fn exact_sum(number: Number, depth: u64, row: u64, column: u64) -> (f64, f64) {
-    let term = |k| element(number, 0, row * depth + k) * element(number, 1, column * depth + k);
-    let (sum, squares) = (0..depth)
-        .map(term)
-        .fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
-    (sum, f64::sqrt(squares))
+/// One element of the product of the two matrices.
+pub(super) struct ExactSum {
+    pub value: f64,
+    /// The typical size of such a sum.
+    pub typical: f64,
 }
 
-/// As a share of the exact sum plus its typical size: twice the rounding of the result and of
-/// partial sums. Cards sum f8 with few bits.
+impl ExactSum {
+    /// Returns whether a device's answer is NaN, or further off than `tolerance` allows.
+    pub fn rejects(&self, found: f64, tolerance: f64) -> bool {
+        found.is_nan() || (found - self.value).abs() > (self.value.abs() + self.typical) * tolerance
+    }
+}
+
+/// Computes one element of the product on the host.
+pub(super) fn exact_sum(number: Number, depth: u64, row: u64, column: u64) -> ExactSum {
+    let mut value = 0.0;
+    let mut squares = 0.0;
+    for index in 0..depth {
+        let term =
+            element(number, 0, row * depth + index) * element(number, 1, column * depth + index);
+        value += term;
+        squares += term * term;
+    }
+    ExactSum { value, typical: f64::sqrt(squares) }
+}
+
+/// Returns the allowed error, as a share of the exact sum plus its typical size. It is twice the
+/// rounding of the result and of partial sums. Cards sum f8 with few bits.
 fn tolerance(number: Number) -> f64 {
     match number {
         Number::F64 => 1e-12,
@@ -147,28 +169,32 @@ fn tolerance(number: Number) -> f64 {
     }
 }
 
-pub(super) struct Products<'a> {
+pub(super) struct LibraryProducts<'a> {
     compute: &'a dyn Compute,
     io: BlockIo<'a>,
     library: String,
     number: Number,
     order: u64,
-    /// Left, right and product.
+    /// The left factor, the right factor and the product.
     matrices: [Box<dyn Block>; 3],
 }
 
-impl<'a> Products<'a> {
+impl<'a> LibraryProducts<'a> {
     pub fn new(context: &Context<'a>, number: Number, order: u64) -> Result<Self> {
         let compute = context.driver.compute()?;
         let library = compute.matrix_library(number)?;
         if order < ORDER_GRANULE {
-            let least = number.bytes() * ORDER_GRANULE.pow(2);
+            let min_bytes = number.bytes() * ORDER_GRANULE.pow(2);
             return Err(Error::unavailable(format!(
-                "this test needs a size of at least {least} bytes"
+                "this test needs a size of at least {min_bytes} bytes"
             )));
         }
-        let matrix = |of: Number| context.alloc(MemoryKind::Device, of.bytes() * order.pow(2));
-        let matrices = [matrix(number)?, matrix(number)?, matrix(number.of_product())?];
+        let elements = order.pow(2);
+        let matrices = [
+            context.alloc(MemoryKind::Device, number.bytes() * elements)?,
+            context.alloc(MemoryKind::Device, number.bytes() * elements)?,
+            context.alloc(MemoryKind::Device, number.of_product().bytes() * elements)?,
+        ];
         Ok(Self { compute, io: context.io, library, number, order, matrices })
     }
 
@@ -177,7 +203,7 @@ impl<'a> Products<'a> {
     }
 }
 
-impl Trial for Products<'_> {
+impl Trial for LibraryProducts<'_> {
     fn variants(&self) -> Vec<String> {
         vec![self.library.clone()]
     }
@@ -217,20 +243,23 @@ impl Trial for Products<'_> {
         self.io.poison(&mut *self.matrices[2], self.number.of_product().bytes() * self.order.pow(2))
     }
 
-    /// Checks scattered elements and the last.
+    /// Checks some scattered elements, and the last one.
     fn check(&mut self, _: usize) -> Result<()> {
-        let (number, stored_as, order) = (self.number, self.number.of_product(), self.order);
-        for index in (0..SPOT_CHECKS).map(|nth| hash(nth) % order.pow(2)).chain([order.pow(2) - 1])
-        {
-            let (exact, typical) = exact_sum(number, order, index % order, index / order);
+        let number = self.number;
+        let stored_as = number.of_product();
+        let order = self.order;
+        let elements = order.pow(2);
+        let scattered = (0..SPOT_CHECKS).map(|spot| hash(spot) % elements);
+        for index in scattered.chain([elements - 1]) {
+            let exact = exact_sum(number, order, index % order, index / order);
             let mut bits = [0; 8];
             self.matrices[2]
                 .read(stored_as.bytes() * index, &mut bits[..stored_as.bytes() as usize])?;
             let found = stored_as.decode(u64::from_le_bytes(bits));
-            if found.is_nan() || (found - exact).abs() > (exact.abs() + typical) * tolerance(number)
-            {
+            if exact.rejects(found, tolerance(number)) {
                 return Err(Error::wrong_answer(format!(
-                    "element {index} of the product is {found}, not {exact:.3}"
+                    "element {index} of the product is {found}, not {:.3}",
+                    exact.value
                 )));
             }
         }
@@ -240,11 +269,12 @@ impl Trial for Products<'_> {
 
 fn run(context: &mut Context<'_>, number: Number) -> Result<RawResult> {
     let order = (context.bytes / number.bytes()).isqrt() / ORDER_GRANULE * ORDER_GRANULE;
-    let mut products = Products::new(context, number, order)?;
+    let mut products = LibraryProducts::new(context, number, order)?;
     let samples = context.sample(&mut products)?;
-    let counts = match number.is_integer() || number == Number::F64 {
-        true => "twice the order cubed",
-        false => "twice the order cubed, summed in f32",
+    let counts = if number.is_integer() || number == Number::F64 {
+        "twice the order cubed"
+    } else {
+        "twice the order cubed, summed in f32"
     };
     let peak = Peak::rated(context.info().peak.matrix(number));
     let result = RawResult { peak, ..RawResult::new(samples, counts) };

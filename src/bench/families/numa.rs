@@ -8,7 +8,7 @@ use super::latency::chase;
 use super::threads::BY_THREADS;
 use crate::bench::engine::sizing::{beyond_caches, is_cache_resident};
 use crate::bench::engine::{
-    Axis, AxisValue, Buffers, Context, Layout, Matrix, Noise, Params, Peak, RawResult, Rules,
+    Axis, AxisLayout, AxisValue, Buffers, Context, Matrix, Noise, Params, Peak, RawResult, Rules,
     Scope, Sizes, Test, Unit,
 };
 use crate::device::{DeviceKind, Driver};
@@ -47,7 +47,7 @@ const NODES: Matrix = Matrix {
     caption: "from the row's cores to the column's memory",
 };
 
-const BY_NODES: Axis = Axis { values: nodes, layout: Layout::Matrix(&NODES), narrow };
+const BY_NODES: Axis = Axis { values: nodes, layout: AxisLayout::Matrix(&NODES), narrow };
 
 fn narrow(driver: Arc<dyn Driver>, params: &Params) -> Result<Arc<dyn Driver>> {
     match NODES.place_in(params) {
@@ -56,7 +56,8 @@ fn narrow(driver: Arc<dyn Driver>, params: &Params) -> Result<Arc<dyn Driver>> {
     }
 }
 
-/// Within the job's cpuset. A node without cores, such as CXL memory, is only ever the memory's.
+/// Returns each pair of a node with cores and a node with memory, within the job's cpuset. A node
+/// without cores, such as CXL memory, appears only on the memory's side.
 fn nodes(_: &Scope<'_>) -> Vec<AxisValue> {
     let with_cores: BTreeSet<u32> = Topology::read().cores.iter().map(|core| core.node).collect();
     let with_memory = memory_nodes();
@@ -67,13 +68,14 @@ fn nodes(_: &Scope<'_>) -> Vec<AxisValue> {
     values
 }
 
-/// The case's driver keeps to its nodes, and verifies where each block's pages are.
+/// Runs a test with fresh buffers. The case's driver keeps to its nodes, and verifies where each
+/// block's pages are.
 fn on_nodes(
     context: &mut Context<'_>,
     run: fn(&mut Context<'_>) -> Result<RawResult>,
 ) -> Result<RawResult> {
     if memory_nodes().is_empty() {
-        return Err(Error::unsupported("this system tells of no NUMA node"));
+        return Err(Error::unsupported("this system reports no NUMA node"));
     }
     // What the last test kept lies on its node.
     context.drop_kept();

@@ -16,7 +16,7 @@ use crate::statistics::hash;
 
 pub(crate) const TESTS: &[Test] = &[F16, BF16, TF32, F8, I8, F64];
 
-/// None has a floor, since no card has verified these kernels.
+/// No tensor test has a floor, since no card has verified these kernels.
 const F16: Test = Test {
     name: "tensor.f16",
     unit: Unit::FloatOpsPerSecond,
@@ -52,8 +52,8 @@ const I8: Test = Test {
 };
 const F64: Test = Test { name: "tensor.f64", run: |context| run(context, Number::F64), ..F16 };
 
-/// The one of these that a default run has: bf16, or f16 where the card or the route lacks it.
-/// A device that is not known to have matrix units gets none.
+/// Returns the tensor test that a default run has: bf16, or f16 where the card or the route lacks
+/// it. A device that is not known to have matrix units gets none.
 pub(crate) fn default_for(target: &Target) -> Option<&'static Test> {
     if target.info.tensor_cores != Some(true) {
         return None;
@@ -66,43 +66,57 @@ pub(crate) fn default_for(target: &Target) -> Option<&'static Test> {
 /// The elements of a row that one f8 instruction takes.
 const F8_SLICE: usize = 32;
 
-/// A, and B transposed, row by row. Every element is ±1 or ±2.
+/// Returns A, and B transposed, row by row. Every element is ±1 or ±2.
 fn factors(number: Number, product: Product) -> [Vec<i32>; 2] {
     let depth = product.depth as usize;
-    let random = |matrix: u64, rows: u64| -> Vec<i32> {
-        let element = |index: u64| [-2, -1, 1, 2][hash(index << 1 | matrix) as usize % 4];
-        (0..rows * product.depth).map(element).collect()
-    };
-    let (mut left, mut right) = (random(0, product.rows), random(1, product.columns));
+    let mut left = random_matrix(0, product.rows * product.depth);
+    let mut right = random_matrix(1, product.columns * product.depth);
     // Cards sum f8 with fewer bits than f32 has, so each row's halves cancel but for one element.
     // Neighbouring rows have that element in different slices, so every instruction meets one.
     if number == Number::F8 {
         let slices = depth / 2 / F8_SLICE;
-        for (nth, row) in left.chunks_mut(depth).enumerate() {
+        for (index, row) in left.chunks_mut(depth).enumerate() {
             let (first, second) = row.split_at_mut(depth / 2);
-            second.iter_mut().zip(&*first).for_each(|(second, first)| *second = -first);
-            let odd = &mut second[nth % slices * F8_SLICE + nth / slices % F8_SLICE];
+            for (second, first) in second.iter_mut().zip(&*first) {
+                *second = -first;
+            }
+            let odd = &mut second[index % slices * F8_SLICE + index / slices % F8_SLICE];
             *odd = odd.signum() * (3 - odd.abs());
         }
-        right.chunks_mut(depth).for_each(|row| row.copy_within(..depth / 2, depth / 2));
+        for row in right.chunks_mut(depth) {
+            row.copy_within(..depth / 2, depth / 2);
+        }
     }
     [left, right]
 }
 
-fn multiply([left, right]: &[Vec<i32>; 2], depth: usize) -> Vec<i32> {
-    let dot = |row: &[i32], column: &[i32]| row.iter().zip(column).map(|(a, b)| a * b).sum();
-    left.chunks(depth)
-        .flat_map(|row| right.chunks(depth).map(move |column| dot(row, column)))
-        .collect()
+/// Returns the elements of the left factor if `matrix` is 0, and of the right one if it is 1.
+fn random_matrix(matrix: u64, len: u64) -> Vec<i32> {
+    (0..len).map(|index| [-2, -1, 1, 2][hash(index << 1 | matrix) as usize % 4]).collect()
 }
 
-struct Sums {
+fn multiply([left, right]: &[Vec<i32>; 2], depth: usize) -> Vec<i32> {
+    let mut product = Vec::new();
+    for row in left.chunks(depth) {
+        for column in right.chunks(depth) {
+            product.push(row.iter().zip(column).map(|(a, b)| a * b).sum());
+        }
+    }
+    product
+}
+
+fn upload(context: &Context<'_>, number: Number, elements: &[i32]) -> Result<Box<dyn Block>> {
+    let bytes: Vec<u8> = elements.iter().flat_map(|n| number.encode((*n).into())).collect();
+    context.upload(&bytes)
+}
+
+struct TensorSums {
     number: Number,
     factors: [Box<dyn Block>; 2],
     exact: Vec<i32>,
 }
 
-impl Loop for Sums {
+impl Loop for TensorSums {
     fn kernel(&self) -> Kernel {
         Kernel::Tensor(self.number)
     }
@@ -111,9 +125,9 @@ impl Loop for Sums {
         (self.factors.iter().map(|factor| &**factor).collect(), 0)
     }
 
-    /// Either way no sum passes 2^21, so f32 holds all exactly.
+    /// With either limit no sum passes 2^21, so f32 holds all exactly.
     fn steps(&self, variant: &Variant) -> Steps {
-        Steps { first: 1, factor: 2, most: if variant.product.depth > 16 { 2048 } else { 32_768 } }
+        Steps { first: 1, factor: 2, max: if variant.product.depth > 16 { 2048 } else { 32_768 } }
     }
 
     fn work(&self, variant: &Variant) -> f64 {
@@ -131,8 +145,9 @@ impl Loop for Sums {
         io.visit(output, 4 * variant.lanes, |first, words| {
             let exact = self.exact.iter().cycle().skip(first as usize % self.exact.len());
             for (index, (word, once)) in (first..).zip(words.iter().zip(exact)) {
-                // By value, since a sum of nothing may be either zero.
-                let (found, wanted) = (stored_as.decode((*word).into()), once * steps as i32);
+                // Values are compared, not bits, since a sum of nothing may be either zero.
+                let found = stored_as.decode((*word).into());
+                let wanted = once * steps as i32;
                 if found != f64::from(wanted) {
                     return Err(Error::wrong_answer(format!(
                         "element {index} is {found}, not {wanted}"
@@ -149,13 +164,10 @@ fn run(context: &mut Context<'_>, number: Number) -> Result<RawResult> {
     let first =
         variants.first().ok_or_else(|| Error::unsupported("no tensor kernel fits the device"))?;
     let elements = factors(number, first.product);
-    let upload = |elements: &[i32]| {
-        let bytes: Vec<u8> = elements.iter().flat_map(|n| number.encode((*n).into())).collect();
-        context.upload(&bytes)
-    };
-    let sums = Sums {
+
+    let sums = TensorSums {
         number,
-        factors: [upload(&elements[0])?, upload(&elements[1])?],
+        factors: [upload(context, number, &elements[0])?, upload(context, number, &elements[1])?],
         exact: multiply(&elements, first.product.depth as usize),
     };
     let samples = context.sample_loop(&sums, &variants)?;
@@ -173,10 +185,19 @@ fn run(context: &mut Context<'_>, number: Number) -> Result<RawResult> {
 mod tests {
     use super::*;
 
+    fn is_small(element: &i32) -> bool {
+        [1, 2].contains(&element.abs())
+    }
+
+    /// Returns one of the eight slices of every row.
+    fn slice_of(matrix: &[i32], depth: usize, slice: usize) -> Vec<i32> {
+        matrix.chunks(depth / 8).skip(slice).step_by(8).flatten().copied().collect()
+    }
+
     #[test]
     fn f8_sums_stay_small_and_no_element_is_zero() {
         let elements = factors(Number::F8, Product { rows: 64, columns: 128, depth: 256 });
-        let is_small = |n: &i32| [1, 2].contains(&n.abs());
+
         assert!(elements.iter().flatten().all(is_small));
         assert!(multiply(&elements, 256).iter().all(is_small));
     }
@@ -190,10 +211,8 @@ mod tests {
                 factors(number, Product { rows: 64, columns: 128, depth: depth as u64 });
             let mut shares = Vec::new();
             for slice in 0..8 {
-                let of_slice = |matrix: &[i32]| -> Vec<i32> {
-                    matrix.chunks(depth / 8).skip(slice).step_by(8).flatten().copied().collect()
-                };
-                shares.push(multiply(&[of_slice(&left), of_slice(&right)], depth / 8));
+                let slices = [slice_of(&left, depth, slice), slice_of(&right, depth, slice)];
+                shares.push(multiply(&slices, depth / 8));
             }
             for left_out in 1..256 {
                 let mut is_tile_changed = [[false; 16]; 8];

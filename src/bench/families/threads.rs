@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::bench::engine::{Axis, AxisValue, Flag, Layout, Parameter, Params, Scope};
+use crate::bench::engine::{Axis, AxisLayout, AxisValue, Parameter, ParameterFlag, Params, Scope};
 use crate::device::{DeviceKind, Driver};
 use crate::error::{Error, Result};
 
@@ -11,7 +11,7 @@ pub(crate) const THREADS: Parameter = Parameter {
     title: "Threads",
     cell: |threads| threads.to_string(),
     label: |threads| format!("{threads} thread{}", if threads == 1 { "" } else { "s" }),
-    flag: Some(Flag {
+    flag: Some(ParameterFlag {
         long: "threads",
         value_name: "N",
         help: "Threads on the CPU or a disk; several, such as 1,2,4, give a curve \
@@ -21,7 +21,7 @@ pub(crate) const THREADS: Parameter = Parameter {
     }),
 };
 
-pub(super) const BY_THREADS: Axis = Axis { values, layout: Layout::Curve(&THREADS), narrow };
+pub(super) const BY_THREADS: Axis = Axis { values, layout: AxisLayout::Curve(&THREADS), narrow };
 
 fn parse(text: &str) -> Result<u64> {
     match text.parse::<u32>() {

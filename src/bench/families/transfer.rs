@@ -1,8 +1,8 @@
-//! Copies between the host and a device, and between two GPUs.
+//! Transfers between the host and a device, and between two GPUs.
 
 use crate::bench::engine::{
-    Axis, AxisValue, Buffers, CacheUse, Context, Floor, Layout, Noise, PatternsWithFallback, Peak,
-    RawResult, Rules, Scope, Sizes, Sweep, Test, Trial, Unit, Workspace, is_accelerator,
+    Axis, AxisLayout, AxisValue, Buffers, CacheUse, Context, Floor, Noise, PatternsWithFallback,
+    Peak, RawResult, Rules, Scope, Sizes, Sweep, Test, Trial, Unit, Workspace, is_accelerator,
 };
 use crate::device::pattern::Pattern;
 use crate::device::{
@@ -30,11 +30,11 @@ const UPLOAD: Test = Test {
     rules: Rules::steady_load,
     noise: Noise::between_runs(0.05, 0.1),
     floor,
-    run: |context| with_host(context, &[(Place::Pinned, Place::Device)]),
+    run: |context| with_host(context, &[(Location::Pinned, Location::Device)]),
 };
 const DOWNLOAD: Test = Test {
     name: "transfer.download",
-    run: |context| with_host(context, &[(Place::Device, Place::Pinned)]),
+    run: |context| with_host(context, &[(Location::Device, Location::Pinned)]),
     ..UPLOAD
 };
 const UPLOAD_PAGEABLE: Test = Test {
@@ -43,12 +43,12 @@ const UPLOAD_PAGEABLE: Test = Test {
     floor: |_| None,
     is_default: false,
     sweep: Some(Sweep { is_default: false, caches: CacheUse::None }),
-    run: |context| with_host(context, &[(Place::Pageable, Place::Device)]),
+    run: |context| with_host(context, &[(Location::Pageable, Location::Device)]),
     ..UPLOAD
 };
 const DOWNLOAD_PAGEABLE: Test = Test {
     name: "transfer.download-pageable",
-    run: |context| with_host(context, &[(Place::Device, Place::Pageable)]),
+    run: |context| with_host(context, &[(Location::Device, Location::Pageable)]),
     ..UPLOAD_PAGEABLE
 };
 const DUPLEX: Test = Test {
@@ -56,14 +56,17 @@ const DUPLEX: Test = Test {
     noise: Noise::between_runs(0.15, 0.15),
     buffers: Buffers { device: 2, host: 2 },
     run: |context| {
-        with_host(context, &[(Place::Pinned, Place::Device), (Place::Device, Place::Pinned)])
+        with_host(
+            context,
+            &[(Location::Pinned, Location::Device), (Location::Device, Location::Pinned)],
+        )
     },
     ..UPLOAD_PAGEABLE
 };
 const PEER: Test = Test {
     name: "transfer.peer",
     noise: UPLOAD.noise,
-    axes: &[Axis::new(peers, Layout::Devices)],
+    axes: &[Axis::new(peers, AxisLayout::Devices)],
     sweep: None,
     buffers: Buffers::on_device(1),
     floor: peer_floor,
@@ -72,7 +75,8 @@ const PEER: Test = Test {
 };
 
 fn floor(device: &DeviceInfo) -> Option<Floor> {
-    device.peak.link_bytes_per_s.map(|_| Floor {
+    device.peak.link_bytes_per_s?;
+    Some(Floor {
         share: 0.45,
         from_bytes: 16 * MIB,
         // Cards may share a switch by design.
@@ -106,8 +110,8 @@ fn peer_floor(device: &DeviceInfo) -> Option<Floor> {
     })
 }
 
-/// Whether one copy comes near this path's peak. Through a CPU it may not, and AMD's copy engine
-/// fills only one link.
+/// Returns whether one copy comes near this path's peak. Through a CPU it may not, and AMD's copy
+/// engine fills only one link.
 fn can_be_filled(path: &PeerPath) -> bool {
     match path.link.as_deref() {
         Some(PeerPath::NVLINK) => true,
@@ -118,50 +122,65 @@ fn can_be_filled(path: &PeerPath) -> bool {
 
 fn peers(scope: &Scope<'_>) -> Vec<AxisValue> {
     let mut peers = scope.gpu_group();
-    let own = peers.iter().position(|peer| peer.info.id == scope.target.info.id);
+    let target_index = peers.iter().position(|peer| peer.info.id == scope.target.info.id);
     if scope.is_together {
         // Then at each turn every card sends to a different one.
-        peers.rotate_left(own.unwrap_or(0));
+        peers.rotate_left(target_index.unwrap_or(0));
     }
     peers.retain(|peer| peer.info.id != scope.target.info.id);
-    let value = |peer: &Target| AxisValue {
+    peers.into_iter().map(peer_value).collect()
+}
+
+fn peer_value(peer: &Target) -> AxisValue {
+    AxisValue {
         devices: vec![peer.clone()],
         params: vec![("peer", Param::Text(peer.route.to_string()))],
-    };
-    peers.into_iter().map(value).collect()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Location {
     Device,
     Pinned,
     Pageable,
 }
 
+/// The source or the target of a copy.
 struct End<'a> {
-    place: Place,
+    location: Location,
     block: Box<dyn Block>,
     patterns: PatternsWithFallback<'a>,
 }
 
 impl<'a> End<'a> {
-    fn new(context: &Context<'a>, place: Place) -> Result<Self> {
-        let block = match place {
-            Place::Device => context.alloc(MemoryKind::Device, context.bytes)?,
-            Place::Pinned => context.alloc(MemoryKind::Pinned, context.bytes)?,
-            Place::Pageable => Box::new(Region::new(context.bytes)?),
+    fn new(context: &Context<'a>, location: Location) -> Result<Self> {
+        let block = match location {
+            Location::Device => context.alloc(MemoryKind::Device, context.bytes)?,
+            Location::Pinned => context.alloc(MemoryKind::Pinned, context.bytes)?,
+            Location::Pageable => Box::new(Region::new(context.bytes)?),
         };
-        Ok(Self::of(context, place, block))
+        Ok(Self::of(context, location, block))
     }
 
-    fn of(context: &Context<'a>, place: Place, block: Box<dyn Block>) -> Self {
-        let owner = (place == Place::Device).then_some(&**context.driver);
-        Self { place, block, patterns: context.patterns_with_fallback().for_owner(owner) }
+    fn of(context: &Context<'a>, location: Location, block: Box<dyn Block>) -> Self {
+        let owner = if location == Location::Device { Some(&**context.driver) } else { None };
+        Self { location, block, patterns: context.patterns_with_fallback().for_owner(owner) }
     }
 }
 
 /// The buffers of the last test, since pinning takes longer than measuring.
-struct KeptBuffers(Vec<(Place, Box<dyn Block>)>);
+struct KeptBuffers(Vec<(Location, Box<dyn Block>)>);
+
+impl KeptBuffers {
+    /// Makes an end from a kept buffer in this location, or else from a new one.
+    fn take_end<'a>(&mut self, context: &Context<'a>, location: Location) -> Result<End<'a>> {
+        let Some(index) = self.0.iter().position(|(kept, _)| *kept == location) else {
+            return End::new(context, location);
+        };
+        let (_, block) = self.0.swap_remove(index);
+        Ok(End::of(context, location, block))
+    }
+}
 
 impl Workspace for KeptBuffers {
     fn held_bytes(&self) -> u64 {
@@ -169,10 +188,11 @@ impl Workspace for KeptBuffers {
     }
 }
 
-struct Copies<'a> {
-    /// `None` for pageable memory, which goes through the driver's plain read and write.
+struct Transfers<'a> {
+    /// The driver's copy engine. It is `None` for pageable memory, which goes through the driver's
+    /// plain read and write.
     copier: Option<&'a dyn Copier>,
-    /// Each a source and a target.
+    /// The copies that run at once, each as its source and its target.
     legs: Vec<(End<'a>, End<'a>)>,
     bytes: u64,
 }
@@ -184,7 +204,7 @@ fn pattern(leg: u32) -> Pattern {
     Pattern::floats(10 + leg)
 }
 
-impl Copies<'_> {
+impl Transfers<'_> {
     fn poison_over(&mut self, bytes: u64) -> Result<()> {
         for (_, to) in &mut self.legs {
             to.patterns.io().poison(&mut *to.block, bytes)?;
@@ -193,26 +213,25 @@ impl Copies<'_> {
     }
 
     fn check_over(&mut self, bytes: u64) -> Result<()> {
-        for (nth, (_, to)) in (0..).zip(&mut self.legs) {
-            to.patterns.check(&mut *to.block, bytes, pattern(nth))?;
+        for (index, (_, to)) in (0..).zip(&mut self.legs) {
+            to.patterns.check(&mut *to.block, bytes, pattern(index))?;
         }
         Ok(())
     }
 }
 
-impl Trial for Copies<'_> {
+impl Trial for Transfers<'_> {
     fn variants(&self) -> Vec<String> {
-        vec![
-            if self.copier.is_some() { "the driver's copy" } else { "the driver's staged copy" }
-                .to_owned(),
-        ]
+        let name =
+            if self.copier.is_some() { "the driver's copy" } else { "the driver's staged copy" };
+        vec![name.to_owned()]
     }
 
     fn rehearse(&mut self, variant: usize) -> Result<()> {
-        for (nth, (from, _)) in (0..).zip(&mut self.legs) {
-            from.patterns.fill(&mut *from.block, self.bytes, pattern(nth))?;
+        for (index, (from, _)) in (0..).zip(&mut self.legs) {
+            from.patterns.fill(&mut *from.block, self.bytes, pattern(index))?;
         }
-        // Copies that do nothing take no time, so the sampler would ask for ever more of them.
+        // Transfers that do nothing take no time, so the sampler would ask for ever more of them.
         let bytes = self.bytes.min(REHEARSAL_BYTES);
         self.poison_over(bytes)?;
         self.run(variant, 1)?;
@@ -249,38 +268,45 @@ impl Trial for Copies<'_> {
     }
 }
 
-fn with_host(context: &mut Context<'_>, legs: &[(Place, Place)]) -> Result<RawResult> {
+/// Measures copies between the host and the device. Each leg is a source and a target.
+fn with_host(context: &mut Context<'_>, legs: &[(Location, Location)]) -> Result<RawResult> {
     let bytes = context.bytes;
-    let (driver, info) = (context.driver, context.info());
-    let is_pageable = legs.iter().any(|(from, to)| [from, to].contains(&&Place::Pageable));
-    let copier = Some(driver.copier()?).filter(|_| !is_pageable);
+    let driver = context.driver;
+    let info = context.info();
+    let is_pageable =
+        legs.iter().any(|(from, to)| *from == Location::Pageable || *to == Location::Pageable);
+    let copier = driver.copier()?;
+    let copier = if is_pageable { None } else { Some(copier) };
     // Host memory lands on the node of the thread that allocates it.
     let binding = info.numa_node.map(|node| (node, NodeBinding::to(node)));
     let directions = legs.len();
     let is_plain = directions == 1 && !is_pageable;
     let kept = context.take_kept(|kept: &KeptBuffers| is_plain && kept.held_bytes() == bytes);
-    let mut kept = kept.map_or(Vec::new(), |kept| kept.0);
-    let mut end = |place| match kept.iter().position(|(kept, _)| *kept == place) {
-        Some(nth) => Ok(End::of(context, place, kept.swap_remove(nth).1)),
-        None => End::new(context, place),
-    };
-    let legs = legs.iter().map(|(from, to)| Ok((end(*from)?, end(*to)?))).collect::<Result<_>>()?;
-    let mut copies = Copies { copier, legs, bytes };
+    let mut kept = kept.unwrap_or(KeptBuffers(Vec::new()));
+    let mut ends = Vec::new();
+    for (from, to) in legs {
+        let from = kept.take_end(context, *from)?;
+        let to = kept.take_end(context, *to)?;
+        ends.push((from, to));
+    }
+    let mut copies = Transfers { copier, legs: ends, bytes };
     let samples = context.sample(&mut copies)?;
-    if let Some((from, to)) = copies.legs.pop().filter(|_| is_plain) {
-        context.keep(KeptBuffers([from, to].map(|end| (end.place, end.block)).into()));
+    if let Some((from, to)) = copies.legs.pop()
+        && is_plain
+    {
+        context.keep(KeptBuffers(vec![(from.location, from.block), (to.location, to.block)]));
     }
     let mut result = RawResult::new(
         samples,
         if directions == 1 { "the buffer once" } else { "both directions together" },
     );
     // The host's own copy to the driver's staging buffer is what limits pageable memory.
-    let link = info.peak.link_bytes_per_s.filter(|_| !is_pageable);
+    let link = if is_pageable { None } else { info.peak.link_bytes_per_s };
     result.peak = Peak::rated(link.map(|link| link * directions as f64));
     result.crosses_link = true;
     match binding {
         Some((node, NodeBinding::Bound { .. })) => {
-            result.placement = Some(format!("NUMA node {node}, the card's own"))
+            result.placement = Some(format!("NUMA node {node}, the card's own"));
         }
         Some((node, NodeBinding::Refused)) => {
             result.placement = Some(format!("away from the card's NUMA node {node}"));
@@ -295,22 +321,22 @@ fn with_host(context: &mut Context<'_>, legs: &[(Place, Place)]) -> Result<RawRe
 
 fn to_peer(context: &mut Context<'_>) -> Result<RawResult> {
     let bytes = context.bytes;
-    context.take_kept(|_: &KeptBuffers| false);
+    context.drop_kept();
     let other = context
         .peers
         .first()
         .ok_or_else(|| Error::unsupported("there is no second GPU on this API"))?;
     let peer = dispatch::open(other)?;
     let driver = context.driver;
-    let (copier, target) =
-        (driver.copier()?, peer.driver().memory().alloc(MemoryKind::Device, bytes)?);
+    let copier = driver.copier()?;
+    let target = peer.driver().memory().alloc(MemoryKind::Device, bytes)?;
     let is_direct = copier.connect(&*target)?;
     let patterns = context.patterns_with_fallback().for_owner(Some(&**peer.driver()));
     let legs = vec![(
-        End::new(context, Place::Device)?,
-        End { place: Place::Device, block: target, patterns },
+        End::new(context, Location::Device)?,
+        End { location: Location::Device, block: target, patterns },
     )];
-    let samples = context.sample(&mut Copies { copier: Some(copier), legs, bytes })?;
+    let samples = context.sample(&mut Transfers { copier: Some(copier), legs, bytes })?;
     // A staged copy is held to a link that it should have used, but not to PCIe.
     let path = context.info().path_to(&other.info.id);
     let path = path.filter(|path| is_direct || path.link.as_deref() != Some(PeerPath::PCIE));

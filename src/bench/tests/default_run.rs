@@ -11,10 +11,11 @@ use crate::report::Report;
 use crate::sync::lock;
 use crate::testing::Random;
 
-/// Discovery, `cuInit` and a context, as measured on the real card.
+/// The time for discovery, `cuInit` and a context, as measured on the real card.
 const START_SECONDS: f64 = 0.24 + 0.10 + 0.12;
 
-/// The seconds that a run took, and the largest error of its figures against the real card's.
+/// Returns the seconds that a run took, and the largest error of its figures against the real
+/// card's.
 fn run(seed: u64, ramp_seconds: f64, min_spread: f64, options: &BenchOptions) -> (f64, f64) {
     let real: Report =
         serde_json::from_str(include_str!("../../../tests/fixtures/h100/cuda-default.json"))
@@ -42,7 +43,7 @@ fn run(seed: u64, ramp_seconds: f64, min_spread: f64, options: &BenchOptions) ->
             continue;
         }
         let old = real.results.iter().find(|old| old.key == result.key).unwrap();
-        // Or else old baselines would no longer compare.
+        // If these changed, old baselines would no longer compare.
         assert_eq!((&result.params, result.method.revision), (&old.params, old.method.revision));
         worst = worst.max((result.value.unwrap() / old.value.unwrap() - 1.0).abs());
     }
@@ -58,7 +59,7 @@ fn the_h100_takes_under_three_seconds_for_the_same_figures() {
     }
 }
 
-/// They are warmed again and sampled for longer, since a power cap moves the clock.
+/// The matrix units are warmed again and sampled for longer, since a power cap moves the clock.
 #[test]
 fn the_matrix_units_add_under_a_second() {
     for seed in 0..2 {

@@ -38,14 +38,14 @@ fn node() -> Vec<Target> {
     let mut doctor = recorded(include_str!("../../../tests/fixtures/h100/doctor.json"));
     let mut targets =
         vec![Target { info: doctor.devices.remove(0), route: Route::new(Api("cpu"), 0) }];
-    for nth in 0..CARDS {
+    for index in 0..CARDS {
         let mut info = h100().devices.remove(0);
-        info.id = format!("cuda:{nth}");
-        info.uuid = Some(format!("GPU-{nth}"));
-        info.pci = Some(format!("0000:1{nth}:00.0"));
+        info.id = format!("cuda:{index}");
+        info.uuid = Some(format!("GPU-{index}"));
+        info.pci = Some(format!("0000:1{index}:00.0"));
         let health = Health { on_nvswitch: Some(true), ..Health::default() };
         info.readings.as_mut().unwrap().health = Some(health);
-        targets.push(Target { info, route: Route::new(Api("cuda"), nth) });
+        targets.push(Target { info, route: Route::new(Api("cuda"), index) });
     }
     targets
 }
@@ -75,8 +75,8 @@ fn scripted_seconds(cases: &[&Case], time: Option<Duration>) -> f64 {
     lock(&clock).now
 }
 
-/// Any other case is given its whole budget, a context on each further card, and the time in
-/// which the host fills and verifies every buffer.
+/// Returns the time for a case that is not scripted: its whole budget, a context on each further
+/// card, and the time in which the host fills and verifies every buffer.
 fn budgeted_seconds(case: &Case, time: Option<Duration>) -> f64 {
     let estimate = Estimate::of(case, &BenchOptions { time, ..BenchOptions::new() });
     assert_eq!(estimate.reason, None, "{}", case.key());
@@ -85,7 +85,7 @@ fn budgeted_seconds(case: &Case, time: Option<Duration>) -> f64 {
     estimate.seconds + peers * CONTEXT_SECONDS + 2.0 * bytes / HOST_BYTES_PER_S
 }
 
-/// The time until the last result, and the names of the tests that ran.
+/// Returns the time until the last result, and the names of the tests that ran.
 fn measuring_seconds(is_quick: bool) -> (f64, Vec<&'static str>) {
     let mut seconds = DISCOVERY_SECONDS;
     let mut all_tests = Vec::new();

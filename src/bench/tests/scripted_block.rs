@@ -17,7 +17,7 @@ pub(super) enum Content {
 }
 
 #[derive(Clone)]
-struct Layer {
+struct ContentLayer {
     start: u64,
     end: u64,
     content: Content,
@@ -25,9 +25,10 @@ struct Layer {
 
 pub(super) struct ScriptedBlock {
     len: u64,
-    /// Later ones cover earlier ones.
-    layers: Mutex<Vec<Layer>>,
-    /// Told of the bytes that the host reads or writes, and with `true` of those that it fills.
+    /// What was put into the block. Later layers cover earlier ones.
+    layers: Mutex<Vec<ContentLayer>>,
+    /// This is called with the number of bytes in each access, and with `true` if the access is a
+    /// fill.
     on_access: Box<dyn Fn(u64, bool) + Send + Sync>,
 }
 
@@ -37,9 +38,10 @@ impl ScriptedBlock {
     }
 
     pub fn put(&self, start: u64, len: u64, content: Content) {
-        let (mut layers, end) = (lock(&self.layers), start + len);
+        let mut layers = lock(&self.layers);
+        let end = start + len;
         layers.retain(|layer| layer.start < start || layer.end > end);
-        layers.push(Layer { start, end, content });
+        layers.push(ContentLayer { start, end, content });
     }
 
     pub fn copy(&self, source: &Self, bytes: u64) {
@@ -48,7 +50,7 @@ impl ScriptedBlock {
         }
     }
 
-    /// The pattern that it was filled with.
+    /// Returns the pattern that the block was filled with.
     pub fn pattern(&self) -> Result<Pattern> {
         // A check leaves a layer on top, where it planted a wrong word and took it away again.
         for layer in lock(&self.layers).iter().rev() {
@@ -59,7 +61,7 @@ impl ScriptedBlock {
         Err(Error::invalid("the block holds no pattern"))
     }
 
-    /// The index of each word that differs from a pattern, with the bits that do.
+    /// Returns the index of each word that differs from a pattern, with the bits that differ.
     pub fn differences(&self, bytes: u64, pattern: Pattern) -> Vec<(u64, u32)> {
         let mut differences = Vec::new();
         for start in (0..bytes).step_by(PAGE_BYTES as usize) {
@@ -73,7 +75,8 @@ impl ScriptedBlock {
             if is_known {
                 continue;
             }
-            let (mut found, mut wanted) = (vec![0u32; (end - start) as usize / 4], [0; PAGE_WORDS]);
+            let mut found = vec![0u32; (end - start) as usize / 4];
+            let mut wanted = [0; PAGE_WORDS];
             self.make(start, bytemuck::cast_slice_mut(&mut found));
             pattern.page(start / 4, &mut wanted);
             let bits = found.iter().zip(wanted).map(|(found, wanted)| found ^ wanted);
@@ -85,8 +88,8 @@ impl ScriptedBlock {
     fn make(&self, offset: u64, into: &mut [u8]) {
         let mut page = [0; PAGE_WORDS];
         for layer in lock(&self.layers).iter() {
-            let (mut at, end) =
-                (layer.start.max(offset), layer.end.min(offset + into.len() as u64));
+            let mut at = layer.start.max(offset);
+            let end = layer.end.min(offset + into.len() as u64);
             while at < end {
                 let rest: &[u8] = match &layer.content {
                     Content::Cycle(bytes) => &bytes[(at - layer.start) as usize % bytes.len()..],

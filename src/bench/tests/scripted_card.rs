@@ -21,7 +21,7 @@ const SHAPES: [f64; 12] =
     [0.992, 0.97, 0.985, 0.998, 0.94, 0.99, 0.96, 1.0, 0.9, 0.997, 0.88, 0.93];
 const THREADS: u64 = 132 * 2048;
 const PINNING_BYTES_PER_S: f64 = 256.0 * MIB as f64 / 0.126;
-/// Of the host's own loops, and of the slower direction of pageable copies.
+/// The rate of the host's own loops, and of the slower direction of pageable copies.
 pub(super) const HOST_BYTES_PER_S: f64 = 8.4e9;
 /// No card has run the tensor kernels, so they get their target, and the spread of cuBLAS's products.
 pub(super) const TENSOR_OPS_PER_S: f64 = 900e12;
@@ -31,10 +31,10 @@ const PRODUCT: Product = Product { rows: 64, columns: 128, depth: 128 };
 pub(super) struct Clock {
     pub now: f64,
     pub random: Random,
-    /// How long it must work to rise from a sixth of its rate to all of it.
+    /// The time that the card must work to rise from a sixth of its rate to all of it.
     pub ramp_seconds: f64,
     pub worked: f64,
-    /// The least spread of any timing.
+    /// The smallest spread of any timing.
     pub min_spread: f64,
 }
 
@@ -45,7 +45,7 @@ pub(super) struct ScriptedCard {
 }
 
 impl ScriptedCard {
-    /// A real result's median and spread.
+    /// Returns a real result's median and spread.
     fn measured(&self, key: &str) -> Result<(f64, f64)> {
         let result = self.real.results.iter().find(|result| result.key == key);
         result
@@ -53,7 +53,7 @@ impl ScriptedCard {
             .ok_or_else(|| Error::invalid(format!("no {key}")))
     }
 
-    /// `seconds` is what the work takes at the full rate.
+    /// Moves the clock on by work that takes `seconds` at the full rate.
     fn work(&self, seconds: f64, spread: f64) -> Result<Timing> {
         let wait = self.measured("latency.launch")?.0;
         let clock = &mut *lock(&self.clock);
@@ -99,15 +99,16 @@ impl Memory for ScriptedCard {
     /// These times have no scatter here: the real ones move by tens of percent between runs.
     fn alloc(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Block>> {
         let like = [4096, MIB].into_iter().find(|size| bytes <= *size).unwrap_or(256 * MIB);
-        let time_of = |test| Ok::<_, Error>(self.measured(&format!("{test},size_bytes={like}"))?.0);
-        let (raw, touch) = (time_of("alloc.raw")?, time_of("alloc.touch")?);
+        let (raw, _) = self.measured(&format!("alloc.raw,size_bytes={like}"))?;
+        let (touch, _) = self.measured(&format!("alloc.touch,size_bytes={like}"))?;
         let is_pinned = kind == MemoryKind::Pinned;
         lock(&self.clock).now += if is_pinned { bytes as f64 / PINNING_BYTES_PER_S } else { raw };
         let clock = self.clock.clone();
         Ok(Box::new(ScriptedBlock::new(bytes, move |len, is_fill| {
-            lock(&clock).now += match is_fill && !is_pinned {
-                true => touch - raw,
-                false => 1e-5 + len as f64 / HOST_BYTES_PER_S,
+            lock(&clock).now += if is_fill && !is_pinned {
+                touch - raw
+            } else {
+                1e-5 + len as f64 / HOST_BYTES_PER_S
             };
         })))
     }
@@ -136,7 +137,7 @@ impl Copier for ScriptedCard {
     }
 }
 
-/// What a tensor kernel leaves, for a type of two bytes.
+/// Returns what a tensor kernel leaves, for a type of two bytes.
 fn sums_of_products(job: &Job<'_>, number: Number) -> Result<Vec<u32>> {
     let mut matrices = Vec::new();
     for input in job.inputs {
@@ -154,8 +155,27 @@ fn sums_of_products(job: &Job<'_>, number: Number) -> Result<Vec<u32>> {
     Ok(sums)
 }
 
+fn input<'a>(job: &Job<'a>) -> Result<&'a ScriptedBlock> {
+    job.inputs[0].own()
+}
+
+fn store(output: &ScriptedBlock, bytes: u64, formula: Formula, seed: u32) {
+    output.put(0, bytes, Content::Pattern(Pattern { formula, seed }));
+}
+
+/// Fills the first `bytes` of the output with these words, over and over.
+fn leave(output: &ScriptedBlock, words: &[u32], bytes: u64) {
+    output.put(0, bytes, Content::Cycle(bytemuck::cast_slice(words).into()));
+}
+
+/// Leaves these words in the first lanes, and zeros in the others.
+fn leave_first(output: &ScriptedBlock, variant: &Variant, words: &[u32]) {
+    leave(output, &[0; 1024], 4 * variant.lanes);
+    leave(output, words, size_of_val(words) as u64);
+}
+
 impl Compute for ScriptedCard {
-    /// As many, and as large, as the CUDA backend offers.
+    /// Returns as many variants, and as large, as the CUDA backend offers.
     fn variants(&self, kernel: Kernel, _: u64) -> Result<Vec<Variant>> {
         let (ids, lanes) = match kernel {
             Kernel::Memory(op) if op.stores() => (0..12, 0),
@@ -165,46 +185,46 @@ impl Compute for ScriptedCard {
             Kernel::Tensor(_) => (5..9, 132 * 3 * PRODUCT.rows * PRODUCT.columns),
             Kernel::Chase | Kernel::Squares | Kernel::Reread(_) => (0..0, 0),
         };
-        let variant = |id: usize| Variant {
-            name: id.to_string(),
-            lanes,
-            chains: 8,
-            product: PRODUCT,
-            id,
-            ..Variant::default()
-        };
-        Ok(ids.map(variant).collect())
+        let mut variants = Vec::new();
+        for id in ids {
+            variants.push(Variant {
+                name: format!("{id}"),
+                lanes,
+                chains: 8,
+                product: PRODUCT,
+                id,
+                ..Variant::default()
+            });
+        }
+        Ok(variants)
     }
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
         job.check(variant)?;
         let output: &ScriptedBlock = job.output.own()?;
-        let input = || job.inputs[0].own::<ScriptedBlock>();
-        let store =
-            |formula, seed| output.put(0, job.bytes, Content::Pattern(Pattern { formula, seed }));
-        let leave = |words: &[u32], len| {
-            output.put(0, len, Content::Cycle(bytemuck::cast_slice(words).into()))
-        };
-        let leave_first = |words: &[u32]| {
-            leave(&[0; 1024], 4 * variant.lanes);
-            leave(words, size_of_val(words) as u64);
-        };
+
         let (key, amount) = match job.kernel {
             Kernel::Memory(op) => {
                 match op {
                     MemoryOp::Read => {
-                        leave_first(&[sum_of_floats(input()?.pattern()?.seed, job.bytes / 4)])
+                        let seed = input(&job)?.pattern()?.seed;
+                        leave_first(output, variant, &[sum_of_floats(seed, job.bytes / 4)]);
                     }
-                    MemoryOp::Write => store(Formula::Written, job.argument),
-                    MemoryOp::Copy => output.copy(input()?, job.bytes),
-                    MemoryOp::Triad => store(Formula::Triad, input()?.pattern()?.seed),
+                    MemoryOp::Write => store(output, job.bytes, Formula::Written, job.argument),
+                    MemoryOp::Copy => output.copy(input(&job)?, job.bytes),
+                    MemoryOp::Triad => {
+                        let seed = input(&job)?.pattern()?.seed;
+                        store(output, job.bytes, Formula::Triad, seed);
+                    }
                 }
                 let passes = op.inputs() as u64 + u64::from(op.stores());
                 (format!("bandwidth.{}", op.name()), job.bytes * passes)
             }
             Kernel::Arithmetic(number) => {
-                let answer = |lane| arithmetic_answer(number, lane, variant.chains, job.argument);
-                leave(&(0..64).map(answer).collect::<Vec<_>>(), 4 * variant.lanes);
+                let answers: Vec<u32> = (0..64)
+                    .map(|lane| arithmetic_answer(number, lane, variant.chains, job.argument))
+                    .collect();
+                leave(output, &answers, 4 * variant.lanes);
                 (
                     "compute.f32".to_owned(),
                     2 * variant.lanes * u64::from(variant.chains * job.argument),
@@ -212,23 +232,27 @@ impl Compute for ScriptedCard {
             }
             // No card has run these two, so they are given a quarter of the memory's rate.
             Kernel::Fill(formula) => {
-                store(formula, job.argument);
+                store(output, job.bytes, formula, job.argument);
                 ("bandwidth.write".to_owned(), 4 * job.bytes)
             }
             Kernel::Check(formula) => {
                 let wrong =
-                    input()?.differences(job.bytes, Pattern { formula, seed: job.argument });
+                    input(&job)?.differences(job.bytes, Pattern { formula, seed: job.argument });
                 let (index, bits) = wrong.first().copied().unwrap_or_default();
-                leave_first(&[
-                    (job.bytes / QUAD_BYTES) as u32,
-                    wrong.len() as u32,
-                    (index / 4) as u32,
-                    bits,
-                ]);
+                leave_first(
+                    output,
+                    variant,
+                    &[
+                        (job.bytes / QUAD_BYTES) as u32,
+                        wrong.len() as u32,
+                        (index / 4) as u32,
+                        bits,
+                    ],
+                );
                 ("bandwidth.read".to_owned(), 4 * job.bytes)
             }
             Kernel::Tensor(number) => {
-                leave(&sums_of_products(&job, number)?, 4 * variant.lanes);
+                leave(output, &sums_of_products(&job, number)?, 4 * variant.lanes);
                 let operations = 2 * variant.lanes * PRODUCT.depth * u64::from(job.argument);
                 let rate = TENSOR_OPS_PER_S * SHAPES[variant.id];
                 return self.work((operations * repeats) as f64 / rate, TENSOR_SPREAD);

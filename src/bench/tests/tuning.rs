@@ -1,7 +1,7 @@
 //! The sampler and the tuner on one noisy trial, whose clock is made up.
 
 use crate::bench::catalogue::test_named;
-use crate::bench::engine::sizing::{self, Room};
+use crate::bench::engine::sizing::{self, Headroom};
 use crate::bench::engine::{Samples, Sampling, Timer, Trial, tuner};
 use crate::device::{Cache, DeviceInfo, DeviceKind, Timing};
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ const LAUNCH_SECONDS: f64 = 3e-6;
 const WAIT_SECONDS: f64 = 20e-6;
 const RAMP_SECONDS: f64 = 0.6;
 
-/// By launch shape. The best leads the second by 1.7%.
+/// The rate of each launch shape. The best leads the second by 1.7%.
 const RATES: [f64; 12] = [
     2.71e12, 2.35e12, 2.88e12, 2.60e12, 2.95e12, 2.79e12, 2.90e12, 3.0e12, 2.45e12, 2.93e12,
     1.2e12, 2.85e12,
@@ -32,7 +32,7 @@ fn copy_size(free: u64, asked: Option<u64>) -> Result<u64> {
         test_named("bandwidth.copy").unwrap(),
         asked,
         &h100(),
-        &Room { device: Some(free), host: None, max_buffer: None },
+        &Headroom { device: Some(free), host: None, max_buffer: None },
     )
 }
 
@@ -59,7 +59,7 @@ impl Script {
         }
     }
 
-    /// 1% of normal noise, and one batch in twenty slowed by up to a half.
+    /// Returns a factor with 1% of normal noise. One batch in twenty is slowed by up to a half.
     fn noise(&mut self) -> f64 {
         let normal = self.random.normal();
         1.0 + 0.01 * normal
@@ -88,8 +88,8 @@ impl Trial for Script {
 
     fn run(&mut self, variant: usize, repeats: u64) -> Result<Timing> {
         let start = self.now;
-        let (rate, noise) =
-            (if 2 * self.bytes <= L2_BYTES { L2_RATE } else { RATES[variant] }, self.noise());
+        let rate = if 2 * self.bytes <= L2_BYTES { L2_RATE } else { RATES[variant] };
+        let noise = self.noise();
         for _ in 0..repeats {
             let clock = (1.0 / 6.0 + self.now / RAMP_SECONDS).min(1.0);
             self.now += LAUNCH_SECONDS + self.work(variant) / (rate * clock) * noise;

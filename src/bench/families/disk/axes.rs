@@ -1,6 +1,6 @@
 //! The axes of `--block` and `--depth`, and the limit on a disk's threads.
 
-use crate::bench::engine::{Axis, Context, Flag, Layout, Parameter};
+use crate::bench::engine::{Axis, AxisLayout, Context, Parameter, ParameterFlag};
 use crate::bench::families::threads::THREADS;
 use crate::device::{Api, SECTOR_BYTES};
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ pub(super) const BLOCK: Parameter = Parameter {
     title: "Block",
     cell: format_bytes,
     label: |bytes| format!("{} blocks", format_bytes(bytes)),
-    flag: Some(Flag {
+    flag: Some(ParameterFlag {
         long: "block",
         value_name: "SIZE",
         help: "Sizes of a disk's requests and small files; several, such as 4KiB,1MiB, give a curve \
@@ -30,7 +30,7 @@ pub(super) const DEPTH: Parameter = Parameter {
     title: "Depth",
     cell: |depth| depth.to_string(),
     label: |depth| format!("depth {depth}"),
-    flag: Some(Flag {
+    flag: Some(ParameterFlag {
         long: "depth",
         value_name: "N",
         help: "Requests that each thread keeps in flight on a disk; several, such as 1,8,32, give a \
@@ -41,17 +41,17 @@ pub(super) const DEPTH: Parameter = Parameter {
 };
 
 pub(super) const BY_BLOCK: Axis =
-    Axis::new(|scope| scope.asked_values(&BLOCK), Layout::Curve(&BLOCK));
+    Axis::new(|scope| scope.asked_values(&BLOCK), AxisLayout::Curve(&BLOCK));
 
 pub(super) const BY_DEPTH: Axis =
-    Axis::new(|scope| scope.asked_values(&DEPTH), Layout::Curve(&DEPTH));
+    Axis::new(|scope| scope.asked_values(&DEPTH), AxisLayout::Curve(&DEPTH));
 
 fn parse_block(text: &str) -> Result<u64> {
     let bytes = parse_size(text)?;
     if bytes > MAX_BLOCK_BYTES || !bytes.is_multiple_of(SECTOR_BYTES as u64) {
-        let most = format_bytes(MAX_BLOCK_BYTES);
+        let max = format_bytes(MAX_BLOCK_BYTES);
         return Err(Error::invalid(format!(
-            "a block is a multiple of 4KiB (4096 bytes), as direct I/O needs, and at most {most}"
+            "a block is a multiple of 4KiB (4096 bytes), as direct I/O needs, and at most {max}"
         )));
     }
     Ok(bytes)
@@ -64,7 +64,7 @@ fn parse_depth(text: &str) -> Result<u64> {
     }
 }
 
-/// The case's threads, or else one.
+/// Returns the case's number of threads, which is one by default.
 pub(super) fn threads_of(context: &Context<'_>) -> Result<usize> {
     match THREADS.value_in(context.params).unwrap_or(1) {
         threads @ ..=MAX_THREADS => Ok(threads as usize),

@@ -5,7 +5,7 @@
 
 use super::axes::{BLOCK, DEPTH, threads_of};
 use super::contents;
-use super::passes::{Action, Walk};
+use super::passes::{BlockAction, BlockWalk};
 use super::shared_file::SharedFile;
 use crate::bench::engine::{Context, RawResult, Trial};
 use crate::bench::families::threads::THREADS;
@@ -36,13 +36,13 @@ pub(super) const RANDOM: Access =
 
 struct Accesses<'a> {
     shared: &'a mut SharedFile,
-    walk: Walk,
+    walk: BlockWalk,
     is_random: bool,
     engine: &'static str,
     /// Every request uses one of these few blocks again, which keeps them in the CPU's cache.
     memory: Region,
     first_offset: u64,
-    /// Reading back may take this long.
+    /// The time that reading back may take.
     checking_seconds: f64,
     beat: &'a dyn Fn(),
 }
@@ -78,7 +78,7 @@ impl Trial for Accesses<'_> {
     }
 
     fn check(&mut self, _: usize) -> Result<()> {
-        if self.shared.is_ours() {
+        if self.shared.is_scratch() {
             self.shared.read_back(self.first_offset, self.checking_seconds, self.beat)
         } else {
             self.shared.read_twice(self.first_offset, self.walk.flight)
@@ -86,7 +86,8 @@ impl Trial for Accesses<'_> {
     }
 }
 
-/// A test's own block and depth shrink to fit a small file. What was asked for is kept or refused.
+/// Returns the streams, depth and block size for a case. A test's own block and depth shrink to fit
+/// a small file. What was asked for is kept or refused.
 fn flight_of(context: &Context<'_>, access: Access, file_bytes: u64) -> Result<Flight> {
     let streams = threads_of(context)?;
     let block_bytes = BLOCK.value_in(context.params).unwrap_or(access.block_bytes.min(file_bytes));
@@ -118,7 +119,7 @@ pub(super) fn run(context: &mut Context<'_>, access: Access) -> Result<RawResult
     };
     let flight = flight_of(context, access, shared.bytes);
     let result = match flight {
-        _ if access.writes && !shared.is_ours() => Err(Error::unsupported(
+        _ if access.writes && !shared.is_scratch() => Err(Error::unsupported(
             "an existing file is only ever read; name a directory to test writing",
         )),
         // After an error from here on, the file's contents are in doubt, so it is not kept.
@@ -136,10 +137,10 @@ fn measure(
     flight: Flight,
 ) -> Result<RawResult> {
     let Access { writes, is_random, .. } = access;
-    let action = if writes { Action::Write } else { Action::Read };
+    let action = if writes { BlockAction::Write } else { BlockAction::Read };
     // Each test starts elsewhere, so that the drive's own cache does not hold its blocks.
     shared.uses += 1;
-    let walk = Walk::new(flight, action, is_random, 0..shared.bytes, hash(shared.uses));
+    let walk = BlockWalk::new(flight, action, is_random, 0..shared.bytes, hash(shared.uses));
     // A large block on small pages reaches the disk in hundreds of pieces.
     let mut memory = Region::in_whole_huge_pages(flight.memory_bytes())?;
     contents::lay(&mut memory, 0);

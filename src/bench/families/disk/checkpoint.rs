@@ -26,7 +26,7 @@ const READING_STEP_BYTES: u64 = 8 * MIB;
 /// One thread's file.
 struct Shard {
     file: Box<dyn PlainFile>,
-    /// No two files have the same.
+    /// The age in the file's stamps. No two files have the same.
     age: u32,
 }
 
@@ -55,16 +55,17 @@ impl Shard {
 struct Checkpoints<'a> {
     storage: &'a dyn Storage,
     shard_bytes: u64,
-    /// Each thread writes from one of these.
+    /// One block of memory for each thread to write from.
     blocks: Vec<Region>,
-    /// These are the files of the last checkpoint.
+    /// The files of the last checkpoint.
     shards: Vec<Shard>,
     files_made: u32,
     beat: &'a dyn Fn(),
 }
 
 impl Checkpoints<'_> {
-    /// Returns the seconds that it took, without removing the one before.
+    /// Removes the last checkpoint and saves a new one. Returns the seconds that the writing and
+    /// flushing took.
     fn save(&mut self, shard_bytes: u64) -> Result<f64> {
         self.shards.clear();
         for _ in &self.blocks {
@@ -145,8 +146,8 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
     context.drop_kept();
     let threads = threads_of(context)? as u64;
     let shard_bytes = whole_sectors(context.bytes / threads);
-    let own_block_bytes = shard_bytes.clamp(SECTOR_BYTES as u64, MIB);
-    let block_bytes = BLOCK.value_in(context.params).unwrap_or(own_block_bytes);
+    let default_block_bytes = shard_bytes.clamp(SECTOR_BYTES as u64, MIB);
+    let block_bytes = BLOCK.value_in(context.params).unwrap_or(default_block_bytes);
     if shard_bytes < block_bytes {
         return Err(Error::unavailable(format!(
             "this checkpoint needs a size of at least {}; raise --size, or lower --block or --threads",

@@ -23,10 +23,11 @@ const PARTS: usize = 256;
 /// A block up to this size gets new parts for each place, or a file would repeat itself too soon.
 const MAX_RELAID_BYTES: usize = 64 << 10;
 
-/// Each part has its number where a stamp has it.
+/// The bytes that all sectors are cut from. Each part holds its own number, at the place where a
+/// stamp has it.
 static BODY: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let words = (PARTS * SECTOR_BYTES / 8) as u64;
-    let mut body: Vec<u8> = (0..words).flat_map(|nth| hash(nth).to_le_bytes()).collect();
+    let mut body: Vec<u8> = (0..words).flat_map(|index| hash(index).to_le_bytes()).collect();
     for (number, part) in (0u32..).zip(body.chunks_exact_mut(SECTOR_BYTES)) {
         part[MARK_BYTES..STAMP_BYTES].copy_from_slice(&number.to_le_bytes());
     }
@@ -56,7 +57,8 @@ pub(super) fn lay(memory: &mut [u8], offset: u64) {
     }
 }
 
-/// Gets a block that has been laid ready to be written at this offset.
+/// Stamps a block for this offset, so that it is ready to be written. [`lay`] must have filled it
+/// before.
 pub(super) fn stamp(block: &mut [u8], offset: u64, age_at: impl Fn(u64) -> u32) {
     if block.len() <= MAX_RELAID_BYTES {
         lay(block, offset);
@@ -83,7 +85,7 @@ pub(super) fn check_stamps(block: &[u8], offset: u64, age_at: impl Fn(u64) -> u3
     Ok(())
 }
 
-/// Checks all the other bytes.
+/// Checks every byte that [`check_stamps`] does not.
 pub(super) fn check_bodies(block: &[u8], offset: u64) -> Result<()> {
     for (offset, sector) in offsets_from(offset).zip(block.chunks_exact(SECTOR_BYTES)) {
         if sector[MARK_BYTES..] != part(sector[MARK_BYTES].into())[MARK_BYTES..] {

@@ -13,18 +13,19 @@ use crate::units::MIB;
 const MAX_FILES_IN_A_RUN: u64 = 64;
 const MAX_BYTES_IN_A_RUN: u64 = 16 * MIB;
 
+/// Each file is created, examined, read and deleted.
 const STEPS: u64 = 4;
 
-/// One thread's part.
-struct Clerk {
+/// One thread's folder and buffers.
+struct FolderWorker {
     folder: usize,
-    /// No name is used twice, so no file can pass for another.
+    /// The number of the next file. No name is used twice, so no file can pass for another.
     next_number: u64,
     outgoing: Region,
     incoming: Region,
 }
 
-impl Clerk {
+impl FolderWorker {
     fn run(&mut self, folders: &dyn Folders, files: u64) -> Result<()> {
         let folder = self.folder;
         let numbers = self.next_number..self.next_number + files;
@@ -58,7 +59,7 @@ impl Clerk {
 
 struct Lifetimes<'a> {
     folders: &'a dyn Folders,
-    clerks: Vec<Clerk>,
+    workers: Vec<FolderWorker>,
     files_in_a_run: u64,
 }
 
@@ -68,14 +69,14 @@ impl Trial for Lifetimes<'_> {
     }
 
     fn run(&mut self, _: usize, repeats: u64) -> Result<Timing> {
-        let seconds = run_at_once(&mut self.clerks, |clerk| {
-            (0..repeats).try_for_each(|_| clerk.run(self.folders, self.files_in_a_run))
+        let seconds = run_at_once(&mut self.workers, |worker| {
+            (0..repeats).try_for_each(|_| worker.run(self.folders, self.files_in_a_run))
         })?;
         Ok(Timing::new(seconds, None))
     }
 
     fn work(&self, _: usize) -> f64 {
-        (STEPS * self.files_in_a_run * self.clerks.len() as u64) as f64
+        (STEPS * self.files_in_a_run * self.workers.len() as u64) as f64
     }
 
     /// Every run makes new files, and checks them itself.
@@ -101,13 +102,18 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
     }
     context.room.check_host(2 * threads as u64 * file_bytes)?;
     let folders = context.driver.storage()?.folders(threads, file_bytes)?;
-    let mut clerks = Vec::new();
+    let mut workers = Vec::new();
     for folder in 0..threads {
         let mut outgoing = Region::new(file_bytes)?;
         contents::lay(&mut outgoing, 0);
-        clerks.push(Clerk { folder, next_number: 0, outgoing, incoming: Region::new(file_bytes)? });
+        workers.push(FolderWorker {
+            folder,
+            next_number: 0,
+            outgoing,
+            incoming: Region::new(file_bytes)?,
+        });
     }
-    let samples = context.sample(&mut Lifetimes { folders: &*folders, clerks, files_in_a_run })?;
+    let samples = context.sample(&mut Lifetimes { folders: &*folders, workers, files_in_a_run })?;
     let result = RawResult::new(samples, "a file four times: created, examined, read and deleted")
         .with(BLOCK.name, Param::Integer(file_bytes));
     Ok(contents::with_caching(result, folders.cached_because()))

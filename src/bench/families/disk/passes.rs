@@ -12,14 +12,14 @@ use crate::error::Result;
 use crate::statistics::{hash, next_in_cycle};
 use crate::sync::lock;
 
-/// Of each block that is read, so much is checked in full. More would hold a fast disk back.
+/// This much of each block that is read is checked in full. More would hold a fast disk back.
 const CHECKED_BYTES: usize = 32 << 10;
 
 /// A slow disk with many requests must still give signs of life.
 const MAX_PASS: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Action {
+pub(super) enum BlockAction {
     Write,
     /// Every sector's stamp is checked, and a stretch of the block in full.
     Read,
@@ -28,57 +28,58 @@ pub(super) enum Action {
 }
 
 /// The blocks that the streams of a test go round. Each has a part of the file to itself.
-pub(super) struct Walk {
+pub(super) struct BlockWalk {
     pub flight: Flight,
-    action: Action,
+    action: BlockAction,
     is_random: bool,
     streams: Vec<Stream>,
     blocks_in_a_part: u64,
 }
 
-/// It is aligned so that no two threads share a cache line.
+/// One stream's part of the file. It is aligned so that no two threads share a cache line.
 #[repr(align(128))]
 struct Stream {
     first_offset: u64,
-    place: Mutex<Place>,
+    place: Mutex<StreamPlace>,
 }
 
-struct Place {
+struct StreamPlace {
     block: u64,
-    /// This counts its requests in the current pass.
+    /// The number of requests that the stream has made in the current pass.
     taken: u64,
 }
 
-impl Walk {
-    /// `range` has a block or more for each stream. `start` is the first block within each part.
+impl BlockWalk {
+    /// Splits `range` among the streams. It must have a block or more for each. `start` is the
+    /// first block within each part.
     pub fn new(
         flight: Flight,
-        action: Action,
+        action: BlockAction,
         is_random: bool,
         range: Range<u64>,
         start: u64,
     ) -> Self {
         let block_bytes = flight.block_bytes as u64;
         let blocks_in_a_part = (range.end - range.start) / block_bytes / flight.streams as u64;
-        let streams = (0..flight.streams as u64).map(|nth| Stream {
-            first_offset: range.start + nth * blocks_in_a_part * block_bytes,
-            place: Mutex::new(Place { block: start % blocks_in_a_part, taken: 0 }),
+        let streams = (0..flight.streams as u64).map(|index| Stream {
+            first_offset: range.start + index * blocks_in_a_part * block_bytes,
+            place: Mutex::new(StreamPlace { block: start % blocks_in_a_part, taken: 0 }),
         });
         Self { flight, action, is_random, streams: streams.collect(), blocks_in_a_part }
     }
 
     pub fn writes(&self) -> bool {
-        self.action == Action::Write
+        self.action == BlockAction::Write
     }
 
-    /// Where the first stream goes on.
+    /// Returns the offset at which the first stream goes on.
     pub fn next_offset(&self) -> u64 {
         let stream = &self.streams[0];
         stream.first_offset + lock(&stream.place).block * self.flight.block_bytes as u64
     }
 
-    /// The next requests. `ages` tells how often each sector was written, and is empty for a file
-    /// whose contents are unknown.
+    /// Starts a pass of this many requests. `ages` tells how often each sector was written, and is
+    /// empty for a file whose contents are unknown.
     pub fn pass<'a>(&'a self, requests: u64, ages: &'a [AtomicU16]) -> Pass<'a> {
         for stream in &self.streams {
             lock(&stream.place).taken = 0;
@@ -87,17 +88,18 @@ impl Walk {
     }
 }
 
-/// The streams share its requests, so that a slow one does not leave the others idle.
+/// A number of requests that the streams share, so that a slow one does not leave the others idle.
 pub(super) struct Pass<'a> {
-    walk: &'a Walk,
+    walk: &'a BlockWalk,
     ages: &'a [AtomicU16],
     left: AtomicU64,
     end: Instant,
 }
 
 impl Pass<'_> {
-    /// These requests are still to be made. A pass ends early when its time is spent, and before any
-    /// block's second write, since two in flight to one place may land in either order.
+    /// Returns the number of requests that are still to be made. A pass ends early when its time is
+    /// spent, and before any block's second write, since two in flight to one place may land in
+    /// either order.
     pub fn left(&self) -> u64 {
         self.left.load(Relaxed)
     }
@@ -106,7 +108,7 @@ impl Pass<'_> {
         &self.ages[(offset / SECTOR_BYTES as u64) as usize]
     }
 
-    /// Only one thread at a time writes a sector.
+    /// Raises a sector's age, and returns the new one. Only one thread at a time writes a sector.
     fn next_age_at(&self, offset: u64) -> u32 {
         let age = self.age_at(offset).load(Relaxed).wrapping_add(1);
         self.age_at(offset).store(age, Relaxed);
@@ -114,7 +116,7 @@ impl Pass<'_> {
     }
 
     fn next_offset(&self, stream: &Stream) -> Option<u64> {
-        let Walk { blocks_in_a_part: blocks, is_random, flight, .. } = *self.walk;
+        let BlockWalk { blocks_in_a_part: blocks, is_random, flight, .. } = *self.walk;
         let mut place = lock(&stream.place);
         if (self.writes() && place.taken == blocks) || Instant::now() > self.end {
             return None;
@@ -128,7 +130,7 @@ impl Pass<'_> {
 
     fn check(&self, offset: u64, block: &[u8]) -> Result<()> {
         contents::check_stamps(block, offset, |at| self.age_at(at).load(Relaxed).into())?;
-        if self.walk.action == Action::ReadBack || block.len() <= CHECKED_BYTES {
+        if self.walk.action == BlockAction::ReadBack || block.len() <= CHECKED_BYTES {
             return contents::check_bodies(block, offset);
         }
         let stretches = block.len().div_ceil(CHECKED_BYTES) as u64;
@@ -157,8 +159,12 @@ impl Requests for Pass<'_> {
         if self.writes() || self.ages.is_empty() {
             return Ok(());
         }
-        // The other streams stop too.
-        self.check(offset, block).inspect_err(|_| self.left.store(0, Relaxed))
+        let checked = self.check(offset, block);
+        if checked.is_err() {
+            // This makes the other streams stop too.
+            self.left.store(0, Relaxed);
+        }
+        checked
     }
 }
 
@@ -170,7 +176,7 @@ mod tests {
     fn a_pass_of_writes_takes_each_block_of_a_streams_own_part_once() {
         let flight = Flight { streams: 3, depth: 2, block_bytes: SECTOR_BYTES };
         let ages: Vec<AtomicU16> = (0..31).map(|_| AtomicU16::new(0)).collect();
-        let walk = Walk::new(flight, Action::Write, true, 0..31 * 4096, 4);
+        let walk = BlockWalk::new(flight, BlockAction::Write, true, 0..31 * 4096, 4);
         let pass = Pass { end: Instant::now() + Duration::from_hours(1), ..walk.pass(100, &ages) };
         let mut block = [0; SECTOR_BYTES];
         for stream in 0..3 {

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU16;
 use std::time::{Duration, Instant};
 
 use super::contents;
-use super::passes::{Action, Walk};
+use super::passes::{BlockAction, BlockWalk};
 use crate::bench::engine::data::POISON;
 use crate::bench::engine::{Context, Workspace};
 use crate::device::{Flight, Requests, SECTOR_BYTES, TestFile};
@@ -24,19 +24,19 @@ const READING_STEP_BYTES: u64 = 16 * MIB;
 
 pub(super) struct SharedFile {
     pub file: Box<dyn TestFile>,
-    /// This is the size that it was made for.
+    /// The size that the file was made for.
     pub wanted: u64,
-    /// The tests use this much of it.
+    /// The number of the file's bytes that the tests use.
     pub bytes: u64,
-    /// This counts the tests that have used it.
+    /// The number of tests that have used the file.
     pub uses: u64,
-    /// This tells how often each sector has been written. It is empty for an existing file.
+    /// The number of times that each sector has been written. It is empty for an existing file.
     ages: Vec<AtomicU16>,
 }
 
 impl Workspace for SharedFile {
     fn held_bytes(&self) -> u64 {
-        if self.is_ours() { self.wanted } else { 0 }
+        if self.is_scratch() { self.wanted } else { 0 }
     }
 }
 
@@ -51,7 +51,8 @@ impl SharedFile {
             }
             _ => wanted,
         };
-        let bytes = bytes - bytes % if bytes < MIB { SECTOR_BYTES as u64 } else { MIB };
+        let granule = if bytes < MIB { SECTOR_BYTES as u64 } else { MIB };
+        let bytes = bytes - bytes % granule;
         if bytes == 0 {
             return Err(Error::unavailable(format!(
                 "this test needs a file of at least {SECTOR_BYTES} bytes"
@@ -64,12 +65,12 @@ impl SharedFile {
         Ok(shared)
     }
 
-    /// Whether it is a scratch file, whose contents are known.
-    pub fn is_ours(&self) -> bool {
+    /// Returns whether this is a scratch file, whose contents are known.
+    pub fn is_scratch(&self) -> bool {
         !self.ages.is_empty()
     }
 
-    /// This is how the file is filled and read back.
+    /// Returns the requests with which the file is filled and read back.
     fn in_bulk(&self) -> Flight {
         let block_bytes = self.bytes.min(MIB);
         let depth = (self.bytes / block_bytes).min(8);
@@ -90,7 +91,7 @@ impl SharedFile {
                 break;
             }
             let step = done..self.bytes.min(done + WRITING_STEP_BYTES);
-            self.go_over(step, Action::Write, &mut memory, context.io.beat)?;
+            self.go_over(step, BlockAction::Write, &mut memory, context.io.beat)?;
         }
         Ok(())
     }
@@ -98,19 +99,21 @@ impl SharedFile {
     fn go_over(
         &mut self,
         range: Range<u64>,
-        action: Action,
+        action: BlockAction,
         memory: &mut [u8],
         beat: &dyn Fn(),
     ) -> Result<()> {
         let flight = self.in_bulk();
         let requests = (range.end - range.start) / flight.block_bytes as u64;
-        self.transfer(&Walk::new(flight, action, false, range, 0), requests, memory, beat).map(drop)
+        let walk = BlockWalk::new(flight, action, false, range, 0);
+        self.transfer(&walk, requests, memory, beat)?;
+        Ok(())
     }
 
     /// Makes a walk's next requests, and flushes what they wrote. Returns the seconds that both took.
     pub fn transfer(
         &mut self,
-        walk: &Walk,
+        walk: &BlockWalk,
         mut requests: u64,
         memory: &mut [u8],
         beat: &dyn Fn(),
@@ -141,13 +144,14 @@ impl SharedFile {
         {
             let from = (first + checked) % self.bytes;
             let end = self.bytes.min(from + READING_STEP_BYTES);
-            self.go_over(from..end, Action::ReadBack, &mut memory, beat)?;
+            self.go_over(from..end, BlockAction::ReadBack, &mut memory, beat)?;
             checked += end - from;
         }
         Ok(())
     }
 
-    /// An existing file's contents are unknown, so a plain second read must agree with the first.
+    /// Reads some blocks twice, and fails if they differ. An existing file's contents are unknown,
+    /// so this is its only check.
     pub fn read_twice(&mut self, offset: u64, flight: Flight) -> Result<()> {
         let block_bytes = flight.block_bytes as u64;
         let count = ((self.bytes - offset) / block_bytes).min(READING_STEP_BYTES / block_bytes);
@@ -155,10 +159,10 @@ impl SharedFile {
         let mut readings = Vec::new();
         for (depth, filler) in [(flight.depth.min(offsets.len()), POISON), (1, 0)] {
             let flight = Flight { streams: 1, depth, ..flight };
-            let copies =
-                Copies { waiting: offsets.clone().into(), found: Mutex::default(), filler };
-            self.file.transfer(flight, &mut Region::new(flight.memory_bytes())?, &copies)?;
-            let mut found = std::mem::take(&mut *lock(&copies.found));
+            let reads =
+                KeptReads { waiting: offsets.clone().into(), found: Mutex::default(), filler };
+            self.file.transfer(flight, &mut Region::new(flight.memory_bytes())?, &reads)?;
+            let mut found = std::mem::take(&mut *lock(&reads.found));
             found.sort_unstable_by_key(|(offset, _)| *offset);
             readings.push(found);
         }
@@ -170,14 +174,14 @@ impl SharedFile {
 }
 
 /// Reads that keep what they find.
-struct Copies {
+struct KeptReads {
     waiting: Mutex<Vec<u64>>,
     found: Mutex<Vec<(u64, Vec<u8>)>>,
     /// A block holds this before it is read.
     filler: u8,
 }
 
-impl Requests for Copies {
+impl Requests for KeptReads {
     fn writes(&self) -> bool {
         false
     }

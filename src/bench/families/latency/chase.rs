@@ -8,9 +8,11 @@ use crate::error::{Error, Result};
 use crate::report::Param;
 use crate::statistics::next_in_cycle;
 
-/// Odd, so that no number of runs short of the ring's length comes back to the start.
+/// The number of hops is odd, so that no number of runs short of the ring's length comes back to
+/// the start.
 pub(super) const HOPS_PER_RUN: u32 = 16_381;
 
+/// Fails unless the block's first word is `expected`. `what` begins the error's message.
 pub(super) fn expect_word(block: &dyn Block, expected: u32, what: &str) -> Result<()> {
     let mut word = [0; 4];
     block.read(0, &mut word)?;
@@ -26,7 +28,7 @@ pub(super) struct Ring {
     line_bytes: u64,
     /// Each run goes on from where the last ended, and so finds nothing that one left in a cache.
     pub links: ChaseLinks,
-    /// This counts the hops that led to the current position.
+    /// The number of hops that led to the current position.
     pub hops: u64,
 }
 
@@ -42,7 +44,8 @@ impl Ring {
                 2 * line_bytes
             )));
         }
-        // Not placed by the whole team: the one thread that chases should find its own memory.
+        // The whole team must not place the pages: the one thread that chases should find its own
+        // memory.
         let driver = context.driver;
         let mut links = driver.memory().alloc(MemoryKind::Device, bytes)?;
         let first_thread = driver.with_threads(1).unwrap_or(driver.clone());
@@ -57,19 +60,20 @@ impl Ring {
         Ok(Self { lines, line_bytes, links, hops: 0 })
     }
 
-    /// These make a lap, or enough of one to push the freshly written lines out of the caches.
+    /// Returns the number of runs that make a lap, or enough of one to push the freshly written
+    /// lines out of the caches.
     pub fn runs_to_settle(&self) -> u64 {
         self.lines.min(1 << 19).div_ceil(HOPS_PER_RUN.into())
     }
 
-    /// The position depends on every hop so far.
+    /// Checks the position, which depends on every hop so far.
     pub fn check(&self) -> Result<()> {
-        let line = (0..self.hops % self.lines).fold(0, |line, _| next_in_cycle(line, self.lines));
-        expect_word(
-            self.links.position(),
-            (line * self.line_bytes / 4) as u32,
-            "the chase ended at",
-        )
+        let mut line = 0;
+        for _ in 0..self.hops % self.lines {
+            line = next_in_cycle(line, self.lines);
+        }
+        let expected = (line * self.line_bytes / 4) as u32;
+        expect_word(self.links.position(), expected, "the chase ended at")
     }
 
     pub fn result(&self, samples: Samples, device: &DeviceInfo, bytes: u64) -> RawResult {

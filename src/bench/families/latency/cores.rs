@@ -1,7 +1,7 @@
 //! The time that a cache line takes from one core to another.
 
 use crate::bench::engine::{
-    Axis, AxisValue, Context, Layout, Matrix, RawResult, Rules, Sampling, Scope, Trial,
+    Axis, AxisLayout, AxisValue, Context, Matrix, RawResult, Rules, Sampling, Scope, Trial,
 };
 use crate::device::{Cores, Timing};
 use crate::error::{Error, Result};
@@ -15,12 +15,12 @@ const PAIRS: Matrix = Matrix {
     caption: "one way, between the row and the column",
 };
 
-pub(super) const BY_PAIRS: Axis = Axis::new(pairs, Layout::Matrix(&PAIRS));
+pub(super) const BY_PAIRS: Axis = Axis::new(pairs, AxisLayout::Matrix(&PAIRS));
 
 /// A large CPU is sampled at so many places, each with two neighbouring cores.
 const PLACES: usize = 8;
 
-/// These are the places' cores, and a second thread of the first.
+/// A sample has at most the places' cores, and a second thread of the first core.
 const MAX_CORES: usize = 2 * PLACES + 1;
 
 const TRIPS_PER_RUN: u64 = 100;
@@ -36,12 +36,12 @@ pub(super) fn rules(sampling: Sampling) -> Rules {
     }
 }
 
-/// A line goes there and back, so each pair is measured once.
+/// Returns each pair of cores once, since a line goes there and back.
 fn pairs(_: &Scope<'_>) -> Vec<AxisValue> {
     let ids = sample(Topology::read().cores);
     let mut values = Vec::new();
-    for (nth, row) in ids.iter().enumerate() {
-        values.extend(ids[..nth].iter().map(|column| PAIRS.at(*row as u64, *column as u64)));
+    for (index, row) in ids.iter().enumerate() {
+        values.extend(ids[..index].iter().map(|column| PAIRS.at(*row as u64, *column as u64)));
     }
     values
 }
@@ -104,8 +104,9 @@ impl Trial for Bounces<'_> {
 pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
     context.drop_kept();
     let driver = context.driver;
-    let (Some((row, column)), Some(2..)) = (PAIRS.place_in(context.params), driver.threads())
-    else {
+    let has_two_cores = driver.threads().is_some_and(|threads| threads >= 2);
+    let pair = if has_two_cores { PAIRS.place_in(context.params) } else { None };
+    let Some((row, column)) = pair else {
         return Err(Error::unavailable(
             "this test needs two cores, and affinity or quota allow one",
         ));

@@ -8,7 +8,8 @@ use crate::error::Result;
 struct RoundTrips<'a> {
     compute: &'a dyn Compute,
     output: Box<dyn Block>,
-    /// New for each batch, so that only the last one's work can pass the check.
+    /// The word that the kernel stores. It is new for each batch, so that only the last one's work
+    /// can pass the check.
     token: u32,
 }
 

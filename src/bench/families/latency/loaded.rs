@@ -2,7 +2,7 @@
 
 use super::chase::{HOPS_PER_RUN, Ring};
 use crate::bench::engine::{
-    Axis, AxisValue, Context, Layout, Parameter, RawResult, Scope, Trial, Workspace,
+    Axis, AxisLayout, AxisValue, Context, Parameter, RawResult, Scope, Trial, Workspace,
 };
 use crate::device::pattern::{Pattern, sum};
 use crate::device::{Block, Cores, LoadedChase, MemoryKind, Timing};
@@ -20,7 +20,7 @@ const LOAD: Parameter = Parameter {
 /// With many cores, memory is saturated at a small share, so the steps are finest there.
 const PERCENTS: [u64; 7] = [0, 5, 10, 20, 40, 70, 100];
 
-pub(super) const BY_LOAD: Axis = Axis::new(loads, Layout::Curve(&LOAD));
+pub(super) const BY_LOAD: Axis = Axis::new(loads, AxisLayout::Curve(&LOAD));
 
 /// A thread pauses after each piece. One takes microseconds, so the load is even.
 const PIECE_BYTES: usize = 32 << 10;
@@ -30,23 +30,24 @@ fn loads(_: &Scope<'_>) -> Vec<AxisValue> {
 }
 
 /// The buffers that all points of a curve share.
-struct SharedBuffers {
+struct CurveBuffers {
     bytes: u64,
-    /// These placed the pages.
+    /// The number of threads that placed the pages.
     threads: Option<u32>,
     ring: Ring,
     traffic: Box<dyn Block>,
+    /// The checksum of each piece of the traffic.
     sums: Vec<u32>,
     pieces_read: Vec<u64>,
 }
 
-impl Workspace for SharedBuffers {
+impl Workspace for CurveBuffers {
     fn held_bytes(&self) -> u64 {
         2 * self.bytes
     }
 }
 
-impl SharedBuffers {
+impl CurveBuffers {
     fn new(context: &Context<'_>) -> Result<Self> {
         let bytes = context.bytes;
         let ring = Ring::new(context, bytes)?;
@@ -67,10 +68,11 @@ impl SharedBuffers {
 
 struct UnderLoad<'a> {
     cores: &'a dyn Cores,
-    buffers: &'a mut SharedBuffers,
+    buffers: &'a mut CurveBuffers,
     percent: u32,
-    /// What the others read while the samples were taken, and in what time.
+    /// The bytes that the other threads read while the samples were taken.
     drawn_bytes: u64,
+    /// The time that the samples took.
     seconds: f64,
 }
 
@@ -87,7 +89,7 @@ impl Trial for UnderLoad<'_> {
     }
 
     fn run(&mut self, _: usize, repeats: u64) -> Result<Timing> {
-        let SharedBuffers { ring, traffic, sums, pieces_read, .. } = self.buffers;
+        let CurveBuffers { ring, traffic, sums, pieces_read, .. } = self.buffers;
         let hops = repeats * u64::from(HOPS_PER_RUN);
         ring.hops += hops;
         let (timing, drawn_bytes) = self.cores.chase_under_load(LoadedChase {
@@ -132,10 +134,10 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
         return Err(Error::unavailable("this test needs two threads or more"));
     }
     let kept =
-        context.take_kept(|kept: &SharedBuffers| kept.bytes == bytes && kept.threads == threads);
+        context.take_kept(|kept: &CurveBuffers| kept.bytes == bytes && kept.threads == threads);
     let mut buffers = match kept {
         Some(kept) => kept,
-        None => SharedBuffers::new(context)?,
+        None => CurveBuffers::new(context)?,
     };
     let mut trial = UnderLoad {
         cores: driver.cores()?,

@@ -22,10 +22,11 @@ const MAX_RANKS: u32 = 32_768;
 /// A step is two `f32`: its kind, and its repeats.
 const STEP_BYTES: u64 = 8;
 
-/// This is the library's name for plain TCP.
+/// The library's name for plain TCP.
 pub(crate) const SOCKET_TRANSPORT: &str = "Socket";
 
-/// The variables that make the library log to this file. It names its transport nowhere else.
+/// Returns the variables that make the library log to this file. It names its transport nowhere
+/// else.
 pub(crate) fn log_settings(file: &Path) -> Vec<(&'static str, OsString)> {
     vec![
         ("NCCL_DEBUG", "INFO".into()),
@@ -34,12 +35,13 @@ pub(crate) fn log_settings(file: &Path) -> Vec<(&'static str, OsString)> {
     ]
 }
 
-/// The transport that such a log names, such as `IB` or `Socket`.
+/// Returns the transport that the library's log names, such as `IB` or `Socket`.
 pub(crate) fn transport_in(log: &str) -> Option<String> {
     let (_, name) = log.lines().rev().find_map(|line| line.split_once(" INFO Using network "))?;
     Some(name.trim().to_owned())
 }
 
+/// Returns the lines of the library's log that are warnings.
 pub(crate) fn warnings_in(log: &str) -> impl Iterator<Item = &str> {
     log.lines().filter(|line| line.contains(" WARN "))
 }
@@ -50,7 +52,7 @@ pub(super) fn rules(sampling: Sampling) -> Rules {
     Rules { warm_up: budget / 5.0, min_samples: 5, ..Rules::in_samples(budget, 10.0) }
 }
 
-/// The sum of the words at this index of so many ranks, whose weights add up to `weight`.
+/// Returns the sum of the words at this index over `ranks` ranks, whose weights add up to `weight`.
 fn sum_of(ranks: u32, weight: u32, index: u64) -> u32 {
     let random = written_word(index as u32, 1);
     ((ranks * (random >> 24) + weight * (1 + random % 32)) as f32).to_bits()
@@ -61,14 +63,14 @@ fn weight_of(rank: u32) -> u32 {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Traffic {
+enum Exchange {
     /// The second of two ranks sends its buffer to the first.
     OneWay,
     AllReduce,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum SamplingStep {
     Run = 1,
     Poison = 2,
     Check = 3,
@@ -88,10 +90,10 @@ fn transfers(cards: &mut [Ends], bytes: u64) -> Vec<Transfer<'_>> {
 }
 
 /// This host's ranks.
-struct Ranks<'a> {
-    /// It is first, so that it ends before the buffers.
+struct HostRanks<'a> {
+    /// The communicator comes first, so that it is dropped before the buffers.
     communicator: Box<dyn Communicator>,
-    traffic: Traffic,
+    exchange: Exchange,
     io: BlockIo<'a>,
     routes: Vec<String>,
     data: Vec<Ends>,
@@ -101,8 +103,8 @@ struct Ranks<'a> {
     all_ranks: u32,
 }
 
-impl Ranks<'_> {
-    /// Gives the sum of all hosts' words. All but the first host give zeros.
+impl HostRanks<'_> {
+    /// Returns the sum of all hosts' words. All but the first host give zeros.
     fn share(&mut self, words: [f32; 2]) -> Result<[f32; 2]> {
         self.steps[0].from.write(0, bytemuck::cast_slice(&words))?;
         let mut ranks = transfers(&mut self.steps, STEP_BYTES);
@@ -112,20 +114,21 @@ impl Ranks<'_> {
         Ok(sums)
     }
 
-    fn announce(&mut self, step: Step, repeats: u64) -> Result<()> {
-        self.share([f32::from(step as u8), repeats as f32]).map(drop)
+    fn announce(&mut self, step: SamplingStep, repeats: u64) -> Result<()> {
+        self.share([f32::from(step as u8), repeats as f32])?;
+        Ok(())
     }
 
-    fn next_step(&mut self) -> Result<(Step, u64)> {
+    fn next_step(&mut self) -> Result<(SamplingStep, u64)> {
         let [kind, repeats] = self.share([0.0; 2])?;
-        let mut known = [Step::Run, Step::Poison, Step::Check].into_iter();
+        let mut known = [SamplingStep::Run, SamplingStep::Poison, SamplingStep::Check].into_iter();
         let step = known.find(|step| f32::from(*step as u8) == kind);
         let step = step.ok_or_else(|| Error::wrong_answer("a sum of two words arrived changed"))?;
         Ok((step, repeats as u64))
     }
 
     fn move_data(&mut self, repeats: u64) -> Result<Timing> {
-        if self.traffic == Traffic::OneWay {
+        if self.exchange == Exchange::OneWay {
             let mut ranks = transfers(&mut self.data, self.bytes);
             return self.communicator.send_to_first(&mut ranks, repeats);
         }
@@ -139,20 +142,25 @@ impl Ranks<'_> {
     }
 
     fn poison_outputs(&mut self) -> Result<()> {
-        self.data.iter_mut().try_for_each(|ends| self.io.poison(&mut *ends.to, self.bytes))
+        for ends in &mut self.data {
+            self.io.poison(&mut *ends.to, self.bytes)?;
+        }
+        Ok(())
     }
 
     fn check_outputs(&self) -> Result<()> {
-        let senders = match self.traffic {
-            Traffic::OneWay if self.first_rank > 0 => return Ok(()),
-            Traffic::OneWay => 1..2,
-            Traffic::AllReduce => 0..self.all_ranks,
+        let senders = match self.exchange {
+            Exchange::OneWay if self.first_rank > 0 => return Ok(()),
+            Exchange::OneWay => 1..2,
+            Exchange::AllReduce => 0..self.all_ranks,
         };
         let count = senders.len() as u32;
         let weight = senders.map(weight_of).sum();
         for (route, ends) in self.routes.iter().zip(&self.data) {
             let checked = self.io.check(&*ends.to, self.bytes, 0, &|first, words| {
-                (first..).zip(words).for_each(|(index, word)| *word = sum_of(count, weight, index));
+                for (index, word) in (first..).zip(words) {
+                    *word = sum_of(count, weight, index);
+                }
             });
             checked.map_err(|error| error.because(format!("on {route}")))?;
         }
@@ -164,15 +172,15 @@ impl Ranks<'_> {
         let mut batches = Vec::new();
         loop {
             match self.next_step()? {
-                (Step::Run, repeats) => {
+                (SamplingStep::Run, repeats) => {
                     let timing = self.move_data(repeats)?;
                     batches.push(Batch { timing, work: self.work(0) * repeats as f64 });
                 }
-                (Step::Poison, _) => {
+                (SamplingStep::Poison, _) => {
                     batches.clear();
                     self.poison_outputs()?;
                 }
-                (Step::Check, _) => break,
+                (SamplingStep::Check, _) => break,
             }
             (self.io.beat)();
         }
@@ -181,7 +189,7 @@ impl Ranks<'_> {
     }
 }
 
-impl Trial for Ranks<'_> {
+impl Trial for HostRanks<'_> {
     fn variants(&self) -> Vec<String> {
         vec![self.communicator.name()]
     }
@@ -192,41 +200,41 @@ impl Trial for Ranks<'_> {
     }
 
     fn run(&mut self, _: usize, repeats: u64) -> Result<Timing> {
-        self.announce(Step::Run, repeats)?;
+        self.announce(SamplingStep::Run, repeats)?;
         self.move_data(repeats)
     }
 
-    /// This is nccl-tests' bus bandwidth.
+    /// Counts bytes as nccl-tests does for its bus bandwidth.
     fn work(&self, _: usize) -> f64 {
         let ranks = f64::from(self.all_ranks);
-        match self.traffic {
-            Traffic::OneWay => self.bytes as f64,
-            Traffic::AllReduce => self.bytes as f64 * 2.0 * (ranks - 1.0) / ranks,
+        match self.exchange {
+            Exchange::OneWay => self.bytes as f64,
+            Exchange::AllReduce => self.bytes as f64 * 2.0 * (ranks - 1.0) / ranks,
         }
     }
 
     fn poison(&mut self, _: usize) -> Result<()> {
-        self.announce(Step::Poison, 0)?;
+        self.announce(SamplingStep::Poison, 0)?;
         self.poison_outputs()
     }
 
     fn check(&mut self, _: usize) -> Result<()> {
-        self.announce(Step::Check, 0)?;
+        self.announce(SamplingStep::Check, 0)?;
         self.check_outputs()
     }
 }
 
 pub(super) fn rail(context: &mut Context<'_>) -> Result<RawResult> {
-    Ok(RawResult::new(measure(context, Traffic::OneWay)?, "the buffer, once"))
+    Ok(RawResult::new(measure(context, Exchange::OneWay)?, "the buffer, once"))
 }
 
 pub(super) fn all_reduce(context: &mut Context<'_>) -> Result<RawResult> {
-    let samples = measure(context, Traffic::AllReduce)?;
+    let samples = measure(context, Exchange::AllReduce)?;
     let result = RawResult::new(samples, "bus bandwidth: the buffer times 2 (n - 1) / n");
     Ok(result.with("ranks", Param::Integer(context.seat()?.ranks.into())))
 }
 
-fn measure(context: &mut Context<'_>, traffic: Traffic) -> Result<Samples> {
+fn measure(context: &mut Context<'_>, exchange: Exchange) -> Result<Samples> {
     let seat = context.seat()?;
     if seat.ranks > MAX_RANKS {
         return Err(Error::unsupported(format!("this test takes at most {MAX_RANKS} cards")));
@@ -236,15 +244,16 @@ fn measure(context: &mut Context<'_>, traffic: Traffic) -> Result<Samples> {
     let mut routes = Vec::new();
     let mut data = Vec::new();
     let mut steps = Vec::new();
-    for (rank, target) in
-        (seat.first_rank..).zip(std::iter::once(context.target).chain(context.peers))
-    {
+    let targets = std::iter::once(context.target).chain(context.peers);
+    for (rank, target) in (seat.first_rank..).zip(targets) {
         let device = dispatch::open(target)?;
         let memory = device.driver().memory();
         let mut from = memory.alloc(MemoryKind::Device, bytes)?;
         io.fill(&mut *from, bytes, &|first, words| {
             let weight = weight_of(rank);
-            (first..).zip(words).for_each(|(index, word)| *word = sum_of(1, weight, index));
+            for (index, word) in (first..).zip(words) {
+                *word = sum_of(1, weight, index);
+            }
         })?;
         data.push(Ends { from, to: memory.alloc(MemoryKind::Device, bytes)? });
         let mut zeros = memory.alloc(MemoryKind::Device, STEP_BYTES)?;
@@ -262,9 +271,9 @@ fn measure(context: &mut Context<'_>, traffic: Traffic) -> Result<Samples> {
     };
     let inputs: Vec<&dyn Block> = data.iter().map(|ends| &*ends.from).collect();
     let membership = Membership { first_rank: seat.first_rank, ranks: seat.ranks, rendezvous };
-    let mut ranks = Ranks {
+    let mut ranks = HostRanks {
         communicator: context.driver.copier()?.join_hosts(&inputs, membership)?,
-        traffic,
+        exchange,
         io,
         routes,
         data,

@@ -23,7 +23,8 @@ pub(crate) enum Participants {
     AllCards,
 }
 
-/// It is `None` for a test that stays within one host.
+/// Returns the devices that take part in this test, or `None` for a test that stays within one
+/// host.
 pub(crate) fn participants_of(test: &str) -> Option<Participants> {
     if test == LATENCY.name || test == BANDWIDTH.name {
         Some(Participants::Interfaces)

@@ -1,4 +1,4 @@
-//! Opening one test's TCP streams. The listener drops whoever lacks the token, and sends them nothing.
+//! Opens a test's TCP streams. The listener drops whoever lacks the token, and sends them nothing.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -25,7 +25,7 @@ pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// Beyond this many silent callers the oldest is dropped, so that they cannot use up the descriptors.
 const MAX_CALLERS: usize = 128;
 
-/// What a sender needs. It travels only over the launcher's pipe.
+/// What a sender needs to connect. It travels only over the launcher's pipe.
 #[derive(Serialize, Deserialize)]
 struct Invitation {
     address: SocketAddr,
@@ -36,10 +36,10 @@ struct Invitation {
 /// The receiver listens for `count` streams, and the sender opens as many as it is invited to.
 pub(super) fn open(context: &Context<'_>, count: usize) -> Result<Vec<TcpStream>> {
     let address = context.driver.info().net.as_ref().and_then(|net| net.ip());
-    let own = address.ok_or_else(|| Error::unavailable("the interface has no address"))?;
+    let local_ip = address.ok_or_else(|| Error::unavailable("the interface has no address"))?;
     let streams = match &context.seat()?.invitation {
-        Some(invitation) => connect(own, invitation)?,
-        None => listen(context, own, count)?,
+        Some(invitation) => connect(local_ip, invitation)?,
+        None => listen(context, local_ip, count)?,
     };
     for stream in &streams {
         prepare(stream).map_err(|cause| Error::io("setting up a stream", &cause))?;
@@ -53,19 +53,19 @@ fn prepare(stream: &TcpStream) -> io::Result<()> {
     stream.set_write_timeout(Some(STALL_TIMEOUT))
 }
 
-fn listen(context: &Context<'_>, own: IpAddr, streams: usize) -> Result<Vec<TcpStream>> {
+fn listen(context: &Context<'_>, local_ip: IpAddr, streams: usize) -> Result<Vec<TcpStream>> {
     let mut token = [0; TOKEN_BYTES];
     getrandom::fill(&mut token).map_err(|cause| {
         Error::unavailable(format!("the system gives no random token: {cause}"))
     })?;
-    let (listener, address) = bind(own).map_err(|cause| Error::io("listening", &cause))?;
+    let (listener, address) = bind(local_ip).map_err(|cause| Error::io("listening", &cause))?;
     let invitation = serde_json::to_string(&Invitation { address, token, streams });
     (context.invite)(invitation.map_err(|cause| Error::driver(cause.to_string()))?);
     admit(&listener, &token, streams, context.io.beat)
 }
 
-fn bind(own: IpAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let listener = TcpListener::bind((own, 0))?;
+fn bind(local_ip: IpAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    let listener = TcpListener::bind((local_ip, 0))?;
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
     Ok((listener, address))
@@ -91,7 +91,8 @@ impl Caller {
     }
 }
 
-/// No caller is ever waited for, so a silent one delays nobody.
+/// Accepts callers until `count` have shown the token. No caller is ever waited for, so a silent
+/// one delays nobody.
 fn admit(
     listener: &TcpListener,
     token: &[u8],
@@ -130,24 +131,24 @@ fn admit(
     Ok(admitted)
 }
 
-fn connect(own: IpAddr, invitation: &str) -> Result<Vec<TcpStream>> {
+fn connect(local_ip: IpAddr, invitation: &str) -> Result<Vec<TcpStream>> {
     let invitation: Invitation = serde_json::from_str(invitation)
         .map_err(|cause| Error::driver(format!("the receiver's address is unreadable: {cause}")))?;
-    if own.is_ipv4() != invitation.address.is_ipv4() {
+    if local_ip.is_ipv4() != invitation.address.is_ipv4() {
         return Err(Error::unavailable(
             "one interface has an IPv4 address, and the other has none",
         ));
     }
     let mut streams = Vec::new();
     for _ in 0..invitation.streams {
-        streams.push(call(own, &invitation).map_err(|cause| why_no_connection(&cause))?);
+        streams.push(call(local_ip, &invitation).map_err(|cause| why_no_connection(&cause))?);
     }
     Ok(streams)
 }
 
-fn call(own: IpAddr, invitation: &Invitation) -> io::Result<TcpStream> {
+fn call(local_ip: IpAddr, invitation: &Invitation) -> io::Result<TcpStream> {
     let socket = Socket::new(Domain::for_address(invitation.address), Type::STREAM, None)?;
-    socket.bind(&SocketAddr::new(own, 0).into())?;
+    socket.bind(&SocketAddr::new(local_ip, 0).into())?;
     socket.connect_timeout(&invitation.address.into(), CONNECT_TIMEOUT)?;
     let mut stream = TcpStream::from(socket);
     stream.write_all(&invitation.token)?;

@@ -47,7 +47,7 @@ impl Data {
         Self(bytes)
     }
 
-    /// Gives the bytes from a place in the stream on. `len` is at most a block.
+    /// Returns `len` bytes from this offset in the stream. `len` is at most a block.
     fn at(&self, offset: u64, len: usize) -> &[u8] {
         &self.0[(offset % PERIOD_BYTES as u64) as usize..][..len]
     }
@@ -63,6 +63,7 @@ impl Data {
     }
 }
 
+/// Returns the error for a connection that failed after it was made.
 fn broken(cause: &io::Error) -> Error {
     Error::driver(match cause.kind() {
         io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => {
@@ -78,7 +79,8 @@ fn batch(work: f64, time: Duration) -> Batch {
     Batch { timing: Timing::new(time.as_secs_f64().max(1e-9), None), work }
 }
 
-/// One core moves some tens of Gbit/s, and machines with faster links have many.
+/// Returns the number of streams. One core moves some tens of Gbit/s, and machines with faster
+/// links have many cores.
 fn stream_count() -> usize {
     (thread::available_parallelism().map_or(1, usize::from) / 4).clamp(4, 16)
 }

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use super::kernels::{Products, Squares};
-use super::library::Library;
-use super::traffic::{Traffic, WithTraffic};
+use super::kernels::{RandomProducts, Squares};
+use super::library::LibraryLoad;
+use super::traffic::{MemoryTraffic, WithTraffic};
 use crate::bench::engine::{
     Context, HOT_ENOUGH, Load, Loop, Peak, RawResult, Refusal, Repeated, Wattmeter,
 };
@@ -16,24 +16,27 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::report::{Param, Warning};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum LoadSource {
     Kernel(Kernel),
     Library,
 }
 
-/// The likeliest to be hottest come first.
-const SOURCES: [Source; 3] =
-    [Source::Kernel(Kernel::Tensor(Number::F16)), Source::Library, Source::Kernel(Kernel::Squares)];
+/// The loads to try. Those that are likeliest to be hottest come first.
+const SOURCES: [LoadSource; 3] = [
+    LoadSource::Kernel(Kernel::Tensor(Number::F16)),
+    LoadSource::Library,
+    LoadSource::Kernel(Kernel::Squares),
+];
 
-/// Its bits hardly change, so it is for a device that runs nothing else. Of our kernels only this
-/// has been verified on a card, so only it condemns one that is always wrong in the same way.
+/// The load for a device that runs no other, since its bits hardly change. Of our kernels only this
+/// has been verified on a card, so only it condemns a card that is always wrong in the same way.
 const LAST_RESORT: Kernel = Kernel::Arithmetic(Number::F32);
 
 /// A later load must draw this much more of the limit, so that cards of one model choose alike.
 const MIN_GAIN: f64 = 0.05;
 
 /// A load whose first round was right.
-struct Candidate<'a> {
+struct LoadCandidate<'a> {
     load: Box<dyn Load + 'a>,
     variant: String,
     /// The result's `load` parameter.
@@ -41,13 +44,14 @@ struct Candidate<'a> {
     peak: Option<f64>,
 }
 
+/// The state of the search for the hottest load.
 struct Search<'a, 'c> {
     context: &'a Context<'c>,
     /// A load borrows its kernel's subject, which is made only if it is tried.
     subjects: &'a [OnceCell<Box<dyn Loop>>; 3],
-    /// How an unverified kernel went wrong.
+    /// The way in which an unverified kernel went wrong.
     doubt: Option<String>,
-    /// Why the last source could not run.
+    /// The reason why the last source could not run.
     refusal: Error,
 }
 
@@ -61,7 +65,7 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
         doubt: context.failed_try.map(str::to_owned),
         refusal: Error::unsupported("no variant of this kernel fits the device's limits"),
     };
-    let Candidate { mut load, variant, kind, peak } = search.hottest(&mut traffic)?;
+    let LoadCandidate { mut load, variant, kind, peak } = search.hottest(&mut traffic)?;
     let mut warnings = Vec::new();
     if let Some(cause) = search.doubt {
         let message =
@@ -86,13 +90,14 @@ fn cannot_run(error: &Error) -> bool {
 
 impl<'a> Search<'a, '_> {
     /// Tries the sources until one is hot enough. Without a reading of power, the first will do.
-    fn hottest(&mut self, traffic: &mut Option<Traffic<'a>>) -> Result<Candidate<'a>> {
+    fn hottest(&mut self, traffic: &mut Option<MemoryTraffic<'a>>) -> Result<LoadCandidate<'a>> {
         let mut meter = Wattmeter::of(self.context.info());
-        let mut leader: Option<(Candidate<'a>, f64)> = None;
+        // The leader is the hottest load so far, with its share of the power limit.
+        let mut leader: Option<(LoadCandidate<'a>, f64)> = None;
         for source in SOURCES {
             let Some(mut candidate) = self.prepare(source)? else { continue };
             if leader.is_none() {
-                *traffic = Traffic::new(self.context)?;
+                *traffic = MemoryTraffic::new(self.context)?;
             }
             let mut load = WithTraffic::new(&mut *candidate.load, traffic.as_mut());
             let Some(share) = meter.share_under(&mut load)? else {
@@ -101,7 +106,7 @@ impl<'a> Search<'a, '_> {
             if share >= HOT_ENOUGH {
                 return Ok(candidate);
             }
-            if leader.as_ref().is_none_or(|(_, most)| share > most + MIN_GAIN) {
+            if leader.as_ref().is_none_or(|(_, leading_share)| share > leading_share + MIN_GAIN) {
                 leader = Some((candidate, share));
             }
         }
@@ -109,15 +114,16 @@ impl<'a> Search<'a, '_> {
             return Ok(candidate);
         }
         let candidate = self.own_kernel(LAST_RESORT)?.ok_or_else(|| self.refusal.clone())?;
-        *traffic = Traffic::new(self.context)?;
+        *traffic = MemoryTraffic::new(self.context)?;
         Ok(candidate)
     }
 
-    fn is_verified(&self, source: Source) -> bool {
-        source == Source::Kernel(LAST_RESORT) || self.context.info().kind == DeviceKind::Cpu
+    fn is_verified(&self, source: LoadSource) -> bool {
+        source == LoadSource::Kernel(LAST_RESORT) || self.context.info().kind == DeviceKind::Cpu
     }
 
-    fn prepare(&mut self, source: Source) -> Result<Option<Candidate<'a>>> {
+    /// Makes a load and checks its first round. Returns `None` if this source cannot be used.
+    fn prepare(&mut self, source: LoadSource) -> Result<Option<LoadCandidate<'a>>> {
         if !self.is_verified(source) {
             if self.context.failed_try.is_some() {
                 return Ok(None);
@@ -125,18 +131,18 @@ impl<'a> Search<'a, '_> {
             self.context.announce_unverified_kernel();
         }
         match source {
-            Source::Kernel(kernel) => self.own_kernel(kernel),
-            Source::Library => self.library(),
+            LoadSource::Kernel(kernel) => self.own_kernel(kernel),
+            LoadSource::Library => self.library(),
         }
     }
 
-    fn library(&self) -> Result<Option<Candidate<'a>>> {
+    fn library(&self) -> Result<Option<LoadCandidate<'a>>> {
         let info = self.context.info();
         if info.tensor_cores != Some(true) {
             return Ok(None);
         }
-        match Library::new(self.context) {
-            Ok(library) => Ok(Some(Candidate {
+        match LibraryLoad::new(self.context) {
+            Ok(library) => Ok(Some(LoadCandidate {
                 variant: library.name(),
                 load: Box::new(library),
                 kind: "library",
@@ -147,7 +153,7 @@ impl<'a> Search<'a, '_> {
         }
     }
 
-    fn own_kernel(&mut self, kernel: Kernel) -> Result<Option<Candidate<'a>>> {
+    fn own_kernel(&mut self, kernel: Kernel) -> Result<Option<LoadCandidate<'a>>> {
         let context = self.context;
         let info = context.info();
         let variants = match context.driver.compute()?.variants(kernel, 0) {
@@ -164,7 +170,7 @@ impl<'a> Search<'a, '_> {
         let subject = if let Kernel::Tensor(number) = kernel {
             kind = "matrix";
             peak = info.peak.matrix(number);
-            let made = Products::new(context, variants[0].product)?;
+            let made = RandomProducts::new(context, variants[0].product)?;
             products.get_or_init(|| Box::new(made))
         } else if kernel == Kernel::Squares {
             squares.get_or_init(|| Box::new(Squares { is_cpu: info.kind == DeviceKind::Cpu }))
@@ -174,10 +180,10 @@ impl<'a> Search<'a, '_> {
         match Repeated::new(&**context.driver, context.io, &**subject, &variants) {
             Ok(load) => {
                 let variant = load.variant().name.clone();
-                Ok(Some(Candidate { load: Box::new(load), variant, kind, peak }))
+                Ok(Some(LoadCandidate { load: Box::new(load), variant, kind, peak }))
             }
             Err(Refusal { error, copies_agree: true })
-                if !self.is_verified(Source::Kernel(kernel)) =>
+                if !self.is_verified(LoadSource::Kernel(kernel)) =>
             {
                 self.doubt = Some(error.reason());
                 Ok(None)

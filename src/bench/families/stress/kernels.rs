@@ -3,34 +3,43 @@
 use crate::bench::engine::data::BlockIo;
 use crate::bench::engine::{Context, Loop, Steps};
 use crate::bench::families::compute::Chains;
-use crate::bench::families::matrix::{exact_sum, random_elements};
+use crate::bench::families::matrix::{ExactSum, exact_sum, random_elements};
 use crate::device::Block;
 use crate::device::kernel::{Kernel, Product, STEP_GRANULE, Variant, squares_answers};
 use crate::device::number::Number;
 use crate::error::{Error, Result};
 
 /// Products of f16 matrices with random signs and mantissas.
-pub(super) struct Products {
+pub(super) struct RandomProducts {
     factors: [Box<dyn Block>; 2],
-    /// Each element of one product, with the typical size of such a sum.
-    exact: Vec<(f64, f64)>,
+    /// The elements of one product, as the host computes them.
+    exact: Vec<ExactSum>,
 }
 
-impl Products {
+impl RandomProducts {
     pub fn new(context: &Context<'_>, Product { rows, columns, depth }: Product) -> Result<Self> {
-        let upload = |matrix: u64, rows: u64| {
-            let eights = (0..rows * depth / 4).map(|nth| random_elements(Number::F16, matrix, nth));
-            context.upload(&Vec::from_iter(eights.flat_map(u64::to_le_bytes)))
-        };
-        let exact = |index: u64| exact_sum(Number::F16, depth, index / columns, index % columns);
-        Ok(Self {
-            factors: [upload(0, rows)?, upload(1, columns)?],
-            exact: (0..rows * columns).map(exact).collect(),
-        })
+        let factors =
+            [upload_factor(context, 0, rows * depth)?, upload_factor(context, 1, columns * depth)?];
+        let mut exact = Vec::new();
+        for row in 0..rows {
+            for column in 0..columns {
+                exact.push(exact_sum(Number::F16, depth, row, column));
+            }
+        }
+        Ok(Self { factors, exact })
     }
 }
 
-impl Loop for Products {
+/// Uploads the left factor if `matrix` is 0, and the right one if it is 1.
+fn upload_factor(context: &Context<'_>, matrix: u64, elements: u64) -> Result<Box<dyn Block>> {
+    let mut bytes = Vec::new();
+    for index in 0..elements / 4 {
+        bytes.extend(random_elements(Number::F16, matrix, index).to_le_bytes());
+    }
+    context.upload(&bytes)
+}
+
+impl Loop for RandomProducts {
     fn kernel(&self) -> Kernel {
         Kernel::Tensor(Number::F16)
     }
@@ -40,7 +49,7 @@ impl Loop for Products {
     }
 
     fn steps(&self, _: &Variant) -> Steps {
-        Steps { first: 1, factor: 2, most: 1 << 15 }
+        Steps { first: 1, factor: 2, max: 1 << 15 }
     }
 
     fn work(&self, variant: &Variant) -> f64 {
@@ -59,11 +68,12 @@ impl Loop for Products {
         let tolerance = 1e-3 + 2.0 * f64::from(f32::EPSILON) * partial_sums;
         io.visit(output, 4 * variant.lanes, |first, words| {
             let exact = self.exact.iter().cycle().skip(first as usize % self.exact.len());
-            for (index, (word, (wanted, typical))) in (first..).zip(words.iter().zip(exact)) {
+            for (index, (word, wanted)) in (first..).zip(words.iter().zip(exact)) {
                 let found = f64::from(f32::from_bits(*word)) / f64::from(steps);
-                if found.is_nan() || (found - wanted).abs() > (wanted.abs() + typical) * tolerance {
+                if wanted.rejects(found, tolerance) {
                     return Err(Error::wrong_answer(format!(
-                        "element {index} is {found:.3}, not {wanted:.3}"
+                        "element {index} is {found:.3}, not {:.3}",
+                        wanted.value
                     )));
                 }
             }
@@ -87,7 +97,7 @@ impl Loop for Squares {
 
     /// Some software drivers end any loop after 65,535 rounds, of 16 steps here.
     fn steps(&self, _: &Variant) -> Steps {
-        Steps { first: STEP_GRANULE, factor: 2, most: if self.is_cpu { 1 << 24 } else { 1 << 19 } }
+        Steps { first: STEP_GRANULE, factor: 2, max: if self.is_cpu { 1 << 24 } else { 1 << 19 } }
     }
 
     fn work(&self, variant: &Variant) -> f64 {
@@ -101,9 +111,10 @@ impl Loop for Squares {
         variant: &Variant,
         steps: u32,
     ) -> Result<()> {
-        let check = |is_fused| {
-            io.check_lanes(output, variant.lanes, &squares_answers(variant.chains, steps, is_fused))
-        };
-        check(true).or_else(|error| check(false).map_err(|_| error))
+        // A device may fuse its multiply-adds or not, and either answer is right.
+        let fused = squares_answers(variant.chains, steps, true);
+        let Err(error) = io.check_lanes(output, variant.lanes, &fused) else { return Ok(()) };
+        let unfused = squares_answers(variant.chains, steps, false);
+        io.check_lanes(output, variant.lanes, &unfused).map_err(|_| error)
     }
 }

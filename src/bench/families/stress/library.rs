@@ -2,7 +2,7 @@
 //! must have the same checksum.
 
 use crate::bench::engine::{Adder, Batch, Context, Load, Trial};
-use crate::bench::families::matrix::{Products, largest_order};
+use crate::bench::families::matrix::{LibraryProducts, largest_order};
 use crate::device::number::Number;
 use crate::error::{Error, Result};
 
@@ -12,20 +12,20 @@ const MAX_ORDER: u64 = 16_384;
 /// A library may sum in any order. Only one that gives the same bits this often can be checked so.
 const EQUAL_PRODUCTS: usize = 4;
 
-pub(super) struct Library<'a> {
-    products: Products<'a>,
+pub(super) struct LibraryLoad<'a> {
+    products: LibraryProducts<'a>,
     adder: Adder<'a>,
     checksum: u32,
 }
 
-impl<'a> Library<'a> {
+impl<'a> LibraryLoad<'a> {
     pub fn new(context: &'a Context<'_>) -> Result<Self> {
         let number = Number::F16;
         // The three matrices take under half of what is free.
         let room = (context.available_bytes)()?.unwrap_or(0) / 8 / number.bytes();
         let fitting = 1 << room.isqrt().max(1).ilog2();
         let order = largest_order(context.info(), number, MAX_ORDER).min(fitting);
-        let mut products = Products::new(context, number, order)?;
+        let mut products = LibraryProducts::new(context, number, order)?;
         let mut adder = Adder::new(&**context.driver, context.io, number.bytes() * order * order)?;
         products.rehearse(0)?;
         products.check(0)?;
@@ -51,7 +51,7 @@ impl<'a> Library<'a> {
     }
 }
 
-impl Load for Library<'_> {
+impl Load for LibraryLoad<'_> {
     fn round(&mut self) -> Result<Batch> {
         let batch = self.multiply()?;
         let checked = self.adder.check(self.products.product(), self.checksum);

@@ -11,7 +11,8 @@ use crate::units::{GIB, MIB, format_bytes};
 
 /// Few blocks keep a large card busy, and small ones keep a slow card's launches short.
 const BLOCKS: u64 = 16;
-const BLOCK_BYTES: (u64, u64) = (16 * MIB, 4 * GIB);
+const MIN_BLOCK_BYTES: u64 = 16 * MIB;
+const MAX_BLOCK_BYTES: u64 = 4 * GIB;
 
 struct Blocks<'a> {
     patterns: Patterns<'a>,
@@ -20,7 +21,8 @@ struct Blocks<'a> {
     rounds: u64,
 }
 
-/// Every other sweep has the complement of the one before, so that every bit takes both values.
+/// Returns a block's pattern in a sweep. Every other sweep has the complement of the one before, so
+/// that every bit takes both values.
 fn pattern(sweep: u64, block: usize) -> Pattern {
     let formula = if sweep.is_multiple_of(2) { Formula::Bits } else { Formula::InvertedBits };
     // Blocks of one sweep have different seeds for certain.
@@ -28,31 +30,28 @@ fn pattern(sweep: u64, block: usize) -> Pattern {
 }
 
 pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
-    let (patterns, wanted) = (context.patterns(), context.bytes);
+    let patterns = context.patterns();
+    let wanted = context.bytes;
     let largest = context.driver.info().memory.max_buffer_bytes.unwrap_or(u64::MAX).max(MIB);
-    let each = (wanted / BLOCKS).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1).min(largest) / MIB * MIB;
+    let each = (wanted / BLOCKS).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES).min(largest) / MIB * MIB;
     let scratch = patterns.scratch(each, pattern(0, 0))?;
-    let (mut blocks, mut warnings) = (Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut warnings = Vec::new();
     for offset in (0..wanted).step_by(each as usize) {
         let bytes = each.min(wanted - offset);
-        // Some drivers find that they are full only at a block's first use.
-        let filled = context.alloc(MemoryKind::Device, bytes).and_then(|mut block| {
-            patterns.fill(&mut *block, bytes, pattern(0, blocks.len())).map(|_| block)
-        });
-        match filled {
-            Err(error)
-                if error.kind() == ErrorKind::OutOfMemory
-                    && offset > 0
-                    && !context.is_size_fixed =>
-            {
-                let (got, wanted) = (format_bytes(offset), format_bytes(wanted));
-                warnings.push(Warning::new(
-                    "shrunk",
-                    format!("the driver gave only {got} of {wanted}"),
-                ));
+        let may_stop_short = offset > 0 && !context.is_size_fixed;
+        match filled_block(context, bytes, pattern(0, blocks.len())) {
+            Ok(block) => blocks.push(block),
+            Err(error) if may_stop_short && error.kind() == ErrorKind::OutOfMemory => {
+                let message = format!(
+                    "the driver gave only {} of {}",
+                    format_bytes(offset),
+                    format_bytes(wanted)
+                );
+                warnings.push(Warning::new("shrunk", message));
                 break;
             }
-            block => blocks.push(block?),
+            Err(error) => return Err(error),
         }
     }
     let tested_bytes = Some(blocks.iter().map(|block| block.len()).sum());
@@ -64,8 +63,16 @@ pub(super) fn run(context: &mut Context<'_>) -> Result<RawResult> {
     })
 }
 
+/// Allocates a block and fills it. Some drivers find that they are full only at a block's first
+/// use.
+fn filled_block(context: &Context<'_>, bytes: u64, pattern: Pattern) -> Result<Box<dyn Block>> {
+    let mut block = context.alloc(MemoryKind::Device, bytes)?;
+    context.patterns().fill(&mut *block, bytes, pattern)?;
+    Ok(block)
+}
+
 impl Blocks<'_> {
-    /// How many times a block has been checked and refilled.
+    /// Returns how many times a block has been checked and refilled.
     fn sweep_of(&self, block: usize) -> u64 {
         let count = self.blocks.len() as u64;
         (self.rounds + count - 1 - block as u64) / count
@@ -76,14 +83,21 @@ impl Blocks<'_> {
         self.patterns.count_wrong(&*self.blocks[block], self.scratch.as_deref_mut(), pattern)
     }
 
-    /// Goes over the other blocks too, to tell all that is wrong.
+    /// Returns the error for a block with wrong words. It checks the other blocks too, to tell all
+    /// that is wrong.
     fn damage(&mut self, block: usize, found: Tally) -> Result<Error> {
-        let (mut count, mut bits, mut first) = (0, 0, None);
-        for nth in 0..self.blocks.len() {
-            let tally = if nth == block { found } else { self.count_wrong(nth)?.0 };
-            (count, bits) = (count + tally.wrong_words, bits | tally.wrong_bits);
-            if let (None, Some(quad)) = (first, tally.first_wrong_quad) {
-                first = Some(nth as u64 * self.blocks[0].len() + 4 * self.wrong_word(nth, quad)?);
+        let mut count = 0;
+        let mut bits = 0;
+        let mut first = None;
+        for index in 0..self.blocks.len() {
+            let tally = if index == block { found } else { self.count_wrong(index)?.0 };
+            count += tally.wrong_words;
+            bits |= tally.wrong_bits;
+            if first.is_none()
+                && let Some(quad) = tally.first_wrong_quad
+            {
+                first =
+                    Some(index as u64 * self.blocks[0].len() + 4 * self.wrong_word(index, quad)?);
             }
         }
         let bits: Vec<String> =
@@ -96,9 +110,11 @@ impl Blocks<'_> {
         )))
     }
 
-    /// The index of a quad's wrong word, or of its first if all now read right.
+    /// Returns the index of a quad's wrong word, or of its first word if all now read right.
     fn wrong_word(&self, block: usize, quad: u32) -> Result<u64> {
-        let (index, mut found, mut page) = (4 * u64::from(quad), [0u32; 4], [0; PAGE_WORDS]);
+        let index = 4 * u64::from(quad);
+        let mut found = [0u32; 4];
+        let mut page = [0; PAGE_WORDS];
         self.blocks[block].read(4 * index, bytemuck::cast_slice_mut(&mut found))?;
         let within = index as usize % PAGE_WORDS;
         pattern(self.sweep_of(block), block).page(index - within as u64, &mut page);
@@ -110,29 +126,33 @@ impl Blocks<'_> {
 impl Load for Blocks<'_> {
     fn round(&mut self) -> Result<Batch> {
         let count = self.blocks.len() as u64;
-        let (nth, sweep) = ((self.rounds % count) as usize, self.rounds / count);
-        let (tally, checking) = self.count_wrong(nth)?;
+        let index = (self.rounds % count) as usize;
+        let sweep = self.rounds / count;
+        let (tally, checking) = self.count_wrong(index)?;
         if tally.wrong_words > 0 {
-            return Err(self.damage(nth, tally)?);
+            return Err(self.damage(index, tally)?);
         }
-        let block = &mut *self.blocks[nth];
+        let block = &mut *self.blocks[index];
         let bytes = block.len();
         // Once in each sweep, the checker must find a word that was made wrong.
-        if self.scratch.is_some() && nth == 0 {
-            self.patterns.check(block, bytes, pattern(sweep, nth))?;
+        if self.scratch.is_some() && index == 0 {
+            self.patterns.check(block, bytes, pattern(sweep, index))?;
         }
-        let filling = self.patterns.fill(block, bytes, pattern(sweep + 1, nth))?;
+        let filling = self.patterns.fill(block, bytes, pattern(sweep + 1, index))?;
         self.rounds += 1;
-        let on_device = checking.device_seconds.zip(filling.device_seconds);
+        let device_seconds = match (checking.device_seconds, filling.device_seconds) {
+            (Some(checking), Some(filling)) => Some(checking + filling),
+            _ => None,
+        };
         let timing = Timing {
             host_seconds: checking.host_seconds + filling.host_seconds,
-            device_seconds: on_device.map(|(checking, filling)| checking + filling),
+            device_seconds,
             waited_seconds: checking.waited_seconds + filling.waited_seconds,
         };
         Ok(Batch { timing, work: 2.0 * bytes as f64 })
     }
 
-    /// A pattern and its complement, everywhere.
+    /// Returns whether every block has been checked with a pattern and with its complement.
     fn has_enough(&self) -> bool {
         self.rounds >= 2 * self.blocks.len() as u64
     }
@@ -144,13 +164,14 @@ mod tests {
 
     use super::*;
 
+    fn word(sweep: u64, block: usize, index: u64) -> u32 {
+        let mut page = [0; PAGE_WORDS];
+        pattern(sweep, block).page(index - index % PAGE_WORDS as u64, &mut page);
+        page[index as usize % PAGE_WORDS]
+    }
+
     #[test]
     fn every_bit_takes_both_values_and_no_address_line_repeats_a_word() {
-        let word = |sweep, block, index: u64| {
-            let mut page = [0; PAGE_WORDS];
-            pattern(sweep, block).page(index - index % PAGE_WORDS as u64, &mut page);
-            page[index as usize % PAGE_WORDS]
-        };
         let mut seen = HashSet::new();
         for (pass, block) in [(0, 0), (0, 1), (1, 0), (1 << 33, 0)] {
             for index in (0..30).map(|line| 1 << line).chain([0]) {

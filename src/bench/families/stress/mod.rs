@@ -8,7 +8,7 @@ mod traffic;
 
 use crate::bench::engine::{Buffers, Noise, Rules, Sizes, Test, Unit, computes};
 
-/// In this order, so that the memory is hot when it is tested.
+/// The loads run in this order, so that the memory is hot when it is tested.
 pub(crate) const TESTS: &[Test] = &[COMPUTE, MEMORY];
 
 const COMPUTE: Test = Test {

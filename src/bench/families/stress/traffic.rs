@@ -10,7 +10,8 @@ use crate::device::{Block, Copier, DeviceKind, MemoryKind, Transfer};
 use crate::error::{Error, Result};
 use crate::units::MIB;
 
-/// Two such buffers are far more than any card has of cache.
+/// A buffer has this much for each compute unit. Two such buffers are far more than any card has of
+/// cache.
 const BYTES_PER_UNIT: u64 = 4 * MIB;
 
 /// The copies would take this share of a round if they ran alone. Beside it they take longer.
@@ -19,7 +20,7 @@ const SHARE_OF_ROUND: f64 = 0.6;
 /// More copies than this would fill the driver's queue, and hold up the arithmetic's launch.
 const MAX_COPIES: u64 = 64;
 
-pub(super) struct Traffic<'a> {
+pub(super) struct MemoryTraffic<'a> {
     copier: &'a dyn Copier,
     io: BlockIo<'a>,
     from: Box<dyn Block>,
@@ -29,8 +30,9 @@ pub(super) struct Traffic<'a> {
     seconds_of_a_copy: f64,
 }
 
-impl<'a> Traffic<'a> {
-    /// It is `None` where the route cannot copy beside a kernel, or the card has no room.
+impl<'a> MemoryTraffic<'a> {
+    /// Prepares the copies. Returns `None` where the route cannot copy beside a kernel, or the card
+    /// has no room.
     pub fn new(context: &'a Context<'_>) -> Result<Option<Self>> {
         let Ok(copier) = context.driver.copier() else { return Ok(None) };
         let info = context.info();
@@ -64,6 +66,7 @@ impl<'a> Traffic<'a> {
         }))
     }
 
+    /// Runs one round of the load while the copies run, and checks what they wrote.
     fn beside(&mut self, load: &mut dyn Load, copies: u64) -> Result<Batch> {
         let bytes = self.from.len();
         self.io.poison(&mut *self.to, bytes)?;
@@ -82,13 +85,13 @@ impl<'a> Traffic<'a> {
 /// A load with the traffic beside it, where there is any. Its rate is that of the load alone.
 pub(super) struct WithTraffic<'a, 'b> {
     load: &'b mut dyn Load,
-    traffic: Option<&'b mut Traffic<'a>>,
-    /// The first round has one, and tells how many fit.
+    traffic: Option<&'b mut MemoryTraffic<'a>>,
+    /// The number of copies in a round. The first round has one, and shows how many fit.
     copies: Option<u64>,
 }
 
 impl<'a, 'b> WithTraffic<'a, 'b> {
-    pub fn new(load: &'b mut dyn Load, traffic: Option<&'b mut Traffic<'a>>) -> Self {
+    pub fn new(load: &'b mut dyn Load, traffic: Option<&'b mut MemoryTraffic<'a>>) -> Self {
         Self { load, traffic, copies: None }
     }
 }
@@ -98,7 +101,9 @@ impl Load for WithTraffic<'_, '_> {
         let Some(traffic) = &mut self.traffic else { return self.load.round() };
         let batch = traffic.beside(self.load, self.copies.unwrap_or(1))?;
         let fitting = SHARE_OF_ROUND * batch.work / batch.rate() / traffic.seconds_of_a_copy;
-        self.copies.get_or_insert((fitting as u64).clamp(1, MAX_COPIES));
+        if self.copies.is_none() {
+            self.copies = Some((fitting as u64).clamp(1, MAX_COPIES));
+        }
         Ok(batch)
     }
 }
