@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-/// How the reason of a result begins, if the device computed it wrongly.
+/// The words that start a result's reason if the device computed a wrong answer.
 pub(crate) const WRONG_ANSWER: &str = "wrong answer";
 
 /// The result of a fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, for callers that react to the cause.
+/// The kind of an error, for callers that react to the cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -16,7 +16,7 @@ pub enum ErrorKind {
     InvalidInput,
     /// The device, or something that it needs, is not on this machine or not allowed.
     Unavailable,
-    /// The device cannot do this.
+    /// The device cannot do what was asked.
     Unsupported,
     /// The device is full now. The same request may succeed later.
     OutOfMemory,
@@ -51,7 +51,7 @@ impl Error {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
-    /// Bad input in a user's file.
+    /// Returns the error for bad input in a user's file.
     pub(crate) fn in_file(name: impl fmt::Display, cause: impl fmt::Display) -> Self {
         Self::invalid(format!("{name}: {cause}"))
     }
@@ -72,7 +72,7 @@ impl Error {
         Self::new(ErrorKind::WrongAnswer, format!("{WRONG_ANSWER}: {}", message.into()))
     }
 
-    /// A driver or system call that returned `code`.
+    /// Returns the error for a driver or system call that returned `code`.
     pub(crate) fn call(kind: ErrorKind, operation: &'static str, code: i64, text: &str) -> Self {
         let mut error = Self::new(kind, format!("{text} (code {code})")).during(operation);
         error.0.code = Some(code);
@@ -92,11 +92,13 @@ impl Error {
         error
     }
 
+    /// Records the call that failed.
     pub(crate) fn during(mut self, operation: &'static str) -> Self {
         self.0.operation = Some(operation);
         self
     }
 
+    /// Records the device that failed, unless the error already names one.
     pub(crate) fn on(mut self, device: impl fmt::Display) -> Self {
         self.0.device.get_or_insert_with(|| device.to_string());
         self
@@ -108,27 +110,27 @@ impl Error {
         self
     }
 
-    /// The cause.
+    /// Returns the kind of the error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// The call that failed, such as `cuMemAlloc`.
+    /// Returns the name of the call that failed, such as `cuMemAlloc`.
     pub fn operation(&self) -> Option<&str> {
         self.0.operation
     }
 
-    /// The name of the device that failed.
+    /// Returns the name of the device that failed.
     pub fn device(&self) -> Option<&str> {
         self.0.device.as_deref()
     }
 
-    /// The driver's or the operating system's own error number.
+    /// Returns the driver's or the operating system's own error number.
     pub fn driver_code(&self) -> Option<i64> {
         self.0.code
     }
 
-    /// The message without the device, for places that already name it.
+    /// Returns the message without the device, for places that already name it.
     pub(crate) fn reason(&self) -> String {
         match self.0.operation {
             Some(operation) => format!("{operation} failed: {}", self.0.message),
@@ -148,23 +150,35 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Runs code that calls into a dependency which may panic on a broken driver.
+/// Runs `call`, and turns a panic into an error. Some dependencies panic on a broken driver.
 pub(crate) fn contain<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(call)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        let text = if let Some(text) = payload.downcast_ref::<String>() {
+            text.as_str()
+        } else if let Some(text) = payload.downcast_ref::<&str>() {
+            *text
+        } else {
+            "no message"
+        };
         Err(Error::driver(format!("the driver's bindings gave up: {text}")))
     })
 }
 
-/// "; did you mean ...?" for the nearest of `known`, or nothing if none is near.
+/// Returns "; did you mean ...?" with the nearest of `known`, or an empty string if none is near.
 pub(crate) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let typed = typed.to_lowercase();
-    known
-        .into_iter()
-        .map(|name| (strsim::damerau_levenshtein(&typed, &name.to_lowercase()), name))
-        .filter(|(distance, name)| *distance <= (name.len() / 3).max(1))
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, name)| format!("; did you mean '{name}'?"))
-        .unwrap_or_default()
+    let mut nearest = None;
+    let mut min_distance = usize::MAX;
+    for name in known {
+        let distance = strsim::damerau_levenshtein(&typed, &name.to_lowercase());
+        let max_distance = (name.len() / 3).max(1);
+        if distance <= max_distance && distance < min_distance {
+            nearest = Some(name);
+            min_distance = distance;
+        }
+    }
+    match nearest {
+        Some(name) => format!("; did you mean '{name}'?"),
+        None => String::new(),
+    }
 }

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-/// The median absolute deviation of normal noise, times this, is its standard deviation.
+/// The ratio of normal noise's standard deviation to its median absolute deviation.
 pub(crate) const MAD_TO_SIGMA: f64 = 1.4826;
 
-/// The median of normal samples is this much less certain than their mean.
+/// The ratio of the standard error of normal samples' median to that of their mean.
 pub(crate) const MEDIAN_INEFFICIENCY: f64 = 1.2533;
 
 fn sorted(values: &[f64]) -> Vec<f64> {
@@ -14,31 +14,35 @@ fn sorted(values: &[f64]) -> Vec<f64> {
     sorted
 }
 
-/// NaN if there are no values.
+/// Returns the median, or NaN if there are no values.
 pub(crate) fn median(values: &[f64]) -> f64 {
-    match sorted(values) {
-        sorted if sorted.is_empty() => f64::NAN,
-        sorted => f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2]),
+    if values.is_empty() {
+        return f64::NAN;
     }
+    let sorted = sorted(values);
+    f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
 }
 
-/// The median absolute deviation over the median.
+/// Returns the median absolute deviation divided by the median.
 pub(crate) fn spread(values: &[f64]) -> f64 {
     let middle = median(values);
-    median(&values.iter().map(|value| (value - middle).abs()).collect::<Vec<_>>()) / middle
+    let deviations: Vec<f64> = values.iter().map(|value| (value - middle).abs()).collect();
+    median(&deviations) / middle
 }
 
-/// The standard error of the median of `count` samples, relative to it.
+/// Returns the standard error of the median of `count` samples, as a share of that median.
 pub(crate) fn median_error(spread: f64, count: usize) -> f64 {
     MEDIAN_INEFFICIENCY * MAD_TO_SIGMA * spread / (count.max(1) as f64).sqrt()
 }
 
-/// The smallest value that at least `percent` of the values do not exceed.
+/// Returns the smallest value that at least `percent` percent of the values do not exceed.
 pub(crate) fn percentile(values: &[f64], percent: usize) -> Option<f64> {
-    sorted(values).get((values.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+    let rank = (values.len() * percent).div_ceil(100);
+    let index = rank.checked_sub(1)?;
+    sorted(values).get(index).copied()
 }
 
-/// The items, gathered by key, in the order in which each key first appears.
+/// Groups the items by key, in the order in which each key first appears.
 pub(crate) fn grouped<T, K: Eq + std::hash::Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
@@ -50,7 +54,8 @@ pub(crate) fn grouped<T, K: Eq + std::hash::Hash>(
     groups.into_iter().collect()
 }
 
-/// SplitMix64's finaliser: every bit of the input moves every bit of the output.
+/// Mixes a value with SplitMix64's finaliser. Every bit of the input affects every bit of the
+/// output.
 pub(crate) fn hash(value: u64) -> u64 {
     let mixed = value.wrapping_add(0x9E37_79B9_7F4A_7C15);
     let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
@@ -58,9 +63,11 @@ pub(crate) fn hash(value: u64) -> u64 {
     mixed ^ (mixed >> 31)
 }
 
-/// The next of the numbers below `count`, in one cycle through all of them that has no stride.
+/// Returns the number after `number` in a cycle that visits every number below `count`, with no
+/// regular stride.
 ///
-/// A congruential generator has full period over a power of two. Greater numbers are stepped over.
+/// A congruential generator has its full period over a power of two. The numbers from `count` up to
+/// that power are skipped.
 pub(crate) fn next_in_cycle(mut number: u64, count: u64) -> u64 {
     loop {
         number = number.wrapping_mul(0x5851_F42D_4C95_7F2D).wrapping_add(0x1405_7B7E_F767_814F);

@@ -5,13 +5,12 @@ use std::io::Read;
 use crate::error::{Error, Result};
 use crate::units::format_bytes;
 
-/// The text of a source of at most `limit` bytes. Errors start with `name`.
+/// Reads and decodes a source of at most `limit` bytes. Errors start with `name`.
 pub(crate) fn read(source: std::io::Result<impl Read>, name: &str, limit: u64) -> Result<String> {
-    let refuse = |cause: String| Error::in_file(name, cause);
     let mut bytes = Vec::new();
     source
         .and_then(|source| source.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|cause| refuse(format!("cannot read it: {cause}")))?;
+        .map_err(|cause| Error::in_file(name, format!("cannot read it: {cause}")))?;
     if bytes.len() as u64 > limit {
         return Err(too_large(name, limit));
     }
@@ -25,7 +24,7 @@ pub(crate) fn read(source: std::io::Result<impl Read>, name: &str, limit: u64) -
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         let line = text.lines().take_while(|line| !line.contains('\u{FFFD}')).count() + 1;
-        return Err(refuse(format!("line {line} is not UTF-8 or UTF-16 text")));
+        return Err(Error::in_file(name, format!("line {line} is not UTF-8 or UTF-16 text")));
     }
     Ok(text.into_owned())
 }
@@ -34,15 +33,18 @@ pub(crate) fn too_large(name: &str, limit: u64) -> Error {
     Error::in_file(name, format!("it is larger than the limit of {}", format_bytes(limit)))
 }
 
-/// The lines of a text, whichever system's line ends it has.
+/// Splits a text into lines, whichever system's line ends it has.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split("\r\n").flat_map(|part| part.split(['\n', '\r']))
 }
 
-/// Without a pair of quotes around the whole, straight or curly.
+/// Removes a pair of straight or curly quotes from around the whole text.
 pub(crate) fn unquoted(text: &str) -> &str {
-    let is_quote = |sign| "'\"‘’“”".contains(sign);
     text.strip_prefix(is_quote).and_then(|rest| rest.strip_suffix(is_quote)).unwrap_or(text)
+}
+
+fn is_quote(sign: char) -> bool {
+    "'\"‘’“”".contains(sign)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ pub(crate) use parse::{
     parse_count, parse_duration, parse_measure, parse_quantity, parse_share, parse_size,
 };
 
-/// Three significant digits.
+/// Formats a value with three significant digits.
 pub(crate) fn figure(value: f64) -> String {
     let decimals = match value.abs() {
         99.95.. => 0,
@@ -19,11 +19,12 @@ pub(crate) fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-/// A capacity in binary units: `256 MiB`, `79.6 GiB`.
+/// Formats a capacity in binary units, such as `256 MiB` or `79.6 GiB`.
 pub(crate) fn format_bytes(bytes: u64) -> String {
     const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
     let power = bytes.max(1).ilog2() / 10;
-    let (scale, unit) = (1u64 << (10 * power), UNITS[power as usize]);
+    let scale = 1u64 << (10 * power);
+    let unit = UNITS[power as usize];
     if bytes.is_multiple_of(scale) {
         format!("{} {unit}", bytes / scale)
     } else {
@@ -31,16 +32,18 @@ pub(crate) fn format_bytes(bytes: u64) -> String {
     }
 }
 
-/// A count as models are named: `135M`, `70B`, `1.5T`.
+/// Formats a count as in the names of models, such as `135M`, `70B` or `1.5T`.
 pub(crate) fn format_count(count: u64) -> String {
     let scales = [(1e12, "T"), (1e9, "B"), (1e6, "M")];
     let Some((scale, unit)) = scales.iter().find(|(scale, _)| count as f64 >= *scale) else {
         return count.to_string();
     };
-    format!("{}{unit}", figure(count as f64 / scale).parse::<f64>().unwrap_or_default())
+    // Parsing the figure again drops its trailing zeros.
+    let rounded: f64 = figure(count as f64 / scale).parse().unwrap_or_default();
+    format!("{rounded}{unit}")
 }
 
-/// A quantity with a decimal prefix: `2.90 TB/s`, `4.20 us`.
+/// Formats a quantity with a decimal prefix, such as `2.90 TB/s` or `4.20 us`.
 pub(crate) fn format_decimal(value: f64, unit: &str) -> String {
     const PREFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
     let mut scaled = value * 1e9;

@@ -22,7 +22,7 @@ use super::timing::Timing;
 use super::topology::Wiring;
 use crate::error::{Error, Result};
 
-/// Finds and opens the devices of one driver stack.
+/// The code that finds and opens the devices of one driver stack.
 pub(crate) trait Backend: Sync {
     fn name(&self) -> &'static str;
 
@@ -30,33 +30,34 @@ pub(crate) trait Backend: Sync {
         api.0 == self.name()
     }
 
-    /// What to try when its driver is broken.
+    /// Returns what the user can try when this backend's driver is broken.
     fn remedy(&self) -> Option<&'static str> {
         None
     }
 
-    /// Whether its devices exist only once a user names them.
+    /// Returns whether this backend's devices exist only once a user names them.
     fn only_when_named(&self) -> bool {
         false
     }
 
-    /// Why a route that it serves leads nowhere, where that is known without a driver.
+    /// Returns why one of this backend's routes leads to no device, if that is known without a
+    /// driver.
     fn rules_out(&self, _route: &Route) -> Option<String> {
         None
     }
 
-    /// The variables that hide cards from this backend.
+    /// Returns the variables that hide cards from this backend.
     fn mask(&self) -> Option<Mask> {
         None
     }
 
-    /// The vendor whose cards' peaks only this backend knows.
+    /// Returns the vendor whose cards' peaks only this backend knows.
     fn knows_peaks_of(&self) -> Option<&'static str> {
         None
     }
 
     /// Lists devices without creating a context. An `Unavailable` error means that there is no
-    /// driver or no device; any other, that a driver is there and broken.
+    /// driver or no device. Any other error means that a driver is there and broken.
     fn discover(&self, named: &[Route], driver: &mut DriverFacts) -> Result<Vec<FoundDevice>>;
 
     fn open(&self, route: &Route) -> Result<Arc<dyn Driver>>;
@@ -67,28 +68,28 @@ pub(crate) trait Backend: Sync {
 pub(crate) struct Mask {
     pub vendor: &'static str,
     pub variables: &'static [&'static str],
-    /// Another vendor's variables that it obeys too.
+    /// The variables of another vendor that this API obeys too.
     pub borrowed: &'static [&'static str],
 }
 
-/// What a backend learnt of its driver, whether or not that then worked.
+/// The facts that a backend learnt about its driver, even if the driver then failed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DriverFacts {
     pub library: Option<String>,
     pub version: Option<String>,
-    /// What is wrong with a part of the driver while the rest works.
+    /// The fault in one part of a driver whose other parts work.
     pub partial_fault: Option<String>,
-    /// The named routes that lead nowhere, and why.
+    /// The named routes that lead to no device, each with the reason.
     pub dead_ends: Vec<(Route, String)>,
 }
 
-/// How good a route is for measuring its card; the first is the best.
+/// The fitness of a route for measuring its card. The best rank comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum RouteRank {
     Native,
     Portable,
     Fallback,
-    /// It only allocates and copies.
+    /// A route that can only allocate and copy.
     WithoutKernels,
 }
 
@@ -104,7 +105,8 @@ pub(crate) struct FoundDevice {
 
 impl FoundDevice {
     pub fn new(route: Route, rank: RouteRank, info: DeviceInfo) -> Self {
-        Self { info: DeviceInfo { id: route.to_string(), ..info }, route, rank, luid: None }
+        let info = DeviceInfo { id: route.to_string(), ..info };
+        Self { route, rank, luid: None, info }
     }
 }
 
@@ -130,22 +132,24 @@ pub(crate) trait Driver: Send + Sync {
         Err(Error::unsupported("only a CPU has cores that a test can choose"))
     }
 
-    /// Times calls that have no clock on the device, such as allocations.
+    /// Times calls that the device has no clock for, such as allocations.
     fn time_calls(&self, calls: &mut dyn FnMut() -> Result<()>) -> Result<Timing> {
         Timing::on_host(calls)
     }
 
-    /// The host threads that run its kernels, where the user may choose them.
+    /// Returns the number of host threads that run this device's kernels, if the user may choose
+    /// it.
     fn threads(&self) -> Option<u32> {
         None
     }
 
-    /// The same device with another number of [`threads`](Self::threads).
+    /// Returns the same device with another number of [`threads`](Self::threads).
     fn with_threads(&self, _threads: u32) -> Result<Arc<dyn Driver>> {
         Err(Error::unsupported("this device chooses its own threads"))
     }
 
-    /// The same device with only one NUMA node's cores, and its blocks on one node's memory.
+    /// Returns the same device, limited to the cores of one NUMA node and the memory of one NUMA
+    /// node.
     fn on_nodes(&self, _cores: u32, _memory: u32) -> Result<Arc<dyn Driver>> {
         Err(Error::unsupported("this device has no NUMA nodes"))
     }
@@ -183,7 +187,7 @@ pub(crate) trait Copier {
         Err(Error::unsupported("this API cannot copy beside a kernel"))
     }
 
-    /// Prepares copies to `block`'s device, and tells whether they bypass the host.
+    /// Prepares copies to `block`'s device, and returns whether they bypass the host.
     fn connect(&self, _block: &dyn Block) -> Result<bool> {
         Err(Error::unsupported("this API has no copies between GPUs"))
     }
@@ -193,11 +197,12 @@ pub(crate) trait Copier {
         Err(Error::unsupported("collectives are measured through CUDA and ROCm only"))
     }
 
-    /// Does the same as one host of several, and returns when all have joined.
+    /// Joins the devices of these blocks to a group that spans several hosts. Returns when all
+    /// hosts have joined.
     fn join_hosts(
         &self,
         _ranks: &[&dyn Block],
-        _as: Membership<'_>,
+        _membership: Membership<'_>,
     ) -> Result<Box<dyn Communicator>> {
         Err(Error::unsupported("collectives are measured through CUDA and ROCm only"))
     }
@@ -205,20 +210,22 @@ pub(crate) trait Copier {
 
 /// One host's place in a group of ranks that spans several.
 pub(crate) struct Membership<'a> {
-    /// This host's ranks count on from here.
+    /// The number of this host's first rank. Its other ranks follow in order.
     pub first_rank: u32,
-    /// This counts the ranks of all hosts.
+    /// The number of ranks on all hosts together.
     pub ranks: u32,
     pub rendezvous: Rendezvous<'a>,
 }
 
+/// The way in which a host gets the id of its group.
 pub(crate) enum Rendezvous<'a> {
     /// This host makes the group's id, and publishes it through this function.
     Found(&'a dyn Fn(&[u8])),
+    /// This host joins the group whose id another host has published.
     Join(Vec<u8>),
 }
 
-/// Each rank's buffers are arrays of `f32`.
+/// An exchange of data between all ranks. Each rank's buffers are arrays of `f32`.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Collective {
     /// Every rank gets the sum of all ranks' buffers.
@@ -227,11 +234,13 @@ pub(crate) enum Collective {
     AllToAll,
 }
 
+/// A group of devices that a vendor's library has joined for collectives.
 pub(crate) trait Communicator {
-    /// The library and its version.
+    /// Returns the name and the version of the library.
     fn name(&self) -> String;
 
-    /// `ranks` has each one's input and output, of one size.
+    /// Runs a collective `repeats` times. `ranks` has each rank's input and output, all of one
+    /// size.
     fn run(
         &self,
         collective: Collective,
@@ -239,28 +248,30 @@ pub(crate) trait Communicator {
         repeats: u64,
     ) -> Result<Timing>;
 
-    /// In a group of two, the second rank sends its input to the first one's output.
+    /// Sends the second rank's input to the first rank's output, in a group of two.
     fn send_to_first(&self, ranks: &mut [Transfer<'_>], repeats: u64) -> Result<Timing>;
 }
 
+/// The part of a device that runs kernels.
 pub(crate) trait Compute {
-    /// The ways to run a kernel over buffers of this size, the likeliest winner first.
+    /// Returns the ways to run a kernel over buffers of this size. The one that is most likely to
+    /// be fastest comes first.
     fn variants(&self, kernel: Kernel, bytes: u64) -> Result<Vec<Variant>>;
 
     /// Runs a job `repeats` times, back to back.
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing>;
 
-    /// The largest buffer that one `Chase` can reach.
+    /// Returns the size of the largest buffer that one `Chase` can reach.
     fn chase_reach(&self) -> u64 {
         4 << 32
     }
 
-    /// `count` times over, launches one thread that stores `token` in `output`, and waits.
+    /// Launches one thread that stores `token` in `output`, and waits for it, `count` times.
     fn round_trips(&self, _output: &mut dyn Block, _token: u32, _count: u64) -> Result<Timing> {
         Err(Error::unsupported("this device has no kernel launch"))
     }
 
-    /// The library that multiplies such matrices here.
+    /// Returns the name of the library that multiplies matrices of this type on this device.
     fn matrix_library(&self, _number: Number) -> Result<String> {
         Err(Error::unsupported("matrix products are measured through CUDA and ROCm only"))
     }
@@ -270,9 +281,11 @@ pub(crate) trait Compute {
     }
 }
 
-/// Live readings for the devices that one interface knows, by whatever route they are used.
+/// A source of live readings for the devices that one interface knows, by whatever route they are
+/// used.
 pub(crate) trait Monitor: Send {
-    /// Health takes milliseconds for each card, so frequent readers leave it out.
+    /// Reads every device once. Health takes milliseconds for each card, so frequent readers leave
+    /// it out.
     fn read(&mut self, with_health: bool) -> Result<Vec<Observation>>;
 }
 
@@ -286,13 +299,14 @@ pub(crate) struct Observation {
     pub numa_node: Option<u32>,
     pub readings: Readings,
     pub wiring: Wiring,
-    /// The host memory that the card may map, as AMD's GTT. `readings` has only its own.
+    /// The host memory that the card may map, such as AMD's GTT. `readings` counts only the card's
+    /// own memory.
     pub mappable: Option<Pool>,
     pub vendor: Option<String>,
     pub name: Option<String>,
     pub board: Board,
     /// Whether the CPU reaches the card over NVLink, so that its PCIe link says nothing.
     pub is_on_c2c: bool,
-    /// An observation that has this is about the machine, and about no device.
+    /// The state of the machine. An observation that has it is not about any device.
     pub node: Option<Node>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A card's error counters and limits. Each is optional by itself.
+/// A card's error counters and limits. Any one of them may be unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -10,40 +10,40 @@ use serde::{Deserialize, Serialize};
 pub struct Health {
     /// Whether the memory is protected by ECC.
     pub ecc_enabled: Option<bool>,
-    /// Memory errors corrected in the card's life.
+    /// The number of memory errors that were corrected in the card's life.
     pub ecc_lifetime_corrected: Option<u64>,
-    /// Memory errors not corrected in the card's life.
+    /// The number of memory errors that could not be corrected in the card's life.
     pub ecc_lifetime_uncorrected: Option<u64>,
-    /// Memory rows that were replaced by spare ones.
+    /// The number of memory rows that were replaced by spare ones.
     pub remapped_rows: Option<u64>,
     /// Whether a bad row waits for a reset to be replaced.
     pub remap_pending: Option<bool>,
     /// Whether a bad row could not be replaced.
     pub remap_failed: Option<bool>,
-    /// Memory pages that were taken out of use.
+    /// The number of memory pages that were taken out of use.
     pub retired_pages: Option<u64>,
-    /// Whether a bad page is still in use, until a reset.
+    /// Whether a bad page stays in use until the next reset.
     pub retirement_pending: Option<bool>,
     /// Whether a bad page could not be taken out of use.
     pub retirement_failed: Option<bool>,
-    /// Errors corrected outside the memory, as AMD's driver counts them.
+    /// The number of corrected errors outside the memory, as AMD's driver counts them.
     pub other_corrected: Option<u64>,
-    /// Errors outside the memory that could not be corrected.
+    /// The number of errors outside the memory that could not be corrected.
     pub other_uncorrected: Option<u64>,
-    /// What the driver asks for: `none`, `reset`, `reboot`, `drain-peers`, `drain-and-reset`,
-    /// `recover-imex-domain`, `bus-reset` or `system-reboot`.
+    /// The action that the driver asks for: `none`, `reset`, `reboot`, `drain-peers`,
+    /// `drain-and-reset`, `recover-imex-domain`, `bus-reset` or `system-reboot`.
     pub recovery_action: Option<String>,
     /// NVIDIA's error reports in the kernel's log, since the driver was loaded.
     pub xids: Option<Vec<Xid>>,
-    /// PCIe packets that had to be sent again. Only growth means anything.
+    /// The number of PCIe packets that had to be sent again. Only an increase matters.
     pub pcie_replays: Option<u64>,
-    /// The NVLink links that are active.
+    /// The number of NVLink links that are active.
     pub nvlinks_up: Option<u32>,
-    /// Those that are not. A card without its bridges has some.
+    /// The number of NVLink links that are not active. A card without its bridges has some.
     pub nvlinks_down: Option<u32>,
-    /// Errors on all of those links. Only growth means anything.
+    /// The number of errors on all NVLink links together. Only an increase matters.
     pub nvlink_errors: Option<u64>,
-    /// The other cards that AMD's xGMI reaches.
+    /// The number of other cards that AMD's xGMI reaches.
     pub xgmi_peers: Option<u32>,
     /// The memory's temperature.
     pub memory_temperature_celsius: Option<f64>,
@@ -51,9 +51,9 @@ pub struct Health {
     pub slowdown_temperature_celsius: Option<f64>,
     /// The power limit that the card comes with.
     pub default_power_limit_watts: Option<f64>,
-    /// The rows that were replaced for repeated corrected errors.
+    /// The number of memory rows that were replaced because of repeated corrected errors.
     pub rows_remapped_for_corrected: Option<u64>,
-    /// The rows that were replaced for an uncorrected error.
+    /// The number of memory rows that were replaced because of an uncorrected error.
     pub rows_remapped_for_uncorrected: Option<u64>,
     /// Whether the chip's own memories have had more uncorrected errors than NVIDIA allows.
     pub sram_threshold_exceeded: Option<bool>,
@@ -63,23 +63,24 @@ pub struct Health {
     pub repair_pending: Option<bool>,
     /// Whether the infoROM, which holds the card's record of bad memory, is corrupt.
     pub inforom_corrupt: Option<bool>,
-    /// Errors that were not corrected, in data that nothing has read yet, as AMD's driver counts.
+    /// The number of uncorrected errors in data that nothing has read yet, as AMD's driver counts
+    /// them.
     pub deferred_errors: Option<u64>,
-    /// PCIe errors that the kernel counts as corrected. Only growth means anything.
+    /// The number of PCIe errors that the kernel counts as corrected. Only an increase matters.
     pub pcie_corrected: Option<u64>,
-    /// PCIe errors after which the kernel had to reset the link.
+    /// The number of PCIe errors after which the kernel had to reset the link.
     pub pcie_fatal: Option<u64>,
     /// Whether the NVLink links that are up lead to a switch.
     pub on_nvswitch: Option<bool>,
-    /// The card's place in an NVLink fabric: `joined`, `degraded`, `joining`, `not-started`,
-    /// or `failed` with the cause.
+    /// The card's state in an NVLink fabric: `joined`, `degraded`, `joining`, `not-started`, or
+    /// `failed` with the cause.
     pub fabric: Option<String>,
     /// The temperature sensors that have a limit of their own.
     pub sensors: Option<Vec<Sensor>>,
 }
 
 impl Health {
-    /// They stand in the order of NVML's numbers for them.
+    /// The values of `recovery_action`, in the order of NVML's numbers for them.
     pub(crate) const RECOVERY_ACTIONS: [&str; 8] = [
         "none",
         "reset",
@@ -101,11 +102,11 @@ impl Health {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Sensor {
-    /// The driver's name for it, such as `junction`.
+    /// The driver's name for the sensor, such as `junction`.
     pub name: String,
-    /// The temperature.
+    /// The temperature that the sensor reads.
     pub celsius: f64,
-    /// The temperature from which the card protects itself.
+    /// The temperature at which the card starts to protect itself.
     pub limit_celsius: f64,
 }
 
@@ -119,12 +120,12 @@ impl Sensor {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Xid {
-    /// The number in NVIDIA's catalogue.
+    /// The error's number in NVIDIA's catalogue.
     pub code: u32,
-    /// How often it was reported.
+    /// The number of times that the error was reported.
     pub count: u64,
-    /// `hardware` where the catalogue calls for a reset or a repair, `application` where a
-    /// program's own fault causes it, and else `other`.
+    /// The kind of cause. It is `hardware` if the catalogue calls for a reset or a repair,
+    /// `application` if a program's own fault causes the error, and otherwise `other`.
     pub cause: String,
     /// Whether the driver has since logged that the card needs no recovery, as after a reset.
     pub recovered: bool,
@@ -138,9 +139,9 @@ pub struct Xid {
 #[serde(default)]
 #[non_exhaustive]
 pub struct LogLine {
-    /// When it was written, in RFC 3339 and UTC.
+    /// The time at which the line was written, in RFC 3339 and UTC.
     pub time: Option<String>,
-    /// What it says.
+    /// The text of the line.
     pub text: String,
 }
 

@@ -1,4 +1,4 @@
-//! The fixed facts of a device. Each is read from the device or is `None`.
+//! The fixed facts of a device. A fact that the device does not report is `None`.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use super::number::Number;
 use super::readings::Readings;
 use super::topology::{PeerPath, Topology};
 
-/// What sort of thing a device is.
+/// The kind of a device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -40,41 +40,43 @@ pub struct DeviceInfo {
     pub id: String,
     /// The other routes to the same device.
     pub aliases: Vec<String>,
-    /// What sort of device this is.
+    /// The kind of the device.
     pub kind: DeviceKind,
     /// The maker in lower case, such as `nvidia`.
     pub vendor: Option<String>,
     /// The model name.
     pub name: Option<String>,
-    /// The UUID; a hardware GPU's starts with `GPU-` or `MIG-`.
+    /// The device's UUID. That of a hardware GPU starts with `GPU-` or `MIG-`.
     pub uuid: Option<String>,
-    /// The PCI address, as `0000:9b:00.0`.
+    /// The PCI address, such as `0000:9b:00.0`.
     pub pci: Option<String>,
-    /// Hidden by a mask such as `CUDA_VISIBLE_DEVICES`, and so never chosen automatically.
+    /// Whether a mask such as `CUDA_VISIBLE_DEVICES` hides the device. A masked device is never
+    /// chosen automatically.
     pub masked: bool,
-    /// The device stopped answering while it was measured.
+    /// Whether the device stopped answering while it was measured.
     pub lost: bool,
-    /// Multiprocessors or compute units; for a CPU, the hardware threads that may be used.
+    /// The number of multiprocessors or compute units. For a CPU, it is the number of hardware
+    /// threads that may be used.
     pub compute_units: Option<u32>,
-    /// Memory, or a disk's capacity.
+    /// The device's memory, or a disk's capacity.
     pub memory: MemoryInfo,
-    /// Theoretical limits.
+    /// The device's theoretical limits.
     pub peak: Peaks,
     /// The architecture, such as `Hopper`, `gfx942` or `x86_64`.
     pub architecture: Option<String>,
     /// NVIDIA's compute capability, such as `9.0`.
     pub compute_capability: Option<String>,
-    /// The highest rated core clock, from which the compute peaks follow.
+    /// The highest rated core clock, from which the compute peaks are calculated.
     pub clock_hz: Option<u64>,
     /// The data caches that the device reports, nearest first.
     pub caches: Vec<Cache>,
     /// The size of a cache line.
     pub cache_line_bytes: Option<u32>,
-    /// The most threads in one block or work-group.
+    /// The maximum number of threads in one block or work-group.
     pub max_threads_per_group: Option<u32>,
-    /// The threads in a warp, wave or subgroup.
+    /// The number of threads in a warp, wave or subgroup.
     pub warp_size: Option<u32>,
-    /// The most shared (local) memory that one group can have.
+    /// The maximum amount of shared (local) memory that one group can have.
     pub shared_memory_bytes: Option<u64>,
     /// Whether the device has matrix units.
     pub tensor_cores: Option<bool>,
@@ -82,33 +84,34 @@ pub struct DeviceInfo {
     pub unified_memory: Option<bool>,
     /// The number types that kernels can use, such as `f16`.
     pub number_types: Option<Vec<String>>,
-    /// The driver's version, in its own words.
+    /// The driver's version, as the driver reports it.
     pub driver_version: Option<String>,
     /// The NUMA node nearest to the device.
     pub numa_node: Option<u32>,
-    /// A GPU's links. `list`, `doctor` and `info` without `--topology` leave it out.
+    /// A GPU's links to the rest of the machine. `list`, `doctor`, and `info` without `--topology`
+    /// leave them out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<Topology>,
-    /// What only a CPU has.
+    /// The facts that only a CPU has.
     pub cpu: Option<CpuInfo>,
-    /// What only a disk has.
+    /// The facts that only a disk has.
     pub disk: Option<DiskInfo>,
-    /// What only a network interface has.
+    /// The facts that only a network interface has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub net: Option<NetInfo>,
     /// The live readings at the time of discovery.
     pub readings: Option<Readings>,
-    /// For a GPU that was measured, the readings when the run had ended.
+    /// The readings at the end of the run, for a GPU that was measured.
     pub readings_after: Option<Readings>,
     /// The first readings under a long load that showed trouble, with every query that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readings_during: Option<Readings>,
-    /// What a GPU's vendor asks for in a ticket, and how the card is shared out.
+    /// The details that a GPU's vendor asks for in a support ticket, and how the card is shared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub board: Option<Board>,
 }
 
-/// A card's identity and modes, as its monitor tells them.
+/// A card's identity and modes, as its monitor reports them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -124,7 +127,7 @@ pub struct Board {
     pub slot: Option<String>,
     /// The card's place on an SXM board.
     pub module_id: Option<u32>,
-    /// How a virtual machine has the card: `none`, `passthrough` or `vgpu`.
+    /// The way in which a virtual machine gets the card: `none`, `passthrough` or `vgpu`.
     pub virtualization: Option<String>,
     /// Whether the card is split into MIG slices.
     pub mig: Option<bool>,
@@ -143,18 +146,19 @@ impl Board {
 #[serde(default)]
 #[non_exhaustive]
 pub struct MemoryInfo {
-    /// All that this process could use if nothing else did.
+    /// The memory that this process could use if no other process used any.
     pub total_bytes: Option<u64>,
-    /// What this process could allocate when it asked.
+    /// The memory that this process could allocate at the time of the query.
     pub available_bytes: Option<u64>,
     /// Whether this is the CPU's memory, and so must not be counted again.
     pub shared: Option<bool>,
-    /// Of shared memory, the part that the firmware has set aside for the card. It is not the CPU's.
+    /// The part of shared memory that the firmware has set aside for the card. The CPU cannot use
+    /// it.
     pub reserved_bytes: Option<u64>,
-    /// How much of the CPU's memory an integrated AMD card may map besides (GTT). Some routes cannot
-    /// use it, and then leave it out of the total.
+    /// The amount of the CPU's memory that an integrated AMD card may also map (GTT). Some routes
+    /// cannot use it, and then leave it out of the total.
     pub mappable_bytes: Option<u64>,
-    /// The largest single buffer.
+    /// The size of the largest single buffer.
     pub max_buffer_bytes: Option<u64>,
     /// The memory clock.
     pub clock_hz: Option<u64>,
@@ -162,40 +166,40 @@ pub struct MemoryInfo {
     pub bus_bits: Option<u32>,
 }
 
-/// Theoretical limits, where the driver's facts determine them.
+/// A device's theoretical limits, where the driver's facts determine them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Peaks {
-    /// Memory bandwidth.
+    /// The peak memory bandwidth.
     pub memory_bytes_per_s: Option<f64>,
-    /// Single-precision arithmetic.
+    /// The peak rate of single-precision arithmetic.
     pub f32_ops_per_s: Option<f64>,
-    /// Double-precision arithmetic.
+    /// The peak rate of double-precision arithmetic.
     pub f64_ops_per_s: Option<f64>,
-    /// Dense half-precision matrix products with single-precision sums.
+    /// The peak rate of dense half-precision matrix products with single-precision sums.
     pub matrix_f16_ops_per_s: Option<f64>,
-    /// The PCIe link at its best, one way.
+    /// The peak rate of the PCIe link, in one direction.
     pub link_bytes_per_s: Option<f64>,
-    /// Half-precision arithmetic, without matrix units.
+    /// The peak rate of half-precision arithmetic, without matrix units.
     pub f16_ops_per_s: Option<f64>,
-    /// Multiply-adds of 32-bit integers.
+    /// The peak rate of arithmetic on 32-bit integers, done as multiply-adds.
     pub i32_ops_per_s: Option<f64>,
-    /// Dense bf16 matrix products with single-precision sums.
+    /// The peak rate of dense bf16 matrix products with single-precision sums.
     pub matrix_bf16_ops_per_s: Option<f64>,
-    /// The same for tf32.
+    /// The peak rate of dense tf32 matrix products with single-precision sums.
     pub matrix_tf32_ops_per_s: Option<f64>,
-    /// The same for 8-bit floats.
+    /// The peak rate of dense matrix products of 8-bit floats, with single-precision sums.
     pub matrix_f8_ops_per_s: Option<f64>,
-    /// Dense products of 8-bit integers, with 32-bit sums.
+    /// The peak rate of dense matrix products of 8-bit integers, with 32-bit sums.
     pub matrix_i8_ops_per_s: Option<f64>,
-    /// Dense double-precision products, on matrix units.
+    /// The peak rate of dense double-precision matrix products, on matrix units.
     pub matrix_f64_ops_per_s: Option<f64>,
 }
 
 impl Peaks {
-    /// Without matrix units.
+    /// Returns the peak rate of arithmetic in this type, without matrix units.
     pub(crate) fn arithmetic(&self, number: Number) -> Option<f64> {
         match number {
             Number::F64 => self.f64_ops_per_s,
@@ -225,11 +229,12 @@ impl Peaks {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Cache {
-    /// 1 is nearest to the cores. `None` is the last level, of unknown depth.
+    /// The cache's level, where 1 is nearest to the cores. It is missing for a last level whose
+    /// depth is unknown.
     pub level: Option<u8>,
     /// The size of one cache.
     pub size_bytes: u64,
-    /// How many such caches the device has.
+    /// The number of such caches that the device has.
     pub count: u32,
 }
 
@@ -239,9 +244,9 @@ pub struct Cache {
 #[serde(default)]
 #[non_exhaustive]
 pub struct CpuInfo {
-    /// The machine's hardware threads, usable or not.
+    /// The number of hardware threads in the machine, usable or not.
     pub installed_threads: Option<u32>,
-    /// The physical cores within this process's affinity.
+    /// The number of physical cores within this process's affinity.
     pub cores: Option<u32>,
     /// The CPU quota, in cores.
     pub quota_cores: Option<f64>,
@@ -251,9 +256,9 @@ pub struct CpuInfo {
     pub cgroup_limit_bytes: Option<u64>,
     /// The address-space limit (`ulimit -v`).
     pub address_space_limit_bytes: Option<u64>,
-    /// The NUMA nodes that have usable cores.
+    /// The number of NUMA nodes that have usable cores.
     pub numa_nodes: Option<u32>,
-    /// The kinds of core, fastest first. Empty when all are alike.
+    /// The kinds of core, fastest first. The list is empty when all cores are alike.
     pub core_classes: Vec<CoreClass>,
     /// The vector instruction sets that devtool can use here.
     pub vector_extensions: Vec<String>,
@@ -265,13 +270,13 @@ pub struct CpuInfo {
 #[serde(default)]
 #[non_exhaustive]
 pub struct CoreClass {
-    /// `performance`, `middle` or `efficiency`.
+    /// The name of the kind: `performance`, `middle` or `efficiency`.
     pub name: String,
-    /// The hardware threads of this kind.
+    /// The number of hardware threads of this kind.
     pub threads: u32,
 }
 
-/// Where a disk path leads.
+/// The file system that holds a disk's path.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -279,16 +284,17 @@ pub struct CoreClass {
 pub struct DiskInfo {
     /// The file system, such as `ext4`.
     pub file_system: Option<String>,
-    /// The device that holds it, such as `/dev/nvme0n1p2`.
+    /// The device that holds the file system, such as `/dev/nvme0n1p2`.
     pub device: Option<String>,
-    /// Where it is mounted.
+    /// The directory at which the file system is mounted.
     pub mount_point: Option<String>,
-    /// Whether devtool will only read: an existing file, or a read-only mount.
+    /// Whether devtool will only read, because the path is an existing file or is on a read-only
+    /// mount.
     pub read_only: bool,
 }
 
 impl DeviceInfo {
-    /// All the caches of the outermost level together.
+    /// Returns the size of all the caches of the outermost level together.
     pub(crate) fn last_level_cache_bytes(&self) -> Option<u64> {
         let last = self.caches.last()?.level;
         let of_that_level = self.caches.iter().filter(|cache| cache.level == last);
@@ -296,36 +302,38 @@ impl DeviceInfo {
         Some(sizes.fold(0, u64::saturating_add))
     }
 
-    /// The readings from before, during and after a run, in that order.
+    /// Returns the readings from before, during and after a run, in that order.
     pub(crate) fn all_readings(&self) -> impl DoubleEndedIterator<Item = &Readings> + Clone {
         self.readings.iter().chain(&self.readings_during).chain(&self.readings_after)
     }
 
-    /// The health that was read before any run.
+    /// Returns the health that was read before any run.
     pub(crate) fn health(&self) -> Option<&Health> {
         self.readings.as_ref()?.health.as_ref()
     }
 
-    /// Whether it is a MIG slice, or a card that is split into them.
+    /// Returns whether the device is a MIG slice, or a card that is split into slices.
     pub(crate) fn is_in_mig_mode(&self) -> bool {
         self.uuid.as_ref().is_some_and(|uuid| uuid.starts_with("MIG-"))
             || self.board.as_ref().is_some_and(|board| board.mig == Some(true))
     }
 
-    /// Whether the model's name has these words, whole and in any case: `A10` is no `A100`.
+    /// Returns whether the model's name has all of these words, in any letter case. Only whole
+    /// words count, so `A10` does not match `A100`.
     pub(crate) fn is_model(&self, wanted: &str) -> bool {
-        let own = words_of(self.name.as_deref().unwrap_or_default());
+        let words = words_of(self.name.as_deref().unwrap_or_default());
         // People write "RTX4090" for "RTX 4090".
-        let joined: Vec<String> = own.windows(2).map(|pair| pair.concat()).collect();
-        words_of(wanted).iter().all(|word| own.contains(word) || joined.contains(word))
+        let joined: Vec<String> = words.windows(2).map(|pair| pair.concat()).collect();
+        words_of(wanted).iter().all(|word| words.contains(word) || joined.contains(word))
     }
 
-    /// A hardware GPU that is not masked.
+    /// Returns whether the device is a hardware GPU that is not masked.
     pub(crate) fn is_usable_gpu(&self) -> bool {
         self.kind == DeviceKind::Gpu && !self.masked
     }
 
-    /// Where the types are unknown, only the 32-bit ones are assumed.
+    /// Returns whether kernels can use this type. If the device's types are unknown, only the
+    /// 32-bit ones are assumed.
     pub(crate) fn has_number_type(&self, number: Number) -> bool {
         match &self.number_types {
             Some(names) => names.iter().any(|name| name == number.name()),
@@ -337,12 +345,13 @@ impl DeviceInfo {
         self.topology.as_ref()?.peers.iter().find(|path| path.device == id)
     }
 
-    /// Whether its buffers are in the CPU's memory.
+    /// Returns whether the device's buffers are in the CPU's memory.
     pub(crate) fn uses_host_memory(&self) -> bool {
         self.kind == DeviceKind::Cpu || self.shares_host_memory()
     }
 
-    /// The most that it could take of shared memory, when the host has so much free.
+    /// Returns how much shared memory the device could take when the host has `host_free` bytes
+    /// free.
     pub(crate) fn room_beside(&self, host_free: u64) -> u64 {
         host_free.saturating_add(self.memory.reserved_bytes.unwrap_or(0))
     }

@@ -10,11 +10,13 @@ pub(crate) struct Job<'a> {
     pub kernel: Kernel,
     pub inputs: &'a [&'a dyn Block],
     pub output: &'a mut dyn Block,
-    /// How much of each buffer the kernel walks: the size that its variant was offered for.
+    /// The number of bytes of each buffer that the kernel walks. It is the size that the variant
+    /// was offered for.
     pub bytes: u64,
     /// A seed or a number of steps.
     pub argument: u32,
-    /// A chase is refused without this, and no other kernel needs it.
+    /// The proof that a chase stays inside its buffer. A chase is refused without it, and no other
+    /// kernel needs it.
     pub closed_links: Option<ClosedLinks>,
 }
 
@@ -22,8 +24,10 @@ pub(crate) struct Job<'a> {
 pub(crate) struct ClosedLinks(pub(super) ());
 
 impl Job<'_> {
-    /// Fails unless the kernel stays inside the buffers. A backend that relies on this for an unsafe
-    /// launch must pass the variant of the very shape that it launches, and not its caller's.
+    /// Fails unless the kernel stays inside the buffers.
+    ///
+    /// A backend that relies on this for an unsafe launch must pass the variant of the exact shape
+    /// that it launches, and not the variant that its caller gave.
     pub fn check(&self, variant: &Variant) -> Result<()> {
         if self.kernel == Kernel::Chase && self.closed_links.is_none() {
             return Err(Error::invalid("the links of this chase were not checked"));
@@ -51,7 +55,7 @@ impl Job<'_> {
     }
 }
 
-/// `product = transpose(left) * right` for square column-major matrices.
+/// A job that computes `product = transpose(left) * right` for square column-major matrices.
 pub(crate) struct MatrixJob<'a> {
     pub number: Number,
     pub order: u32,
@@ -61,7 +65,7 @@ pub(crate) struct MatrixJob<'a> {
 }
 
 impl Number {
-    /// The type in which a library leaves a product of such matrices.
+    /// Returns the type in which a library stores the product of two matrices of this type.
     pub fn of_product(self) -> Number {
         match self {
             Number::F64 | Number::F32 | Number::F16 | Number::Bf16 | Number::I32 => self,

@@ -6,18 +6,19 @@ use super::kernel::Kernel;
 use super::memory::Block;
 use crate::error::{Error, Result};
 
-/// The links are made and written in pieces of this many words.
+/// The number of links that are made and written at a time.
 const PIECE_WORDS: u64 = 1 << 20;
 
-/// Words that each hold the index of one of them, and a position that does too. Nothing else can
-/// write to either, so a chase stays inside them.
+/// The two buffers of a chase. Each of the `words` holds the index of another, and so does
+/// `position`. Nothing else can write to either buffer, so a chase stays inside them.
 pub(crate) struct ChaseLinks {
     words: Box<dyn Block>,
     position: Box<dyn Block>,
 }
 
 impl ChaseLinks {
-    /// Fills all of `words`, and starts at the first. `make` gets each piece with its first index.
+    /// Fills all of `words`, and sets the position to the first word. `make` is called to fill each
+    /// piece, with the index of the piece's first word.
     pub fn new(
         mut words: Box<dyn Block>,
         position: Box<dyn Block>,
@@ -28,7 +29,8 @@ impl ChaseLinks {
         for first in (0..count).step_by(PIECE_WORDS as usize) {
             piece.resize(PIECE_WORDS.min(count - first) as usize, 0);
             make(first, &mut piece);
-            check_index(piece.iter().copied().max().unwrap_or(0), count)?;
+            let max_link = piece.iter().copied().max().unwrap_or(0);
+            check_index(max_link, count)?;
             words.write(4 * first, bytemuck::cast_slice(&piece))?;
         }
         let mut links = Self { words, position };
@@ -49,7 +51,7 @@ impl ChaseLinks {
         self.position.write(0, &index.to_ne_bytes())
     }
 
-    /// Calls `run` with the job that follows so many links from the position on.
+    /// Calls `run` with a job that follows `hops` links from the current position.
     pub fn with_job<T>(&mut self, hops: u32, run: impl FnOnce(Job<'_>) -> T) -> T {
         run(Job {
             kernel: Kernel::Chase,

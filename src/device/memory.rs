@@ -5,11 +5,11 @@ use std::ffi::c_void;
 
 use crate::error::{Error, Result};
 
-/// Where a buffer lives.
+/// The kind of memory that holds a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MemoryKind {
-    /// The device's own memory; on a disk, a scratch file.
+    /// The device's own memory. On a disk, it is a scratch file.
     Device,
     /// Page-locked host memory that the device can reach directly.
     Pinned,
@@ -18,7 +18,7 @@ pub enum MemoryKind {
 }
 
 impl MemoryKind {
-    /// The error for a device that has no such memory.
+    /// Returns the error for a device that has no memory of this kind.
     pub(crate) fn lacking(self) -> Error {
         let name = match self {
             MemoryKind::Device => "device",
@@ -29,7 +29,7 @@ impl MemoryKind {
     }
 }
 
-/// What a buffer is to its own API. It is valid while a handle to the buffer lives.
+/// A buffer as its own API knows it. It is valid while a handle to the buffer lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RawHandle {
@@ -49,14 +49,15 @@ pub enum RawHandle {
     File(i64),
 }
 
+/// The part of a device that allocates blocks.
 pub(crate) trait Memory: Send + Sync {
     /// Allocates at least one byte through the driver. The contents are unspecified.
     fn alloc(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Block>>;
 
-    /// What an allocation of this kind reaches, for a result's `method`.
+    /// Returns the name of the allocator for this kind of memory, for a result's `method`.
     fn allocator(&self, kind: MemoryKind) -> Result<&'static str>;
 
-    /// Whether the driver may put off allocating device memory until it is first used.
+    /// Returns whether the driver may put off allocating device memory until it is first used.
     fn may_allocate_late(&self) -> bool {
         false
     }
@@ -66,26 +67,26 @@ pub(crate) trait Memory: Send + Sync {
         Err(Error::unsupported("this driver has no memory pool"))
     }
 
-    /// Hands the pool's idle memory back.
+    /// Gives the pool's idle memory back to the device.
     fn trim_pool(&self) -> Result<()> {
         Ok(())
     }
 
-    /// The device memory that is free now, where the driver tells.
+    /// Returns how much device memory is free now, if the driver reports it.
     fn available(&self) -> Result<Option<u64>>;
 
-    /// Waits also for work that a caller queued through a raw handle.
+    /// Waits for all work, including work that a caller queued through a raw handle.
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Faults a new block in from where it will be used.
+    /// Touches a new block's pages from where they will be used, so that they are placed there.
     fn place(&self, _block: &mut dyn Block) -> Result<()> {
         Ok(())
     }
 }
 
-/// One allocation, freed on drop.
+/// One allocation, which is freed on drop.
 ///
 /// Callers use the methods of `dyn Block`, which check ranges and serve host memory. So the
 /// `_checked` methods here only ever get a range that is inside the block and not empty, and a
@@ -95,7 +96,7 @@ pub(crate) trait Block: Any + Send + Sync {
 
     fn raw(&self) -> Result<RawHandle>;
 
-    /// The bytes themselves, where they are ordinary host memory.
+    /// Returns the block's bytes, if they are ordinary host memory.
     fn host(&self) -> Option<&[u8]> {
         None
     }
@@ -114,7 +115,10 @@ pub(crate) trait Block: Any + Send + Sync {
 
     fn fill_checked(&mut self, offset: u64, len: u64, byte: u8) -> Result<()> {
         let chunk = vec![byte; len.min(CHUNK_BYTES) as usize];
-        chunks(len).try_for_each(|(at, len)| self.write_checked(offset + at, &chunk[..len]))
+        for (start, chunk_len) in chunks(len) {
+            self.write_checked(offset + start, &chunk[..chunk_len])?;
+        }
+        Ok(())
     }
 
     /// Copies without passing through the host, or returns `false` if there is no such path.
@@ -130,7 +134,7 @@ pub(crate) trait Block: Any + Send + Sync {
 }
 
 impl dyn Block {
-    /// This block as its own backend's type.
+    /// Returns this block as its own backend's type.
     pub fn own<T: Block>(&self) -> Result<&T> {
         (self as &dyn Any)
             .downcast_ref()
@@ -167,9 +171,10 @@ impl dyn Block {
         Ok(())
     }
 
-    /// Copies by the most direct path, at worst a chunk at a time through the host.
+    /// Copies by the most direct path. At worst, that is one chunk at a time through the host.
     pub fn copy_from(&mut self, to: u64, source: &dyn Block, from: u64, len: u64) -> Result<()> {
-        check_range(to, len, self.len()).and(check_range(from, len, source.len()))?;
+        check_range(to, len, self.len())?;
+        check_range(from, len, source.len())?;
         if let Some(host) = source.host() {
             return self.write(to, &host[from as usize..][..len as usize]);
         }
@@ -180,20 +185,22 @@ impl dyn Block {
             return Ok(());
         }
         let mut staging = vec![0; len.min(CHUNK_BYTES) as usize];
-        chunks(len).try_for_each(|(at, len)| {
-            source.read(from + at, &mut staging[..len])?;
-            self.write(to + at, &staging[..len])
-        })
+        for (start, chunk_len) in chunks(len) {
+            source.read(from + start, &mut staging[..chunk_len])?;
+            self.write(to + start, &staging[..chunk_len])?;
+        }
+        Ok(())
     }
 }
 
-/// The host memory that staging a large block takes at a time.
+/// The size of the pieces in which a large block passes through host memory.
 pub(crate) const CHUNK_BYTES: u64 = 4 << 20;
 
-/// The offset and length of each staging chunk in `len` bytes.
+/// Splits `len` bytes into chunks of at most [`CHUNK_BYTES`], and returns each one's offset and
+/// length.
 pub(crate) fn chunks(len: u64) -> impl DoubleEndedIterator<Item = (u64, usize)> {
-    let starts = (0..len.div_ceil(CHUNK_BYTES)).map(|nth| nth * CHUNK_BYTES);
-    starts.map(move |at| (at, (len - at).min(CHUNK_BYTES) as usize))
+    let starts = (0..len.div_ceil(CHUNK_BYTES)).map(|index| index * CHUNK_BYTES);
+    starts.map(move |start| (start, (len - start).min(CHUNK_BYTES) as usize))
 }
 
 pub(crate) fn check_range(offset: u64, len: u64, size: u64) -> Result<()> {

@@ -32,7 +32,7 @@ const APIS: [(&str, &[&str]); 11] = [
     ("net", &[]),
 ];
 
-/// Which of an API's devices a route leads to.
+/// The part of a route that picks one of an API's devices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Address {
     Index(u32),
@@ -88,7 +88,7 @@ impl FromStr for Name {
             None => (text, None),
         };
         let head = head.trim().to_ascii_lowercase();
-        let group = match head.as_str() {
+        let name = match head.as_str() {
             "auto" => Name::Auto,
             "gpus" => Name::Gpus,
             "all" => Name::All,
@@ -103,22 +103,33 @@ impl FromStr for Name {
             _ => return parse_route(&head, tail).map(Name::Route),
         };
         match tail {
-            None => Ok(group),
-            Some(_) => Err(Error::invalid(format!("'{group}' takes no index"))),
+            None => Ok(name),
+            Some(_) => Err(Error::invalid(format!("'{name}' takes no index"))),
         }
     }
 }
 
 fn parse_route(head: &str, tail: Option<&str>) -> Result<Route> {
     let known = APIS.iter().find(|(name, others)| *name == head || others.contains(&head));
-    let api = Api(known.ok_or_else(|| unknown_name(head))?.0);
-    let address = match tail {
-        Some(interface) if api == Api::NET => Address::Path(parse_interface(interface)?),
-        _ if api != Api::DISK => Address::Index(parse_index(api.0, tail)?),
-        Some(path) if !path.is_empty() => Address::Path(path.to_owned()),
-        _ => return Err(Error::invalid("a disk needs a path; did you mean 'disk:.'?")),
+    let Some((name, _)) = known else { return Err(unknown_name(head)) };
+    let api = Api(name);
+    let address = if api == Api::DISK {
+        Address::Path(parse_disk_path(tail)?)
+    } else if api == Api::NET
+        && let Some(interface) = tail
+    {
+        Address::Path(parse_interface(interface)?)
+    } else {
+        Address::Index(parse_index(api.0, tail)?)
     };
     Ok(Route { api, address })
+}
+
+fn parse_disk_path(tail: Option<&str>) -> Result<String> {
+    match tail {
+        Some(path) if !path.is_empty() => Ok(path.to_owned()),
+        _ => Err(Error::invalid("a disk needs a path; did you mean 'disk:.'?")),
+    }
 }
 
 fn parse_interface(name: &str) -> Result<String> {
@@ -147,16 +158,16 @@ fn unknown_name(head: &str) -> Error {
 
 fn parse_index(head: &str, tail: Option<&str>) -> Result<u32> {
     let Some(tail) = tail.map(str::trim) else { return Ok(0) };
-    match tail.parse() {
-        Ok(index) if !tail.starts_with('+') => Ok(index),
-        _ => {
-            let digits = tail.split(|c: char| !c.is_ascii_digit()).next();
-            let near: u32 = digits.and_then(|digits| digits.parse().ok()).unwrap_or(0);
-            Err(Error::invalid(format!(
-                "a device index is a whole number from 0; did you mean '{head}:{near}'?"
-            )))
-        }
+    if let Ok(index) = tail.parse()
+        && !tail.starts_with('+')
+    {
+        return Ok(index);
     }
+    let leading_digits = tail.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
+    let near: u32 = leading_digits.parse().unwrap_or(0);
+    Err(Error::invalid(format!(
+        "a device index is a whole number from 0; did you mean '{head}:{near}'?"
+    )))
 }
 
 fn parse_uuid(lowercase: &str) -> Result<Name> {
@@ -169,20 +180,27 @@ fn parse_uuid(lowercase: &str) -> Result<Name> {
     Ok(Name::Uuid(prefix.to_ascii_uppercase() + digits))
 }
 
-/// A PCI address in any of the spellings that drivers use, as `0000:9b:00.0`.
+/// Converts a PCI address from any of the spellings that drivers use to the form `0000:9b:00.0`.
 pub(crate) fn normalise_pci(text: &str) -> Option<String> {
-    let hex = |part: &str, most: u32| {
-        let value = u32::from_str_radix(part, 16).ok()?;
-        (value <= most && !part.starts_with('+')).then_some(value)
-    };
     let (rest, function) = text.trim().split_once('.')?;
     let (domain, bus, slot) = match rest.split(':').collect::<Vec<_>>()[..] {
         [bus, slot] => ("0", bus, slot),
         [domain, bus, slot] => (domain, bus, slot),
         _ => return None,
     };
-    let (domain, bus) = (hex(domain, u32::MAX)?, hex(bus, 0xff)?);
-    Some(format!("{domain:04x}:{bus:02x}:{:02x}.{:x}", hex(slot, 0x1f)?, hex(function, 7)?))
+    let domain = parse_hex(domain, u32::MAX)?;
+    let bus = parse_hex(bus, 0xff)?;
+    let slot = parse_hex(slot, 0x1f)?;
+    let function = parse_hex(function, 7)?;
+    Some(format!("{domain:04x}:{bus:02x}:{slot:02x}.{function:x}"))
+}
+
+fn parse_hex(text: &str, max: u32) -> Option<u32> {
+    let value = u32::from_str_radix(text, 16).ok()?;
+    if value > max || text.starts_with('+') {
+        return None;
+    }
+    Some(value)
 }
 
 impl fmt::Display for Route {

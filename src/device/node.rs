@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::health::Xid;
 
-/// The state of the machine around the cards. Each reading is optional by itself.
+/// The state of the machine around the cards. Any one reading may be unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -16,19 +16,19 @@ pub struct Node {
     pub server_serial: Option<String>,
     /// Whether this is a virtual machine.
     pub is_virtual: Option<bool>,
-    /// How long the machine had been running when this was read.
+    /// The time for which the machine had been running when this was read.
     pub uptime_seconds: Option<f64>,
-    /// Errors in the host's memory that were corrected since it started.
+    /// The number of errors in the host's memory that were corrected since the host started.
     pub memory_corrected: Option<u64>,
-    /// Errors in the host's memory that could not be corrected.
+    /// The number of errors in the host's memory that could not be corrected.
     pub memory_uncorrected: Option<u64>,
     /// The number of NVSwitch chips on the PCI bus.
     pub nvswitches: Option<u32>,
-    /// Their error reports in the kernel's log.
+    /// The NVSwitch chips' error reports in the kernel's log.
     pub sxids: Option<Vec<Xid>>,
     /// The InfiniBand and RoCE ports.
     pub ports: Option<Vec<RdmaPort>>,
-    /// How many of those ports are active.
+    /// The number of InfiniBand and RoCE ports that are active.
     pub active_ports: Option<u32>,
     /// The ports of PCIe switches above a GPU whose ACS sends every packet to the CPU. Only root
     /// may read this.
@@ -45,27 +45,28 @@ pub struct Node {
 pub struct RdmaPort {
     /// The adapter and the port's number, as in `mlx5_0:1`.
     pub name: String,
-    /// `infiniband` or `roce`.
+    /// The kind of port: `infiniband` or `roce`.
     pub kind: Option<String>,
-    /// Such as `active`, `init` or `down`.
+    /// The port's state, such as `active`, `init` or `down`.
     pub state: Option<String>,
-    /// Such as `linkup`, `polling` or `disabled`.
+    /// The port's physical state, such as `linkup`, `polling` or `disabled`.
     pub physical_state: Option<String>,
-    /// Its rate, one way.
+    /// The port's rate, in one direction.
     pub bytes_per_s: Option<f64>,
     /// The adapter's PCI address.
     pub pci: Option<String>,
-    /// The adapter's board, in its maker's words.
+    /// The maker's name for the adapter's board.
     pub model: Option<String>,
     /// The version of the adapter's firmware.
     pub firmware: Option<String>,
-    /// The addresses of the GPUs that share a PCIe switch with it.
+    /// The addresses of the GPUs that share a PCIe switch with the port.
     pub gpus: Vec<String>,
-    /// How often the link has gone down.
+    /// The number of times that the link has gone down.
     pub link_downed: Option<u64>,
-    /// Symbols that arrived damaged. A healthy link has a few.
+    /// The number of symbols that arrived damaged. A healthy link has a few.
     pub symbol_errors: Option<u64>,
-    /// How often the link's errors, or its buffer's overruns, passed their threshold.
+    /// The number of times that the link's errors, or its buffer's overruns, passed their
+    /// threshold.
     pub integrity_errors: Option<u64>,
 }
 
@@ -75,7 +76,7 @@ impl RdmaPort {
     }
 }
 
-/// The facts of a network interface. The device's `name` is the interface's.
+/// The facts of a network interface. The interface's name is the device's `name`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -83,9 +84,9 @@ impl RdmaPort {
 pub struct NetInfo {
     /// The IP address that tests use.
     pub address: Option<String>,
-    /// The largest packet.
+    /// The size of the largest packet.
     pub mtu_bytes: Option<u32>,
-    /// The link's rate as the interface states it. A virtual one's says little.
+    /// The link's rate as the interface states it. For a virtual interface, it means little.
     pub bytes_per_s: Option<f64>,
 }
 

@@ -2,10 +2,11 @@
 
 use half::{bf16, f16};
 
-/// Between the values of one exponent field, since the two types' biases are 7 and 15.
+/// The ratio of an f8 to an f16 with the same exponent field. Their exponent biases are 7 and 15.
 const F8_OVER_F16: f64 = 256.0;
 
-/// Match it without a wildcard, so that a new type fails to compile wherever it is not handled.
+/// A number type. Match it without a wildcard, so that a new type fails to compile wherever it is
+/// not handled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Number {
     F64,
@@ -14,14 +15,14 @@ pub(crate) enum Number {
     Tf32,
     F16,
     Bf16,
-    /// With four bits of exponent: E4M3.
+    /// An 8-bit float with four bits of exponent (E4M3).
     F8,
     I32,
     I8,
 }
 
 impl Number {
-    /// In the order of reports.
+    /// Every type, in the order in which reports list them.
     pub const ALL: [Number; 8] =
         [Self::F64, Self::F32, Self::Tf32, Self::F16, Self::Bf16, Self::F8, Self::I32, Self::I8];
 
@@ -51,7 +52,8 @@ impl Number {
         [Number::I32, Number::I8].contains(&self)
     }
 
-    /// The bytes of a value that the type holds exactly, and for a float as a normal number.
+    /// Returns the little-endian bytes of a value. The type must hold the value exactly, and a
+    /// float must hold it as a normal number.
     pub fn encode(self, value: f64) -> Vec<u8> {
         match self {
             Number::F64 => value.to_le_bytes().into(),
@@ -60,14 +62,16 @@ impl Number {
             Number::Bf16 => bf16::from_f64(value).to_le_bytes().into(),
             Number::F8 => {
                 let bits = f16::from_f64(value / F8_OVER_F16).to_bits();
-                vec![(bits >> 8 & 0x80 | bits >> 7 & 0x7F) as u8]
+                let sign = (bits >> 8) & 0x80;
+                let magnitude = (bits >> 7) & 0x7F;
+                vec![(sign | magnitude) as u8]
             }
             Number::I32 => (value as i32).to_le_bytes().into(),
             Number::I8 => (value as i8).to_le_bytes().into(),
         }
     }
 
-    /// The value in the low bits.
+    /// Returns the value that is stored in the low bits of `bits`.
     pub fn decode(self, bits: u64) -> f64 {
         match self {
             Number::F64 => f64::from_bits(bits),
@@ -75,19 +79,24 @@ impl Number {
             Number::F16 => f16::from_bits(bits as u16).into(),
             Number::Bf16 => bf16::from_bits(bits as u16).into(),
             Number::F8 if bits & 0x7F == 0x7F => f64::NAN,
-            Number::F8 => Number::F16.decode((bits & 0x80) << 8 | (bits & 0x7F) << 7) * F8_OVER_F16,
+            Number::F8 => {
+                let sign = (bits & 0x80) << 8;
+                let magnitude = (bits & 0x7F) << 7;
+                Number::F16.decode(sign | magnitude) * F8_OVER_F16
+            }
             Number::I32 => (bits as i32).into(),
             Number::I8 => (bits as i8).into(),
         }
     }
 
-    /// The types that a device has, as a report lists them.
+    /// Returns the names of the types that a device has, as a report lists them.
     pub fn names(is_present: impl Fn(Number) -> bool) -> Vec<String> {
         let present = Self::ALL.into_iter().filter(|number| is_present(*number));
         present.map(|number| number.name().to_owned()).collect()
     }
 
-    /// The same, for a portable API: f32 and i32 always, and two optional types.
+    /// Returns the names of a portable API's types. It always has f32 and i32, and may have f64 and
+    /// f16.
     pub fn portable_names(has_f64: bool, has_f16: bool) -> Vec<String> {
         Self::names(|number| match number {
             Number::F32 | Number::I32 => true,

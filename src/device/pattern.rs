@@ -1,38 +1,44 @@
-//! The data that tests move. The host and the kernels make it alike, so either can check it.
+//! The data that tests move. The host and the kernels make the same data, so either one
+//! can check it.
 
 use std::sync::LazyLock;
 
-/// Words are made and compared this many at a time, in the first-level cache.
+/// The number of words that are made and compared at a time. They fit in the first-level cache.
 pub(crate) const PAGE_WORDS: usize = 4096;
 
-/// The factor in `triad`. A power of two, so that fusing the multiply changes nothing.
+/// The factor in `triad`. It is a power of two, so that fusing the multiply changes nothing.
 pub(crate) const TRIAD_SCALE: f32 = 2.0;
 
 /// The odd multiplier in [`written_word`]. Kernel sources repeat it.
 pub(crate) const WRITE_MULTIPLIER: u32 = 0x9E37_79B1;
 
-/// The bits of [`Formula::Floats`] that vary, and those that are always set.
-const FLOAT_BITS: (u32, u32) = (0x87FF_FFFF, 0x3800_0000);
+/// The bits of a [`Formula::Floats`] word that vary.
+const FLOAT_RANDOM_BITS: u32 = 0x87FF_FFFF;
 
-/// How a word follows from its index and a seed. Kernel sources repeat these, by their numbers.
+/// The bits of a [`Formula::Floats`] word that are always set.
+const FLOAT_FIXED_BITS: u32 = 0x3800_0000;
+
+/// A rule that gives a word from its index and a seed. Kernel sources repeat these rules, and refer
+/// to them by number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Formula {
-    /// 28 random bits, which as `f32` are finite and far from zero. Each page is one table under
-    /// a key of its own, so the host makes them as fast as memory takes them.
+    /// Words with 28 random bits, which as `f32` are finite and far from zero. Each page is one
+    /// table XORed with the page's key, so the host makes them as fast as memory takes them.
     Floats = 0,
-    /// What `triad` makes of the floats of this seed and of the next.
+    /// The output of `triad`, whose inputs are the `Floats` of this seed and of the next.
     Triad = 1,
-    /// What `write` stores.
+    /// The words that `write` stores.
     Written = 2,
-    /// As `Floats`, with all 32 bits random. No two words of a page are equal, nor are two words
-    /// at one place of different pages.
+    /// Words that are made like `Floats`, but with all 32 bits random. No two words of a page are
+    /// equal, nor are two words at the same position in different pages.
     Bits = 3,
     /// The complement of `Bits`.
     InvertedBits = 4,
 }
 
 impl Formula {
-    /// In units of the last place. Vulkan leaves the direction of a rounding to the device.
+    /// Returns how far a word may be off, in units of the last place. Vulkan leaves the direction
+    /// of a rounding to the device.
     pub fn tolerance(self) -> u32 {
         match self {
             Formula::Triad => 1,
@@ -41,6 +47,7 @@ impl Formula {
     }
 }
 
+/// The contents of a buffer, as a formula and its seed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Pattern {
     pub formula: Formula,
@@ -58,30 +65,36 @@ impl Pattern {
         match self.formula {
             Formula::Floats => {
                 let key = key(self.seed, first);
-                words.iter_mut().zip(table).for_each(|(word, entry)| *word = float(entry ^ key));
+                for (word, entry) in words.iter_mut().zip(table) {
+                    *word = float(entry ^ key);
+                }
             }
             Formula::Bits | Formula::InvertedBits => {
                 let key = key(self.seed, first);
                 let key = if self.formula == Formula::Bits { key } else { !key };
-                words.iter_mut().zip(table).for_each(|(word, entry)| *word = entry ^ key);
+                for (word, entry) in words.iter_mut().zip(table) {
+                    *word = entry ^ key;
+                }
             }
             Formula::Triad => {
-                let keys = [self.seed, self.seed.wrapping_add(1)].map(|seed| key(seed, first));
+                let first_key = key(self.seed, first);
+                let second_key = key(self.seed.wrapping_add(1), first);
                 for (word, entry) in words.iter_mut().zip(table) {
-                    let term = |key: u32| f32::from_bits(float(entry ^ key));
-                    *word = (term(keys[0]) + TRIAD_SCALE * term(keys[1])).to_bits();
+                    let first_term = f32::from_bits(float(entry ^ first_key));
+                    let second_term = f32::from_bits(float(entry ^ second_key));
+                    *word = (first_term + TRIAD_SCALE * second_term).to_bits();
                 }
             }
             Formula::Written => {
-                for (nth, word) in words.iter_mut().enumerate() {
-                    *word = written_word((first as u32).wrapping_add(nth as u32), self.seed);
+                for (index, word) in words.iter_mut().enumerate() {
+                    *word = written_word((first as u32).wrapping_add(index as u32), self.seed);
                 }
             }
         }
     }
 }
 
-/// What comparing a block with its pattern found.
+/// The result of comparing a block with its pattern. A quad is four words.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Tally {
     pub quads_seen: u64,
@@ -107,7 +120,7 @@ impl Tally {
         }
     }
 
-    /// Adds what one thread of a check kernel left.
+    /// Adds the four words that one thread of a check kernel wrote.
     pub fn add(&mut self, [seen, wrong, first, bits]: [u32; 4]) {
         self.quads_seen += u64::from(seen);
         self.wrong_words += u64::from(wrong);
@@ -117,37 +130,47 @@ impl Tally {
         }
     }
 
-    /// As a thread of a check kernel leaves it.
+    /// Returns the tally as the four words that a thread of a check kernel writes.
     pub fn words(self) -> [u32; 4] {
         let wrong = self.wrong_words.try_into().unwrap_or(u32::MAX);
         [self.quads_seen as u32, wrong, self.first_wrong_quad.unwrap_or(0), self.wrong_bits]
     }
 }
 
-/// The wrapping sum of the first words of [`Pattern::floats`], without making them.
+/// Returns the wrapping sum of the first words of [`Pattern::floats`], without making them all.
 pub(crate) fn sum_of_floats(seed: u32, words: u64) -> u32 {
     let page_words = PAGE_WORDS as u64;
-    // What each bit adds to a page's sum: where the key leaves it, and where the key flips it.
-    let shares = |bit: u32| {
-        [0, bit].map(|flip| TABLE.iter().map(|e| float(e ^ flip) & bit).fold(0, u32::wrapping_add))
-    };
-    let shares: Vec<[u32; 2]> = (0..32).map(|place| shares(1 << place)).collect();
-    let mut rest = vec![0; (words % page_words) as usize];
-    Pattern::floats(seed).page(words - words % page_words, &mut rest);
-    let mut total = sum(&rest);
-    for key in (0..words / page_words).map(|page| key(seed, page * page_words)) {
+    let whole_pages = words / page_words;
+    let shares: Vec<[u32; 2]> = (0..32).map(|place| shares_of_bit(1 << place)).collect();
+
+    let mut last_page = vec![0; (words % page_words) as usize];
+    Pattern::floats(seed).page(whole_pages * page_words, &mut last_page);
+    let mut total = sum(&last_page);
+    for page in 0..whole_pages {
+        let key = key(seed, page * page_words);
         for (place, share) in shares.iter().enumerate() {
-            total = total.wrapping_add(share[key as usize >> place & 1]);
+            let key_bit = (key as usize >> place) & 1;
+            total = total.wrapping_add(share[key_bit]);
         }
     }
     total
+}
+
+/// Returns what one bit adds to the sum of a page: first if the page's key leaves that bit as it
+/// is, then if the key flips it.
+fn shares_of_bit(bit: u32) -> [u32; 2] {
+    [0, bit].map(|flip| {
+        let bits = TABLE.iter().map(|entry| float(entry ^ flip) & bit);
+        bits.fold(0, u32::wrapping_add)
+    })
 }
 
 pub(crate) fn sum(words: &[u32]) -> u32 {
     words.iter().fold(0, |sum, word| sum.wrapping_add(*word))
 }
 
-/// What `Write` stores: cheap to make at full speed, yet not a constant or a plain ramp.
+/// Returns the word that `Write` stores at an index. It is cheap to make at full speed, yet not a
+/// constant or a plain ramp.
 #[inline(always)]
 pub(crate) fn written_word(index: u32, seed: u32) -> u32 {
     let mixed = index.wrapping_add(seed).wrapping_mul(WRITE_MULTIPLIER);
@@ -156,20 +179,22 @@ pub(crate) fn written_word(index: u32, seed: u32) -> u32 {
 
 static TABLE: LazyLock<Vec<u32>> = LazyLock::new(|| (0..PAGE_WORDS as u32).map(scramble).collect());
 
-/// Every bit of the input moves every bit of the output. WGSL has no wider integer.
+/// Mixes a word so that every bit of the input affects every bit of the output. It uses only 32
+/// bits, since WGSL has no wider integer.
 fn scramble(word: u32) -> u32 {
     let word = (word ^ word >> 16).wrapping_mul(0x7FEB_352D);
     let word = (word ^ word >> 15).wrapping_mul(0x846C_A68B);
     word ^ word >> 16
 }
 
+/// Returns the key of the page that starts at the word `first`.
 fn key(seed: u32, first: u64) -> u32 {
     scramble(scramble(seed) ^ (first / PAGE_WORDS as u64) as u32)
 }
 
 #[inline(always)]
 fn float(bits: u32) -> u32 {
-    bits & FLOAT_BITS.0 | FLOAT_BITS.1
+    (bits & FLOAT_RANDOM_BITS) | FLOAT_FIXED_BITS
 }
 
 #[cfg(test)]
@@ -180,9 +205,11 @@ mod tests {
 
     #[test]
     fn floats_are_ordinary_and_no_two_pages_sum_alike() {
-        let (mut page, mut sums) = ([0; PAGE_WORDS], HashSet::new());
-        for nth in 0..256 {
-            Pattern::floats(1 + nth % 2).page(u64::from(nth / 2) * PAGE_WORDS as u64, &mut page);
+        let mut page = [0; PAGE_WORDS];
+        let mut sums = HashSet::new();
+        for index in 0..256 {
+            Pattern::floats(1 + index % 2)
+                .page(u64::from(index / 2) * PAGE_WORDS as u64, &mut page);
             assert!(page.iter().all(|word| (3e-5..2.0).contains(&f32::from_bits(*word).abs())));
             assert!(sums.insert(sum(&page)));
         }

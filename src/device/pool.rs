@@ -1,8 +1,9 @@
-//! Some memory, and the part of it that is free.
+//! An amount of memory, and how much of it is free.
 
 use serde::{Deserialize, Serialize};
 
-/// What is free is never more than the total, whatever a driver or a racing read says.
+/// An amount of memory in bytes. Its free part is never more than its total, whatever a driver or a
+/// racing read says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pool {
     total: u64,
@@ -30,15 +31,17 @@ impl Pool {
         self.total.saturating_sub(self.free)
     }
 
-    /// What both allow.
+    /// Returns this pool with its total and its free part capped by those of `limit`.
     pub fn within(self, limit: Self) -> Self {
         Self::new(self.total.min(limit.total), self.free.min(limit.free))
     }
 
+    /// Returns the sum of two pools.
     pub fn and(self, other: Self) -> Self {
         Self::new(self.total.saturating_add(other.total), self.free.saturating_add(other.free))
     }
 
+    /// Returns what is left of this pool when `part` is taken away.
     pub fn without(self, part: Self) -> Self {
         Self::new(self.total.saturating_sub(part.total), self.free.saturating_sub(part.free))
     }

@@ -1,4 +1,4 @@
-//! Live readings. They need no open device, and each is optional by itself.
+//! The live readings of a device. Reading them needs no open device, and any one may be unknown.
 
 use std::collections::BTreeMap;
 
@@ -12,43 +12,44 @@ use super::health::Health;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Readings {
-    /// Memory in use by every process.
+    /// The memory that all processes together use.
     pub used_bytes: Option<u64>,
-    /// Memory that can still be allocated.
+    /// The memory that can still be allocated.
     pub available_bytes: Option<u64>,
     /// The share of recent time that the device was busy, from 0 to 1.
     pub load: Option<f64>,
     /// The core temperature.
     pub temperature_celsius: Option<f64>,
-    /// The power drawn.
+    /// The power that the device draws.
     pub power_watts: Option<f64>,
-    /// The power allowed.
+    /// The power that the device is allowed to draw.
     pub power_limit_watts: Option<f64>,
     /// The core clock.
     pub clock_hz: Option<u64>,
     /// The memory clock.
     pub memory_clock_hz: Option<u64>,
-    /// Why the device is being slowed: `power`, `thermal`, `hardware`, `clock-setting`, `quota`.
+    /// The reasons why the device is being slowed: `power`, `thermal`, `hardware`, `clock-setting`
+    /// or `quota`.
     pub throttle_reasons: Option<Vec<String>>,
-    /// Whether the hardware itself is doing that, against heat or a failing power supply.
+    /// Whether the hardware is slowing itself, to protect against heat or a failing power supply.
     pub hardware_slowdown: Option<bool>,
-    /// The PCIe link now. Idle cards slow it down to save power.
+    /// The PCIe link as it is now. Idle cards slow it down to save power.
     pub link: Option<Link>,
     /// The best link that the card can make in this machine.
     pub max_link: Option<Link>,
-    /// Memory errors corrected since the driver was loaded.
+    /// The number of memory errors that were corrected since the driver was loaded.
     pub ecc_corrected: Option<u64>,
-    /// Memory errors that could not be corrected.
+    /// The number of memory errors that could not be corrected.
     pub ecc_uncorrected: Option<u64>,
     /// The processes that hold the device.
     pub processes: Option<Vec<Process>>,
     /// The counters that are slow to read. The samples of `watch` leave them out.
     pub health: Option<Health>,
-    /// Why the device gave no readings, if it has stopped answering.
+    /// The reason why the device gave no readings, if it has stopped answering.
     pub error: Option<String>,
     /// The best link that the card could make in any machine.
     pub card_link: Option<Link>,
-    /// Each PCIe link from the card up to the CPU. It is empty where the bus shows no slot.
+    /// Each PCIe link from the card up to the CPU. The list is empty if the bus shows no slot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pcie_hops: Option<Vec<PcieHop>>,
     /// The readings whose query failed, each with the error. Any other reading that is unknown
@@ -65,14 +66,14 @@ pub struct Readings {
 pub struct PcieHop {
     /// The PCI address of the end that is nearer to the card.
     pub address: String,
-    /// The link now.
+    /// The link as it is now.
     pub link: Option<Link>,
-    /// The best link that both of its ends can make.
+    /// The best link that both ends can make.
     pub max_link: Option<Link>,
 }
 
 impl Readings {
-    /// The slowest link on the way to the CPU, when each is at its best.
+    /// Returns the slowest link on the way to the CPU, when each link is at its best.
     pub(crate) fn narrowest_link(&self) -> Option<Link> {
         let hops = self.pcie_hops.iter().flatten().filter_map(|hop| hop.max_link);
         let mut narrowest = self.max_link?;
@@ -102,11 +103,12 @@ pub struct Link {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Process {
-    /// The id as the driver gave it. In a container this is the host's id.
+    /// The process id as the driver gave it. In a container, it is the id on the host.
     pub pid: u32,
-    /// The name, only when the id is known to mean a process that is visible here.
+    /// The name of the process. It is given only if the id is known to mean a process that is
+    /// visible here.
     pub name: Option<String>,
-    /// The device memory that it holds.
+    /// The device memory that the process holds.
     pub used_bytes: Option<u64>,
 }
 
@@ -114,24 +116,28 @@ pub struct Process {
 pub(crate) const THROTTLE_REASONS: [&str; 5] =
     ["power", "thermal", "hardware", "clock-setting", "quota"];
 
-/// Every reason in any of these lists, sorted. `None` if no list is known.
+/// Returns every reason in any of these lists, sorted, or `None` if no list is known.
 pub(crate) fn all_throttle_reasons<'a>(
     lists: impl Iterator<Item = &'a Option<Vec<String>>>,
 ) -> Option<Vec<String>> {
-    let mut reasons = lists.flatten().cloned().reduce(|all, more| [all, more].concat())?;
+    let mut known_lists = lists.flatten();
+    let mut reasons = known_lists.next()?.clone();
+    for list in known_lists {
+        reasons.extend_from_slice(list);
+    }
     reasons.sort_unstable();
     reasons.dedup();
     Some(reasons)
 }
 
 impl Link {
-    /// `None` for the values that drivers give when they do not know.
+    /// Returns a link, or `None` for the values that drivers give when they do not know.
     pub(crate) fn new(generation: u32, width: u32) -> Option<Link> {
-        ((1..=7).contains(&generation) && (1..=32).contains(&width))
-            .then_some(Link { generation, width })
+        let is_valid = (1..=7).contains(&generation) && (1..=32).contains(&width);
+        if is_valid { Some(Link { generation, width }) } else { None }
     }
 
-    /// The best link between two ends that can each make one of these.
+    /// Returns the best link between two ends, one of which can make `self` and the other `other`.
     pub(crate) fn shared_with(self, other: Link) -> Link {
         Link {
             generation: self.generation.min(other.generation),
@@ -139,7 +145,7 @@ impl Link {
         }
     }
 
-    /// The rate one way, after line coding.
+    /// Returns the rate in one direction, after line coding.
     pub(crate) fn bytes_per_s(self) -> Option<f64> {
         let bits_per_lane = match self.generation {
             1 => 2.5e9 * 0.8,

@@ -1,17 +1,17 @@
-//! How long work took.
+//! The time that work took, by the host's clock and by the device's.
 
 use std::time::Instant;
 
 use crate::error::Result;
 
-/// How long a batch of work took.
+/// The time that a batch of work took.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
-    /// From submitting the work until the wait for it ended.
+    /// The time from submitting the work until the wait for it ended.
     pub host_seconds: f64,
-    /// By the device's own clock, as it reported; the sampler judges whether to believe it.
+    /// The time by the device's own clock. The sampler decides whether to believe it.
     pub device_seconds: Option<f64>,
-    /// The longest that one of the host threads which did the work was kept from its core.
+    /// The longest time for which one of the working host threads was kept from its core.
     pub waited_seconds: f64,
 }
 

@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Topology {
-    /// The CPUs nearest to it, as in `0-15,32-47`.
+    /// The CPUs nearest to the GPU, as in `0-15,32-47`.
     pub cpus: Option<String>,
-    /// The way to each other GPU.
+    /// The path to each other GPU.
     pub peers: Vec<PeerPath>,
-    /// The InfiniBand and RoCE ports that are nearest to it.
+    /// The InfiniBand and RoCE ports that are nearest to the GPU.
     pub ports: Vec<NetworkPort>,
 }
 
-/// The way from one GPU to another.
+/// The path from one GPU to another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -24,14 +24,14 @@ pub struct Topology {
 pub struct PeerPath {
     /// The `id` of the other GPU.
     pub device: String,
-    /// The fastest kind of link between them: `nvlink`, `xgmi` or `pcie`.
+    /// The fastest kind of link between the two GPUs: `nvlink`, `xgmi` or `pcie`.
     pub link: Option<String>,
     /// The number of NVLink or xGMI links.
     pub links: Option<u32>,
-    /// What PCIe packets between them cross: `switch`, `switches`, `host-bridge`, `numa-node`,
-    /// `numa-nodes`, or `host` where the nodes are unknown.
+    /// The part of the machine that PCIe packets between the two GPUs cross: `switch`, `switches`,
+    /// `host-bridge`, `numa-node`, `numa-nodes`, or `host` where the NUMA nodes are unknown.
     pub pcie_path: Option<String>,
-    /// The peak of that link, one way.
+    /// The peak rate of the fastest link, in one direction.
     pub bytes_per_s: Option<f64>,
 }
 
@@ -49,17 +49,18 @@ impl PeerPath {
 pub struct NetworkPort {
     /// The adapter and the port's number, as in `mlx5_0:1`.
     pub name: String,
-    /// `infiniband` or `roce`.
+    /// The kind of port: `infiniband` or `roce`.
     pub kind: Option<String>,
-    /// Such as `active` or `down`.
+    /// The port's state, such as `active` or `down`.
     pub state: Option<String>,
-    /// Its rate, one way.
+    /// The port's rate, in one direction.
     pub bytes_per_s: Option<f64>,
-    /// What lies between it and the GPU, as in a peer's `pcie_path`.
+    /// The part of the machine that PCIe packets between the port and the GPU cross. It has the
+    /// same values as a peer's `pcie_path`.
     pub pcie_path: Option<String>,
 }
 
-/// Where a function sits on the PCI bus.
+/// The position of a PCI function on the bus.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PciPlace {
     /// The host bridge, each bridge below it, and the function itself.
@@ -67,7 +68,7 @@ pub(crate) struct PciPlace {
     pub numa_node: Option<u32>,
 }
 
-/// The nearest first.
+/// The part of the machine that lies between two PCI functions. The shortest distance comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum PcieDistance {
     Switch,
@@ -95,11 +96,12 @@ impl PciPlace {
     pub fn distance_to(&self, other: &Self) -> PcieDistance {
         let shared = self.chain.iter().zip(&other.chain).take_while(|(a, b)| a == b).count();
         let furthest = self.chain.len().max(other.chain.len()) - shared;
+        let numa_nodes = self.numa_node.zip(other.numa_node);
         // A switch's upstream port comes third, after the host bridge and a root port.
-        match (shared, self.numa_node.zip(other.numa_node)) {
+        match (shared, numa_nodes) {
             (3.., _) if furthest <= 2 => PcieDistance::Switch,
             (3.., _) => PcieDistance::Switches,
-            (_, Some((own, other))) if own != other => PcieDistance::NumaNodes,
+            (_, Some((node, other_node))) if node != other_node => PcieDistance::NumaNodes,
             (1.., _) => PcieDistance::HostBridge,
             (0, Some(_)) => PcieDistance::NumaNode,
             (0, None) => PcieDistance::Host,
@@ -107,18 +109,18 @@ impl PciPlace {
     }
 }
 
-/// NVLink or xGMI links that lead to one place.
+/// The NVLink or xGMI links of a card that lead to the same card or switch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FabricLinks {
     pub is_nvlink: bool,
-    /// The other card's PCI address. `None` is a switch.
+    /// The other card's PCI address, or `None` if the links lead to a switch.
     pub to: Option<String>,
     pub count: Option<u32>,
-    /// Of them all, one way.
+    /// The rate of all these links together, in one direction.
     pub bytes_per_s: Option<f64>,
 }
 
-/// What a monitor knows of a card's wiring. It tells only in its first answer.
+/// A card's connections, as a monitor knows them. A monitor sends them only in its first answer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Wiring {
     pub place: Option<PciPlace>,

@@ -12,12 +12,12 @@ use crate::report::{BackendReport, BackendStatus};
 pub(crate) struct BackendReply {
     pub backend: BackendReport,
     pub found: Vec<FoundDevice>,
-    /// The named routes that lead nowhere, and why.
+    /// The named routes that lead to no device, each with the reason.
     pub dead_ends: Vec<(Route, String)>,
 }
 
 impl BackendReply {
-    /// For a backend whose worker gave no answer.
+    /// Returns the reply for a backend whose worker gave no answer.
     pub fn failed(name: &str, reason: String) -> Self {
         Self {
             backend: BackendReport::new(name, BackendStatus::Failed, Some(reason)),
@@ -36,42 +36,49 @@ pub(crate) fn backend_named(name: &str) -> Option<&'static dyn Backend> {
     BACKENDS.iter().copied().find(|backend| backend.name() == name)
 }
 
-/// The routes among `names`, each once.
+/// Returns the routes among `names`, each once.
 pub(crate) fn routes_in(names: &[Name]) -> Vec<Route> {
     let mut routes = Vec::new();
     for name in names {
-        match name {
-            Name::Route(route) if !routes.contains(route) => routes.push(route.clone()),
-            _ => {}
+        if let Name::Route(route) = name
+            && !routes.contains(route)
+        {
+            routes.push(route.clone());
         }
     }
     routes
 }
 
-/// The backends to ask: for routes only their own, and for any other name all.
+/// Returns the backends to ask. A route needs only its own backend, and any other name needs all.
 pub(crate) fn backends_for(names: &[Name]) -> Vec<&'static dyn Backend> {
-    let is_needed = |backend: &&dyn Backend| {
-        names.iter().any(|name| match name {
-            Name::Route(route) => backend.serves(route.api),
-            _ => !backend.only_when_named(),
-        })
-    };
-    BACKENDS.iter().copied().filter(is_needed).collect()
+    let all = BACKENDS.iter().copied();
+    all.filter(|backend| names.iter().any(|name| is_needed_for(*backend, name))).collect()
 }
 
-/// The backends that were not asked, and alone know the peaks of a card that was found.
+fn is_needed_for(backend: &dyn Backend, name: &Name) -> bool {
+    match name {
+        Name::Route(route) => backend.serves(route.api),
+        _ => !backend.only_when_named(),
+    }
+}
+
+/// Returns each backend that was not asked, but is the only one to know the peaks of a card that
+/// was found.
 pub(crate) fn backends_with_peaks(replies: &[BackendReply]) -> Vec<&'static dyn Backend> {
     let cards = replies.iter().flat_map(|reply| &reply.found).map(|found| &found.info);
     let cards = cards.filter(|card| card.kind == DeviceKind::Gpu);
-    let is_needed = |backend: &&dyn Backend| {
-        let vendor = backend.knows_peaks_of();
-        vendor.is_some()
-            && replies.iter().all(|reply| reply.backend.name != backend.name())
-            && cards.clone().any(|card| card.vendor.as_deref() == vendor)
-    };
-    BACKENDS.iter().copied().filter(is_needed).collect()
+    let mut needed = Vec::new();
+    for &backend in BACKENDS.iter() {
+        let Some(vendor) = backend.knows_peaks_of() else { continue };
+        let was_asked = replies.iter().any(|reply| reply.backend.name == backend.name());
+        if !was_asked && cards.clone().any(|card| card.vendor.as_deref() == Some(vendor)) {
+            needed.push(backend);
+        }
+    }
+    needed
 }
 
+/// Returns the report of a backend or monitor that gave this error.
 pub(super) fn report_of(name: &str, error: &Error) -> BackendReport {
     let status = if error.kind() == ErrorKind::Unavailable {
         BackendStatus::Absent
@@ -81,11 +88,12 @@ pub(super) fn report_of(name: &str, error: &Error) -> BackendReport {
     BackendReport::new(name, status, Some(error.reason()))
 }
 
-/// Loads the backend's driver into this process.
+/// Asks a backend for its devices. This loads the backend's driver into this process.
 pub(crate) fn ask_backend(backend: &dyn Backend, named: &[Route]) -> BackendReply {
-    let own: Vec<Route> = named.iter().filter(|route| backend.serves(route.api)).cloned().collect();
+    let served: Vec<Route> =
+        named.iter().filter(|route| backend.serves(route.api)).cloned().collect();
     let mut driver = DriverFacts::default();
-    let (report, found) = match contain(|| backend.discover(&own, &mut driver)) {
+    let (report, found) = match contain(|| backend.discover(&served, &mut driver)) {
         Ok(found) => {
             let status = if driver.partial_fault.is_some() {
                 BackendStatus::Failed

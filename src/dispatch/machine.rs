@@ -1,5 +1,5 @@
-//! One row per physical device, made from what the backends and monitors said. Nothing here
-//! calls a driver.
+//! Builds one row for each physical device from the replies of the backends and monitors. Nothing
+//! here calls a driver.
 
 use super::backends::BackendReply;
 use super::identity;
@@ -11,7 +11,7 @@ use crate::device::{DeviceInfo, DeviceKind, Route};
 use crate::host::HostMemory;
 use crate::report::Report;
 
-/// What is known without any driver.
+/// The facts about this machine that are known without any driver.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Environment {
     pub masks: Vec<ActiveMask>,
@@ -29,12 +29,14 @@ impl Environment {
     }
 }
 
+/// The devices of one machine, with the routes to each.
 pub(crate) struct Machine {
-    /// The CPU, the hardware GPUs in the order of `gpu:N`, then the rest.
+    /// The report, whose devices are the CPU, the hardware GPUs in the order of `gpu:N`, and then
+    /// the rest.
     pub report: Report,
     /// The cards that only a monitor knows. They may be another job's, or another backend's.
     pub unlisted: Vec<DeviceInfo>,
-    /// For each device of the report, its routes, the best first.
+    /// The routes to each device of the report, with the best route first.
     pub(super) routes: Vec<Vec<Route>>,
     pub(super) dead_ends: Vec<(Route, String)>,
 }
@@ -46,23 +48,23 @@ impl Machine {
         environment: &Environment,
     ) -> Self {
         let found = replies.iter().flat_map(|reply| reply.found.iter().cloned()).collect();
-        let mut rows: Vec<(DeviceInfo, Vec<Route>)> = identity::group(found)
-            .iter()
-            .map(|group| (identity::merge(group), group.iter().map(|s| s.route.clone()).collect()))
-            .collect();
+        let mut rows: Vec<(DeviceInfo, Vec<Route>)> = Vec::new();
+        for group in identity::group(found) {
+            let routes = group.iter().map(|device| device.route.clone()).collect();
+            rows.push((identity::merge(&group), routes));
+        }
+        // Among GPUs, discrete cards come before integrated ones, each in the order of the bus.
         rows.sort_by_key(|(info, _)| match info.kind {
             DeviceKind::Cpu => (0, false, false, None),
             DeviceKind::Gpu => (1, info.shares_host_memory(), info.pci.is_none(), info.pci.clone()),
             _ => (2, false, false, None),
         });
         let (mut devices, routes): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        for nth in 0..devices.len() {
-            let position = position_among_vendor(&devices, nth, &environment.bus);
-            let info = &mut devices[nth];
-            info.masked = environment
-                .masks
-                .iter()
-                .any(|mask| mask.hides(info, &routes[nth], position, replies));
+        for index in 0..devices.len() {
+            let position = position_among_vendor(&devices, index, &environment.bus);
+            let info = &mut devices[index];
+            let mut masks = environment.masks.iter();
+            info.masked = masks.any(|mask| mask.hides(info, &routes[index], position, replies));
             info.add_readings(monitors, environment.host_available_bytes);
         }
         add_topology(&mut devices, monitors);
@@ -81,15 +83,16 @@ impl Machine {
     }
 }
 
-/// The bus is preferred, since the route that saw the card may itself hide others.
-fn position_among_vendor(devices: &[DeviceInfo], nth: usize, bus: &[BusCard]) -> usize {
-    let card = &devices[nth];
+/// Returns a card's position among its vendor's cards. The order on the bus is preferred, since the
+/// route that saw the card may itself hide others.
+fn position_among_vendor(devices: &[DeviceInfo], index: usize, bus: &[BusCard]) -> usize {
+    let card = &devices[index];
     let mut on_bus = bus.iter().filter(|other| Some(&other.vendor) == card.vendor.as_ref());
-    let is_sibling =
-        |other: &&DeviceInfo| other.kind == DeviceKind::Gpu && other.vendor == card.vendor;
-    on_bus
-        .position(|other| Some(&other.address) == card.pci.as_ref())
-        .unwrap_or_else(|| devices[..nth].iter().filter(is_sibling).count())
+    if let Some(position) = on_bus.position(|other| Some(&other.address) == card.pci.as_ref()) {
+        return position;
+    }
+    let earlier = devices[..index].iter();
+    earlier.filter(|other| other.kind == DeviceKind::Gpu && other.vendor == card.vendor).count()
 }
 
 #[cfg(test)]

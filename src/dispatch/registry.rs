@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use super::backends::{ask_backend, backend_for, backends_for, backends_with_peaks, routes_in};
+use super::backends::{
+    BackendReply, ask_backend, backend_for, backends_for, backends_with_peaks, routes_in,
+};
 use super::identity::borrow_facts;
 use super::live::{sources, watch};
 use super::machine::{Environment, Machine};
@@ -14,38 +16,52 @@ use crate::memory::Device;
 use crate::report::Report;
 use crate::sync::lock;
 
-/// Each route has a lock of its own, so that a slow driver holds up only those who want it.
-type Entry = Arc<Mutex<Option<Device>>>;
+/// The place for one route's open device. Each route has a lock of its own, so that a slow driver
+/// holds up only the threads that want it.
+type DeviceCell = Arc<Mutex<Option<Device>>>;
 
-static OPEN: LazyLock<Mutex<HashMap<Route, Entry>>> = LazyLock::new(Mutex::default);
+static OPEN: LazyLock<Mutex<HashMap<Route, DeviceCell>>> = LazyLock::new(Mutex::default);
 static BY_NAME: LazyLock<Mutex<HashMap<Name, Device>>> = LazyLock::new(Mutex::default);
 static PRIMARY: Mutex<Option<Device>> = Mutex::new(None);
 
-/// Asks every backend that the names need, all at once, in this process.
+/// Discovers the devices that the names need, in this process.
 fn machine(names: &[Name]) -> Machine {
-    let routes = routes_in(names);
-    let mut replies: Vec<_> = std::thread::scope(|scope| {
-        let ask = |backend| {
-            let routes = &routes;
-            (
-                backend,
-                std::thread::Builder::new()
-                    .spawn_scoped(scope, move || ask_backend(backend, routes)),
-            )
-        };
-        let threads: Vec<_> = backends_for(names).into_iter().map(ask).collect();
-        let answers = threads
-            .into_iter()
-            .map(|(backend, thread)| (backend, thread.ok().and_then(|t| t.join().ok())));
-        answers
-            .map(|(backend, answer)| answer.unwrap_or_else(|| ask_backend(backend, &routes)))
-            .collect()
-    });
+    let mut replies = ask_all_at_once(names);
     for backend in backends_with_peaks(&replies) {
         borrow_facts(&mut replies, &ask_backend(backend, &[]).found);
     }
-    let monitors: Vec<_> = sources(names).iter().map(|source| watch(source.name)(true)).collect();
+    let mut monitors = Vec::new();
+    for source in sources(names) {
+        let mut read = watch(source.name);
+        let with_health = true;
+        monitors.push(read(with_health));
+    }
     Machine::assemble(&replies, &monitors, &Environment::read())
+}
+
+/// Asks each backend that the names need on a thread of its own.
+fn ask_all_at_once(names: &[Name]) -> Vec<BackendReply> {
+    let routes = &routes_in(names);
+    std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for backend in backends_for(names) {
+            let thread = std::thread::Builder::new()
+                .spawn_scoped(scope, move || ask_backend(backend, routes));
+            threads.push((backend, thread));
+        }
+        let mut replies = Vec::new();
+        for (backend, thread) in threads {
+            if let Ok(thread) = thread
+                && let Ok(reply) = thread.join()
+            {
+                replies.push(reply);
+            } else {
+                // The thread could not start, or it panicked.
+                replies.push(ask_backend(backend, routes));
+            }
+        }
+        replies
+    })
 }
 
 /// Finds every device, without opening any. A backend that is absent or broken says why in
@@ -57,16 +73,17 @@ pub fn discover() -> Report {
     machine(&[Name::All]).report
 }
 
-/// The device of this name, opened on first use and shared from then on.
+/// Returns the device of this name. It is opened on first use and shared from then on.
 ///
 /// The names are those of the command line: `cpu`, `cuda:0`, `gpu:1`, `auto`, `disk:/data`, a
 /// UUID or a PCI address. Names that lead to the same route give the same device.
 ///
 /// # Errors
 ///
-/// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a name that is malformed or stands for
-/// several devices, and [`Unavailable`](crate::ErrorKind::Unavailable), with the reason, for a
-/// device that is not there. While a GPU driver is broken, `auto` is an error and not `cpu`.
+/// Returns [`InvalidInput`](crate::ErrorKind::InvalidInput) for a name that is malformed or
+/// stands for several devices, and [`Unavailable`](crate::ErrorKind::Unavailable), with the
+/// reason, for a device that is not there. If a GPU driver is broken, `auto` returns an error
+/// instead of falling back to `cpu`.
 pub fn device(name: &str) -> Result<Device> {
     named(name.parse()?)
 }
@@ -78,10 +95,10 @@ fn named(mut name: Name) -> Result<Device> {
         }
         Name::Route(Route { address: Address::Path(path), .. }) => {
             // A relative path may mean another disk next time.
-            if let Some(real) =
-                std::fs::canonicalize(&*path).ok().and_then(|real| real.to_str().map(str::to_owned))
+            if let Ok(real) = std::fs::canonicalize(&*path)
+                && let Some(real) = real.to_str()
             {
-                *path = real;
+                *path = real.to_owned();
             }
         }
         _ => {}
@@ -91,8 +108,9 @@ fn named(mut name: Name) -> Result<Device> {
     }
     let machine = machine(std::slice::from_ref(&name));
     let target = machine.resolve(&name)?.swap_remove(0);
-    if let (Name::Auto, DeviceKind::Cpu, Some(broken)) =
-        (&name, target.info.kind, machine.report.failed_backends().next())
+    if name == Name::Auto
+        && target.info.kind == DeviceKind::Cpu
+        && let Some(broken) = machine.report.failed_backends().next()
     {
         let reason = broken.reason.as_deref().unwrap_or_default();
         return Err(Error::driver(format!("the {} backend failed: {reason}", broken.name)).on(name));
@@ -111,28 +129,44 @@ pub(crate) fn open(target: &Target) -> Result<Device> {
     let opened = contain(|| backend_for(target.route.api)?.open(&target.route));
     let driver = opened.map_err(|error| error.on(&target.route))?;
     // Cards are renumbered when one drops out. Another route may know a card by another UUID.
-    let (found, expected) = (driver.info(), &target.info);
-    let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
+    let found = driver.info();
+    let expected = &target.info;
     if differs(&found.pci, &expected.pci)
         || (found.id == expected.id && differs(&found.uuid, &expected.uuid))
     {
-        return Err(Error::driver("this name now leads to another card than at discovery")
-            .on(&target.route));
+        return Err(Error::driver(
+            "this name now leads to a different card from the one that was discovered",
+        )
+        .on(&target.route));
     }
-    Ok(entry.insert(Device::new(target.info.clone(), target.route.clone(), driver)).clone())
+    let device = Device::new(target.info.clone(), target.route.clone(), driver);
+    *entry = Some(device.clone());
+    Ok(device)
+}
+
+/// Returns whether two identifiers are both known and are not the same.
+fn differs(a: &Option<String>, b: &Option<String>) -> bool {
+    a.is_some() && b.is_some() && a != b
 }
 
 /// Forgets every device, which closes those that nobody else holds.
 pub(crate) fn close_all() {
+    // The devices close only after both locks are released.
     let forgotten = (std::mem::take(&mut *lock(&OPEN)), std::mem::take(&mut *lock(&BY_NAME)));
     drop(forgotten);
 }
 
-/// The device for code that names none: the one given to [`set_primary_device`], else the one
-/// that `DEVTOOL_DEVICE` names, else `auto`.
+/// Returns the device for code that names none.
+///
+/// That is the device given to [`set_primary_device`]. Without one, it is the device that
+/// `DEVTOOL_DEVICE` names, and without that it is `auto`.
 pub fn primary_device() -> Result<Device> {
     let chosen = lock(&PRIMARY).clone();
-    chosen.map_or_else(|| named(default_name()?.unwrap_or(Name::Auto)), Ok)
+    if let Some(device) = chosen {
+        return Ok(device);
+    }
+    let name = default_name()?.unwrap_or(Name::Auto);
+    named(name)
 }
 
 /// Makes `device` the [`primary_device`] for the whole process.

@@ -16,44 +16,45 @@ pub(crate) struct Target {
     pub route: Route,
 }
 
-/// `DEVTOOL_DEVICE`, if it is set and not empty.
+/// Returns the name in `DEVTOOL_DEVICE`, if that variable is set and not empty.
 pub(crate) fn default_name() -> Result<Option<Name>> {
     let Some(value) = std::env::var_os(DEFAULT_VARIABLE).filter(|value| !value.is_empty()) else {
         return Ok(None);
     };
     let value = value.to_string_lossy();
-    value
-        .parse()
-        .map(Some)
-        .map_err(|cause| Error::invalid(format!("{DEFAULT_VARIABLE} is '{value}': {cause}")))
+    match value.parse() {
+        Ok(name) => Ok(Some(name)),
+        Err(cause) => Err(Error::invalid(format!("{DEFAULT_VARIABLE} is '{value}': {cause}"))),
+    }
 }
 
-/// The places in `devices` that a name stands for. This needs only a report, so it serves
-/// saved ones too.
+/// Returns the indices of the devices that a name stands for. This needs only a report, so it
+/// serves saved reports too.
 pub(crate) fn matching(devices: &[DeviceInfo], name: &Name) -> Vec<usize> {
-    let those = |wanted: &dyn Fn(&DeviceInfo) -> bool| -> Vec<usize> {
-        (0..devices.len()).filter(|nth| wanted(&devices[*nth])).collect()
-    };
-    let (gpus, cpu) =
-        (those(&DeviceInfo::is_usable_gpu), those(&|info| info.kind == DeviceKind::Cpu));
+    let gpus = indices_where(devices, DeviceInfo::is_usable_gpu);
+    let cpu = indices_where(devices, |info| info.kind == DeviceKind::Cpu);
     match name {
         Name::Route(route) => {
             let route = route.to_string();
-            those(&|info| info.id == route || info.aliases.contains(&route))
+            indices_where(devices, |info| info.id == route || info.aliases.contains(&route))
         }
         Name::Gpu(index) => gpus.into_iter().skip(*index as usize).take(1).collect(),
-        Name::Uuid(start) => {
-            those(&|info| info.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(start)))
-        }
-        Name::Pci(address) => those(&|info| info.pci.as_ref() == Some(address)),
+        Name::Uuid(start) => indices_where(devices, |info| {
+            info.uuid.as_ref().is_some_and(|uuid| uuid.starts_with(start))
+        }),
+        Name::Pci(address) => indices_where(devices, |info| info.pci.as_ref() == Some(address)),
         Name::Auto => gpus.into_iter().chain(cpu).take(1).collect(),
         Name::Gpus => gpus,
         Name::All => cpu.into_iter().chain(gpus).collect(),
     }
 }
 
+fn indices_where(devices: &[DeviceInfo], is_wanted: impl Fn(&DeviceInfo) -> bool) -> Vec<usize> {
+    (0..devices.len()).filter(|index| is_wanted(&devices[*index])).collect()
+}
+
 impl Machine {
-    /// The devices that a name stands for, at least one, or why there are none.
+    /// Returns the devices that a name stands for. If there are none, the error says why.
     pub fn resolve(&self, name: &Name) -> Result<Vec<Target>> {
         let devices = &self.report.devices;
         let found = matching(devices, name);
@@ -63,23 +64,31 @@ impl Machine {
             (Name::Uuid(_) | Name::Pci(_), [_, _, ..]) => {
                 format!(
                     "this names several devices: {}",
-                    listed(found.iter().map(|nth| &devices[*nth].id))
+                    listed(found.iter().map(|index| &devices[*index].id))
                 )
             }
             (Name::Uuid(_) | Name::Pci(_), [only]) if devices[*only].masked => {
-                format!("the card is masked; to use it all the same, name {}", devices[*only].id)
+                format!("the card is masked; to use it anyway, name {}", devices[*only].id)
             }
-            _ => return Ok(found.into_iter().map(|nth| self.target(nth, name)).collect()),
+            _ => return Ok(found.into_iter().map(|index| self.target(index, name)).collect()),
         };
         Err(Error::unavailable(refusal).on(name))
     }
 
-    /// Each route that the names stand for, once, and why the other names gave none.
+    /// Returns each route that the names stand for, once, and an error message for each name that
+    /// stands for none.
     pub fn resolve_all(&self, names: &[Name]) -> (Vec<Target>, Vec<String>) {
-        let (mut targets, mut unavailable) = (Vec::<Target>::new(), Vec::new());
+        let mut targets: Vec<Target> = Vec::new();
+        let mut unavailable = Vec::new();
         for name in names {
-            let found = self.resolve(name).map_err(|error| unavailable.push(error.to_string()));
-            for target in found.unwrap_or_default() {
+            let found = match self.resolve(name) {
+                Ok(found) => found,
+                Err(error) => {
+                    unavailable.push(error.to_string());
+                    continue;
+                }
+            };
+            for target in found {
                 if !targets.iter().any(|known| known.route == target.route) {
                     targets.push(target);
                 }
@@ -88,20 +97,15 @@ impl Machine {
         (targets, unavailable)
     }
 
-    fn target(&self, nth: usize, name: &Name) -> Target {
-        let (info, routes) = (self.report.devices[nth].clone(), &self.routes[nth]);
-        let route = match name {
-            // A route's own aliases, such as `wgpu:0`, follow it in the list.
-            Name::Route(named) => {
-                let names: Vec<&String> = std::iter::once(&info.id).chain(&info.aliases).collect();
-                let through = names.iter().rev().skip_while(|other| ***other != named.to_string());
-                through
-                    .filter_map(|other| routes.iter().find(|route| route.to_string() == **other))
-                    .next()
-            }
+    /// Returns a device with the route that `name` asks for, or else with its best route.
+    fn target(&self, index: usize, name: &Name) -> Target {
+        let info = self.report.devices[index].clone();
+        let routes = &self.routes[index];
+        let named_route = match name {
+            Name::Route(named) => route_behind(named, &info, routes),
             _ => None,
         };
-        Target { route: route.unwrap_or(&routes[0]).clone(), info }
+        Target { route: named_route.unwrap_or(&routes[0]).clone(), info }
     }
 
     fn why_no_route(&self, route: &Route) -> String {
@@ -110,46 +114,60 @@ impl Machine {
             Err(error) => return error.reason(),
         };
         let dead_end = self.dead_ends.iter().find(|(named, _)| named == route);
-        if let Some(reason) = dead_end.map(|(_, why)| why.clone()).or(backend.rules_out(route)) {
+        let dead_end_reason = dead_end.map(|(_, reason)| reason.clone());
+        if let Some(reason) = dead_end_reason.or(backend.rules_out(route)) {
             return reason;
         }
-        let reason = self
-            .report
-            .backends
-            .iter()
-            .find(|asked| asked.name == backend.name())
-            .and_then(|b| b.reason.clone());
+        let asked = self.report.backends.iter().find(|asked| asked.name == backend.name());
+        if let Some(asked) = asked
+            && let Some(reason) = &asked.reason
+        {
+            return reason.clone();
+        }
         let served = self.routes.iter().flatten().filter(|other| backend.serves(other.api));
-        reason
-            .unwrap_or_else(|| format!("no such device; {} has {}", backend.name(), listed(served)))
+        format!("no such device; {} has {}", backend.name(), listed(served))
     }
 
     fn why_no_card(&self) -> String {
-        let ids = |wanted: fn(&DeviceInfo) -> bool| {
-            let ids: Vec<_> = self
-                .report
-                .devices
-                .iter()
-                .filter(|info| wanted(info))
-                .map(|info| &info.id)
-                .collect();
-            (!ids.is_empty()).then(|| listed(ids))
-        };
-        let present = ids(DeviceInfo::is_usable_gpu)
-            .map(|ids| format!("no such GPU; this machine has {ids}"));
-        let mut parts = vec![present.unwrap_or("no hardware GPU was found".to_owned())];
-        parts.extend(ids(|info| info.masked).map(|ids| format!("masked: {ids}")));
-        parts.extend(
-            ids(|info| info.kind == DeviceKind::Software)
-                .map(|ids| format!("software, not counted: {ids}")),
-        );
-        parts.extend(
-            self.report
-                .failed_backends()
-                .map(|backend| format!("the {} backend failed", backend.name)),
-        );
+        let mut parts = Vec::new();
+        match self.list_ids(DeviceInfo::is_usable_gpu) {
+            Some(ids) => parts.push(format!("no such GPU; this machine has {ids}")),
+            None => parts.push("no hardware GPU was found".to_owned()),
+        }
+        if let Some(ids) = self.list_ids(|info| info.masked) {
+            parts.push(format!("masked: {ids}"));
+        }
+        if let Some(ids) = self.list_ids(|info| info.kind == DeviceKind::Software) {
+            parts.push(format!("software, not counted: {ids}"));
+        }
+        for backend in self.report.failed_backends() {
+            parts.push(format!("the {} backend failed", backend.name));
+        }
         parts.join("; ")
     }
+
+    /// Lists the ids of the wanted devices for a message, or returns `None` if there are none.
+    fn list_ids(&self, is_wanted: fn(&DeviceInfo) -> bool) -> Option<String> {
+        let wanted = self.report.devices.iter().filter(|info| is_wanted(info));
+        let ids: Vec<&String> = wanted.map(|info| &info.id).collect();
+        if ids.is_empty() { None } else { Some(listed(ids)) }
+    }
+}
+
+/// Returns the one of a device's `routes` that `named` stands for.
+///
+/// A name such as `wgpu:0` is only an alias of a route. It follows that route in the device's list
+/// of names, so the search goes backwards from it.
+fn route_behind<'a>(named: &Route, info: &DeviceInfo, routes: &'a [Route]) -> Option<&'a Route> {
+    let named = named.to_string();
+    let names: Vec<&String> = std::iter::once(&info.id).chain(&info.aliases).collect();
+    let position = names.iter().rposition(|name| **name == named)?;
+    for name in names[..=position].iter().rev() {
+        if let Some(route) = routes.iter().find(|route| route.to_string() == **name) {
+            return Some(route);
+        }
+    }
+    None
 }
 
 fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {

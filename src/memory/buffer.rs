@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::handle::Device;
-use super::slot::Slot;
+use super::slot::SharedBlock;
 use crate::device::{Block, CHUNK_BYTES, MemoryKind, RawHandle, check_range, chunks};
 use crate::error::{Error, Result};
 
-/// Memory on a device.
+/// A range of memory on a device.
 ///
 /// A clone is another handle to the same bytes, and the memory goes back to the device's cache
 /// when the last handle drops. Each call takes a lock and returns when its work is done, so
 /// threads never see half of a write. A range outside the buffer is an
 /// [`InvalidInput`](crate::ErrorKind::InvalidInput) error.
 pub struct Buffer {
-    /// `None` for an empty buffer.
-    slot: Option<Arc<Slot>>,
+    /// The block that holds the bytes, or `None` for an empty buffer.
+    slot: Option<Arc<SharedBlock>>,
     len: u64,
     kind: MemoryKind,
     device: Device,
@@ -37,45 +37,52 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the device is full even with its cache
-    /// emptied, [`TooLarge`](crate::ErrorKind::TooLarge) if it could never hold the buffer, and
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) if it has no such memory.
+    /// Returns [`OutOfMemory`](crate::ErrorKind::OutOfMemory) if the device is full even with its
+    /// cache emptied, [`TooLarge`](crate::ErrorKind::TooLarge) if it could never hold the buffer,
+    /// and [`Unsupported`](crate::ErrorKind::Unsupported) if it has no such memory.
     #[inline]
     pub fn alloc_in(&self, kind: MemoryKind, bytes: u64) -> Result<Buffer> {
-        Ok(Buffer::new(self.clone(), kind, bytes, self.acquire(kind, bytes)?))
+        let device = self.clone();
+        let slot = self.acquire(kind, bytes)?;
+        Ok(Buffer::new(device, kind, bytes, slot))
     }
 }
 
 impl Buffer {
-    fn new(device: Device, kind: MemoryKind, len: u64, slot: Option<Arc<Slot>>) -> Self {
+    fn new(device: Device, kind: MemoryKind, len: u64, slot: Option<Arc<SharedBlock>>) -> Self {
         Self { slot, len, kind, device }
     }
 
-    /// The device that it was allocated on.
+    /// Returns the device that the buffer was allocated on.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// The size in bytes.
+    /// Returns the size in bytes.
     pub fn len(&self) -> u64 {
         self.len
     }
 
-    /// Whether the size is 0.
+    /// Returns whether the size is 0.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// Where it lives.
+    /// Returns the kind of memory that holds the buffer.
     pub fn kind(&self) -> MemoryKind {
         self.kind
     }
 
-    fn access(&self, offset: u64, len: u64, work: impl FnOnce(&Slot) -> Result<()>) -> Result<()> {
-        let checked = check_range(offset, len, self.len);
-        checked
-            .and_then(|()| self.slot.as_deref().map_or(Ok(()), work))
-            .map_err(|error| error.on(&self.device))
+    /// Checks the range, and then calls `work` unless the buffer is empty.
+    fn access(
+        &self,
+        offset: u64,
+        len: u64,
+        work: impl FnOnce(&SharedBlock) -> Result<()>,
+    ) -> Result<()> {
+        check_range(offset, len, self.len).map_err(|error| error.on(&self.device))?;
+        let Some(slot) = self.slot.as_deref() else { return Ok(()) };
+        work(slot).map_err(|error| error.on(&self.device))
     }
 
     /// Fills `into` with the bytes from `offset` on.
@@ -122,7 +129,7 @@ impl Buffer {
         })
     }
 
-    /// The address or handle, for the device's own API.
+    /// Returns the buffer's address or handle, for use with the device's own API.
     ///
     /// It is valid until the last handle to the buffer drops. Using it bypasses the lock, so
     /// the caller must keep other uses of the buffer away until its own work has ended: see
@@ -134,14 +141,23 @@ impl Buffer {
     }
 }
 
-/// Works from the end that will not overwrite bytes before they are read.
+/// Copies bytes within one block. It starts from the end at which no byte is overwritten before it
+/// is read.
 fn move_within(block: &mut dyn Block, to: u64, from: u64, len: u64) -> Result<()> {
     let mut staging = vec![0; len.min(CHUNK_BYTES) as usize];
-    let step = |(at, len): (u64, usize)| {
-        block.read(from + at, &mut staging[..len])?;
-        block.write(to + at, &staging[..len])
-    };
-    if to < from { chunks(len).try_for_each(step) } else { chunks(len).rev().try_for_each(step) }
+    let mut remaining = chunks(len);
+    loop {
+        let next = if to < from { remaining.next() } else { remaining.next_back() };
+        let Some((start, chunk_len)) = next else { return Ok(()) };
+        block.read(from + start, &mut staging[..chunk_len])?;
+        block.write(to + start, &staging[..chunk_len])?;
+    }
+}
+
+/// Returns the count of handles after one is dropped, or `None` if that one was the last.
+#[inline]
+fn one_fewer(handles: usize) -> Option<usize> {
+    if handles > 1 { Some(handles - 1) } else { None }
 }
 
 impl Clone for Buffer {
@@ -158,8 +174,10 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let Some(slot) = self.slot.take() else { return };
         // The last handle leaves the count at 1, and a sole one needs no atomic write at all.
-        let one_fewer = |handles: usize| (handles > 1).then(|| handles - 1);
-        if slot.handles.fetch_update(Ordering::AcqRel, Ordering::Acquire, one_fewer).is_err() {
+        let counted_down =
+            slot.handles.fetch_update(Ordering::AcqRel, Ordering::Acquire, one_fewer);
+        let was_last_handle = counted_down.is_err();
+        if was_last_handle {
             self.device.release(slot, self.len);
         }
     }

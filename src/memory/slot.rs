@@ -1,23 +1,23 @@
-//! A block as buffers share it.
+//! The block of memory that the clones of a buffer share.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::cache::Class;
+use super::cache::SizeClass;
 use crate::device::Block;
 
-/// A block with its lock. The cache keeps the whole, so that a hit allocates nothing.
-pub(super) struct Slot {
+/// A block with its lock. The cache keeps both together, so that a cache hit allocates nothing.
+pub(super) struct SharedBlock {
     block: RwLock<Box<dyn Block>>,
-    /// The buffer's handles; 1 while cached. The `Arc`'s own count could not tell which of two
-    /// racing drops is the last without giving up the allocation.
+    /// The number of handles to the buffer, which is 1 while the block is cached. The `Arc`'s own
+    /// count could not tell which of two racing drops is the last without giving up the allocation.
     pub handles: AtomicUsize,
-    /// `None` for a block that is freed and not cached.
-    pub class: Option<Class>,
+    /// The block's class in the cache, or `None` for a block that is freed and not cached.
+    pub class: Option<SizeClass>,
 }
 
-impl Slot {
-    pub fn new(block: Box<dyn Block>, class: Option<Class>) -> Self {
+impl SharedBlock {
+    pub fn new(block: Box<dyn Block>, class: Option<SizeClass>) -> Self {
         Self { block: RwLock::new(block), handles: AtomicUsize::new(1), class }
     }
 

@@ -6,30 +6,32 @@ use super::measurement::{Measurement, Warning};
 use super::verdict::{NotChecked, Verdict, VerdictStatus};
 use crate::device::{Api, DeviceInfo, Node};
 
-/// Rises only when a reader of the earlier version would misread a document.
+/// The version of the documents' format. It rises only when a reader of the earlier version would
+/// misread a document.
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
-/// What was found on one machine, and what was measured there.
+/// A record of what was found on one machine, and of what was measured there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Report {
-    /// Always `report`.
+    /// The kind of document, which is always `report`.
     pub kind: String,
     /// The version of this format.
     pub schema_version: u32,
-    /// What wrote the report.
+    /// The program that wrote the report.
     pub tool: Tool,
-    /// When, in RFC 3339 and UTC.
+    /// The time at which the report was made, in RFC 3339 and UTC.
     pub created: String,
     /// The command that wrote the report, such as `bench`.
     pub command: Option<String>,
-    /// The ids of the devices that the command was about; for `list`, of the default one.
+    /// The ids of the devices that the command was about. For `list`, it is the id of the default
+    /// device.
     #[serde(default)]
     pub chosen: Vec<String>,
-    /// `false` if the run was cut short.
+    /// Whether the run reached its end. It is `false` if the run was cut short.
     pub complete: bool,
-    /// The machine.
+    /// The machine that the report describes.
     pub host: Host,
     /// Each backend that was asked.
     pub backends: Vec<BackendReport>,
@@ -40,7 +42,7 @@ pub struct Report {
     pub devices: Vec<DeviceInfo>,
     /// The measurements, in the order in which they ran.
     pub results: Vec<Measurement>,
-    /// What concerns the whole run, such as a named device that is not there.
+    /// The warnings about the whole run, such as that a named device is not there.
     #[serde(default)]
     pub warnings: Vec<Warning>,
     /// The faults and notes that the run found.
@@ -49,25 +51,25 @@ pub struct Report {
     /// The machine around the cards, at the time of discovery.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Node>,
-    /// The same when the run had ended.
+    /// The machine around the cards, at the end of the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node_after: Option<Node>,
-    /// This job's cards that a monitor or the kernel's log knows, and that no driver lists.
+    /// The cards of this job that a monitor or the kernel's log knows, but that no driver lists.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unlisted: Vec<DeviceInfo>,
     /// The variables, such as `CUDA_VISIBLE_DEVICES`, that may have hidden cards from this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub masks: Vec<String>,
-    /// The tests by which the run set out to judge its devices, where those are not the default.
+    /// The tests by which the run meant to judge its devices, if those are not the default ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub planned_tests: Option<Vec<String>>,
-    /// From `doctor`, `stress` and `diag`: the worst of the verdicts.
+    /// The worst of the verdicts. Only `doctor`, `stress` and `diag` give it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<VerdictStatus>,
-    /// From the same commands: their verdicts.
+    /// The verdicts of `doctor`, `stress` or `diag`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdicts: Option<Vec<Verdict>>,
-    /// From the same commands: what they had no evidence for.
+    /// The things that `doctor`, `stress` or `diag` had no evidence for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub not_checked: Option<Vec<NotChecked>>,
 }
@@ -77,9 +79,9 @@ pub struct Report {
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Tool {
-    /// Always `devtool`.
+    /// The program's name, which is always `devtool`.
     pub name: String,
-    /// Its version.
+    /// The program's version.
     pub version: String,
 }
 
@@ -91,17 +93,17 @@ pub struct Tool {
 pub struct Host {
     /// The name that the machine gives itself.
     pub name: Option<String>,
-    /// Such as `linux`.
+    /// The operating system, such as `linux`.
     pub os: Option<String>,
-    /// Such as `x86_64`.
+    /// The processor's architecture, such as `x86_64`.
     pub arch: Option<String>,
     /// The kernel's version.
     pub kernel: Option<String>,
-    /// In a fleet, the name by which the machine was asked for.
+    /// The name by which the user asked for the machine, in a fleet.
     pub target: Option<String>,
-    /// In a fleet, whether it answered to the end.
+    /// Whether the machine answered to the end, in a fleet.
     pub status: Option<HostStatus>,
-    /// Why not.
+    /// The reason why the machine did not answer to the end.
     pub reason: Option<String>,
 }
 
@@ -111,9 +113,9 @@ pub struct Host {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum HostStatus {
-    /// It gave its whole report.
+    /// The machine gave its whole report.
     Ok,
-    /// It could not be reached, or fell silent. Its report holds what had arrived.
+    /// The machine could not be reached, or stopped answering. Its report holds what had arrived.
     Failed,
     /// A status that this version does not know.
     #[serde(other)]
@@ -126,7 +128,7 @@ pub enum HostStatus {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum BackendStatus {
-    /// It answered.
+    /// The driver stack answered.
     Ok,
     /// There is no driver, only a stub, or no device.
     Absent,
@@ -137,24 +139,24 @@ pub enum BackendStatus {
     Unknown,
 }
 
-/// How one backend or monitor answered.
+/// The outcome of asking one backend or monitor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BackendReport {
-    /// Such as `cuda`.
+    /// The name of the backend or monitor, such as `cuda`.
     pub name: String,
-    /// Whether it answered.
+    /// Whether the backend or monitor answered.
     pub status: BackendStatus,
-    /// Why not.
+    /// The reason why the backend or monitor is absent or failed.
     pub reason: Option<String>,
     /// The driver library that was loaded.
     pub library: Option<String>,
-    /// That library's version.
+    /// The version of the driver library.
     pub version: Option<String>,
 }
 
-/// How much a finding matters.
+/// The importance of a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
@@ -162,27 +164,27 @@ pub struct BackendReport {
 pub enum Severity {
     /// Something is broken.
     Fault,
-    /// Something is as it was set up, and worth knowing.
+    /// Something works as it was set up, but is worth knowing.
     Note,
     /// A severity that this version does not know.
     #[serde(other)]
     Unknown,
 }
 
-/// One thing that `doctor` has to say.
+/// A fault or a note that `doctor` reports.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Finding {
-    /// How much it matters.
+    /// The importance of the finding.
     pub severity: Severity,
-    /// A stable name for its kind, such as `unlisted-card`.
+    /// A stable name for the kind of finding, such as `unlisted-card`.
     pub code: String,
-    /// The backend, device, file or variable that it is about.
+    /// The backend, device, file or variable that the finding is about.
     pub subject: String,
-    /// What was found.
+    /// A description of what was found.
     pub message: String,
-    /// What to do about it.
+    /// The action that the user can take.
     pub remedy: Option<String>,
 }
 
@@ -232,7 +234,7 @@ impl Host {
         }
     }
 
-    /// What the user calls the machine.
+    /// Returns the name by which the user knows the machine.
     pub(crate) fn label(&self) -> Option<&str> {
         self.target.as_deref().or(self.name.as_deref())
     }
@@ -242,13 +244,14 @@ impl Host {
     }
 }
 
-/// The time, on a machine with a dead battery too: the formatter refuses any before 1970.
+/// Returns the time, but never one before 1970. A machine with a dead battery may give such a time,
+/// and the formatter refuses it.
 pub(super) fn clock() -> std::time::SystemTime {
     std::time::SystemTime::now().max(std::time::UNIX_EPOCH)
 }
 
 impl Report {
-    /// A report of this machine, so far empty.
+    /// Returns an empty report of this machine.
     pub(crate) fn new() -> Self {
         Self {
             kind: "report".to_owned(),
@@ -283,33 +286,37 @@ impl Report {
         self.devices.iter().find(|device| device.id == id)
     }
 
-    /// The hardware GPUs that are neither masked nor lost, if any backend was asked for them.
+    /// Counts the hardware GPUs that are neither masked nor lost. Returns `None` if no backend was
+    /// asked for GPUs.
     pub(crate) fn gpu_count(&self) -> Option<usize> {
         let count = self.devices.iter().filter(|gpu| gpu.is_usable_gpu() && !gpu.lost).count();
-        let finds_none = |backend: &BackendReport| {
-            [Api::CPU.0, Api::DISK.0, Api::NET.0].contains(&backend.name.as_str())
-        };
-        (count > 0 || !self.backends.iter().all(finds_none)).then_some(count)
+        let without_gpus = [Api::CPU.0, Api::DISK.0, Api::NET.0];
+        let asked_for_gpus =
+            self.backends.iter().any(|backend| !without_gpus.contains(&backend.name.as_str()));
+        if count > 0 || asked_for_gpus { Some(count) } else { None }
     }
 
-    /// The worst of the saved verdicts on one device. `None` if there is none.
+    /// Returns the worst status among the saved verdicts on one device, or `None` if there is no
+    /// such verdict.
     pub(crate) fn status_of(&self, device: &DeviceInfo) -> Option<VerdictStatus> {
         let verdicts = self.verdicts.iter().flatten();
         // A note is a pass with a code, and no evidence that the device is good.
-        let own = verdicts.filter(|verdict| {
+        let on_device = verdicts.filter(|verdict| {
             verdict.device.as_ref() == Some(&device.id)
                 && (verdict.status != VerdictStatus::Pass || verdict.code.is_none())
         });
-        own.map(|verdict| verdict.status).max()
+        on_device.map(|verdict| verdict.status).max()
     }
 
-    /// The same for a device that was measured, on which a doubt about the whole run bears too.
+    /// Returns the worst verdict on a device that was measured. An inconclusive verdict on the
+    /// whole run counts too.
     pub(crate) fn worst_verdict_on(&self, device: &DeviceInfo) -> Option<&Verdict> {
-        let own = self.verdicts.iter().flatten().filter(|verdict| match &verdict.device {
+        let relevant = self.verdicts.iter().flatten().filter(|verdict| match &verdict.device {
             Some(id) => *id == device.id,
             None => verdict.status == VerdictStatus::Inconclusive && verdict.is_on_the_whole_run(),
         });
-        own.rev().max_by_key(|verdict| verdict.status)
+        // Reversing makes the first of several equally bad verdicts win.
+        relevant.rev().max_by_key(|verdict| verdict.status)
     }
 
     pub(crate) fn is_of_a_judging_command(&self) -> bool {
@@ -320,7 +327,8 @@ impl Report {
         self.command.as_deref() == Some("stress")
     }
 
-    /// A broken driver must not pass for a machine without a GPU.
+    /// Returns a warning for each backend that failed, so that a broken driver does not look like a
+    /// machine without a GPU.
     pub(crate) fn missing_gpu_warnings(&self) -> impl Iterator<Item = Warning> {
         self.failed_backends().map(|BackendReport { name, reason, .. }| {
             let reason = reason.as_deref().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-/// Stands for a file, by whatever link or mount it was reached.
+/// The identity of a file, which is the same by whatever link or mount the file is reached.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct FileId(#[cfg(unix)] (u64, u64), #[cfg(windows)] std::path::PathBuf);
 
@@ -24,9 +24,9 @@ impl FileId {
         file.metadata().ok().map(Self::new)
     }
 
-    fn new(about: std::fs::Metadata) -> Self {
+    fn new(metadata: std::fs::Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
-        Self((about.dev(), about.ino()))
+        Self((metadata.dev(), metadata.ino()))
     }
 }
 
@@ -36,7 +36,8 @@ impl FileId {
         path.canonicalize().ok().map(Self)
     }
 
-    /// Windows itself refuses to replace a file that a shell has redirected.
+    /// Returns no identity. None is needed, since Windows itself refuses to replace a file that a
+    /// shell has redirected.
     pub(super) fn of(_: &File) -> Option<Self> {
         None
     }

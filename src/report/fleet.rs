@@ -10,19 +10,19 @@ use super::verdict::{NotChecked, Verdict, VerdictStatus};
 #[derive(Serialize, schemars::JsonSchema)]
 #[schemars(rename = "Fleet")]
 pub(crate) struct Fleet<R> {
-    /// Always `fleet`.
+    /// The kind of document, which is always `fleet`.
     kind: &'static str,
     schema_version: u32,
-    /// `false` if any report is incomplete.
+    /// Whether every report is complete.
     complete: bool,
     reports: Vec<R>,
-    /// From `doctor`, `stress` and `diag`: the worst of the verdicts.
+    /// The worst of the verdicts. Only `doctor`, `stress` and `diag` give it.
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<VerdictStatus>,
-    /// From the same commands: the verdicts on all hosts.
+    /// The verdicts of `doctor`, `stress` or `diag` on all hosts.
     #[serde(skip_serializing_if = "Option::is_none")]
     verdicts: Option<Vec<Verdict>>,
-    /// From the same commands: what they had no evidence for.
+    /// The things that `doctor`, `stress` or `diag` had no evidence for.
     #[serde(skip_serializing_if = "Option::is_none")]
     not_checked: Option<Vec<NotChecked>>,
 }
@@ -43,13 +43,18 @@ impl<R> Fleet<R> {
     /// Gathers the verdicts of these reports, if each of them has some.
     pub fn with_verdicts_of(mut self, reports: &[Saved]) -> Self {
         let reports = reports.iter().map(|saved| &saved.report);
-        if reports.clone().all(|report| report.status.is_some()) {
-            self.status = reports.clone().filter_map(|report| report.status).max();
-            self.verdicts =
-                Some(reports.clone().flat_map(|r| &r.verdicts).flatten().cloned().collect());
-            self.not_checked =
-                Some(reports.flat_map(|r| &r.not_checked).flatten().cloned().collect());
+        if reports.clone().any(|report| report.status.is_none()) {
+            return self;
         }
+        let mut verdicts = Vec::new();
+        let mut not_checked = Vec::new();
+        for report in reports.clone() {
+            verdicts.extend(report.verdicts.iter().flatten().cloned());
+            not_checked.extend(report.not_checked.iter().flatten().cloned());
+        }
+        self.status = reports.filter_map(|report| report.status).max();
+        self.verdicts = Some(verdicts);
+        self.not_checked = Some(not_checked);
         self
     }
 }

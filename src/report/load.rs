@@ -1,4 +1,4 @@
-//! The text of files that should hold devtool's documents.
+//! Loads the text of files that should hold devtool's documents.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,32 +9,36 @@ use crate::error::{Error, Result};
 use crate::text;
 use crate::units::MIB;
 
-/// This limits a file that does not start as devtool's documents do.
+/// The maximum size of a file that does not start as devtool's documents do.
 const MAX_OTHER_BYTES: u64 = 512 * MIB;
 
-/// Every document has its `kind` within this, also in UTF-16 and in an array.
+/// The number of bytes within which every document has its `kind`, also in UTF-16 and in an array.
 const START_BYTES: u64 = 128;
 
-/// A file's name for the user, and its text. `-` is standard input.
+/// Returns a file's name for messages, and its text. `-` is standard input.
 pub(super) fn load(path: &Path) -> Result<(String, String)> {
     if path.as_os_str() == "-" {
         let name = "standard input".to_owned();
-        return read(io::stdin(), 0, &name).map(|text| (name, text));
+        let text = read(io::stdin(), 0, &name)?;
+        return Ok((name, text));
     }
     let name = path.display().to_string();
     let file = File::open(path).map_err(|cause| unreadable(&name, &cause))?;
-    let length = file.metadata().map_or(0, |about| about.len());
-    read(file, length, &name).map(|text| (name, text))
+    let length = file.metadata().map_or(0, |metadata| metadata.len());
+    let text = read(file, length, &name)?;
+    Ok((name, text))
 }
 
-/// `length` is 0 where it is unknown.
+/// Reads a source as text, up to a limit that depends on how it starts. `length` is 0 if it is
+/// unknown.
 fn read(mut source: impl Read, length: u64, name: &str) -> Result<String> {
     let mut start = Vec::new();
     let peeked = source.by_ref().take(START_BYTES).read_to_end(&mut start);
     peeked.map_err(|cause| unreadable(name, &cause))?;
-    let is_ours = encoding_rs::UTF_8.decode(&start).0.contains("\"kind\"");
+    let (start_text, _, _) = encoding_rs::UTF_8.decode(&start);
+    let is_document = start_text.contains("\"kind\"");
     // devtool holds a document in memory to write it, so this limit refuses none that it wrote.
-    let limit = if is_ours { MEMORY_BYTES.max(MAX_OTHER_BYTES) } else { MAX_OTHER_BYTES };
+    let limit = if is_document { MEMORY_BYTES.max(MAX_OTHER_BYTES) } else { MAX_OTHER_BYTES };
     if length > limit {
         return Err(text::too_large(name, limit));
     }
@@ -49,15 +53,12 @@ fn memory_bytes() -> u64 {
     system.total_memory().saturating_add(system.total_swap())
 }
 
-/// A directory's `.json` files, in order.
+/// Returns a directory's `.json` files, sorted by name.
 pub(super) fn json_files(directory: &Path) -> Result<Vec<PathBuf>> {
     let entries = directory.read_dir().and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> =
         entries.map_err(|cause| unreadable(&directory.display().to_string(), &cause))?;
-    files.retain(|file| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        name.ends_with(".json") && !name.starts_with('.') && !file.is_dir()
-    });
+    files.retain(|file| is_visible_json_file(file));
     files.sort();
     // Opening a pipe would wait for a writer, and passing over it could hide a host.
     if let Some(odd) = files.iter().find(|file| file.exists() && !file.is_file()) {
@@ -65,6 +66,11 @@ pub(super) fn json_files(directory: &Path) -> Result<Vec<PathBuf>> {
         return Err(Error::in_file(odd.display(), cause));
     }
     Ok(files)
+}
+
+fn is_visible_json_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.ends_with(".json") && !name.starts_with('.') && !path.is_dir()
 }
 
 fn unreadable(name: &str, cause: &io::Error) -> Error {

@@ -16,13 +16,14 @@ use crate::error::WRONG_ANSWER;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
-    /// Measured and verified.
+    /// The test was measured, and its output was verified.
     Ok,
     /// The device cannot run this test.
     Unsupported,
-    /// It could, but not now: too little memory, a limit, a missing library.
+    /// The device could run the test, but not now. The cause may be too little memory, a limit or a
+    /// missing library.
     Skipped,
-    /// It broke, or gave a wrong answer.
+    /// The test broke, or gave a wrong answer.
     Failed,
     /// A status that this version does not know.
     #[serde(other)]
@@ -36,53 +37,55 @@ pub enum Status {
 pub struct Measurement {
     /// The `id` of the device.
     pub device: String,
-    /// The way in which it was reached.
+    /// The route by which the device was reached, such as `cuda:0`.
     pub route: String,
-    /// Such as `bandwidth.copy`.
+    /// The name of the test, such as `bandwidth.copy`.
     pub test: String,
-    /// Unique for a route, and the same from run to run: the test, then the parameters that
-    /// the user gave or that tell its results apart.
+    /// The name of the result, which is unique for a route and the same from run to run. It is the
+    /// test, followed by the parameters that the user gave or that tell the test's results apart.
     pub key: String,
-    /// What was really used, such as `size_bytes`.
+    /// The parameters that were really used, such as `size_bytes`.
     #[serde(default, deserialize_with = "known_params")]
     pub params: BTreeMap<String, Param>,
-    /// Whether there is a figure.
+    /// Whether the test gave a figure.
     pub status: Status,
-    /// Why not.
+    /// The reason why the test gave no figure.
     pub reason: Option<String>,
     /// The median of `samples`.
     pub value: Option<f64>,
-    /// `B/s`, `op/s` or `s`.
+    /// The unit of the figures: `B/s`, `op/s` or `s`.
     pub unit: String,
-    /// The samples' median absolute deviation over their median.
+    /// The median absolute deviation of the samples, divided by their median.
     pub spread: Option<f64>,
-    /// For times, the 99th percentile of `samples`; of fewer than 100, that is the largest.
+    /// The 99th percentile of `samples`, if they are times. With fewer than 100 samples, it is the
+    /// largest.
     pub p99: Option<f64>,
     /// The theoretical limit, where the device's facts determine one.
     pub peak: Option<f64>,
     /// The figures that were taken after tuning.
     #[serde(default)]
     pub samples: Vec<f64>,
-    /// How they were taken.
+    /// The way in which the samples were taken.
     #[serde(default)]
     pub method: Method,
-    /// What may have bent the figure.
+    /// The warnings about anything that may have distorted the figure.
     #[serde(default)]
     pub warnings: Vec<Warning>,
-    /// For `alloc.cached`, the cache's statistics at the end of the test.
+    /// The cache's statistics at the end of an `alloc.cached` test.
     pub cache: Option<Stats>,
     /// The device's state while the samples were taken.
     pub conditions: Option<Conditions>,
-    /// For `stress.memory`, the memory that it held and tested.
+    /// The amount of memory that a `stress.memory` test held and tested.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tested_bytes: Option<u64>,
-    /// For `latency.loaded`, the bandwidth that the other threads drew meanwhile.
+    /// The bandwidth that the other threads used during a `latency.loaded` test.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_bytes_per_s: Option<f64>,
-    /// For `stress`, the run over time. A result that failed keeps it.
+    /// The course of a `stress` run over time. A result that failed keeps it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<Point>,
-    /// With `--repeat`, every round. The figure and its samples are then those of the middle one.
+    /// Every round of a run with `--repeat`. The figure and its samples are then those of the
+    /// middle round.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rounds: Vec<Round>,
 }
@@ -97,13 +100,13 @@ pub struct Conditions {
     pub clock_hz: Option<u64>,
     /// The memory clock.
     pub memory_clock_hz: Option<u64>,
-    /// The power drawn.
+    /// The power that the device drew.
     pub power_watts: Option<f64>,
     /// The core temperature.
     pub temperature_celsius: Option<f64>,
-    /// Every reason for which the device was slowed at any of those moments.
+    /// Every reason for which the device was slowed in any of the readings.
     pub throttle_reasons: Option<Vec<String>>,
-    /// Whether the hardware itself slowed it at any of those moments.
+    /// Whether the hardware slowed itself in any of the readings.
     pub hardware_slowdown: Option<bool>,
     /// The highest core temperature.
     pub highest_celsius: Option<f64>,
@@ -119,38 +122,45 @@ pub struct Conditions {
 pub enum Param {
     /// A size or a count.
     Integer(u64),
-    /// Any other number.
+    /// A number that is not a size or a count.
     Real(f64),
-    /// Yes or no.
+    /// A value that is either true or false.
     Flag(bool),
     /// A name.
     Text(String),
 }
 
-/// A later version may add a parameter of a shape that [`Param`] lacks.
+/// Reads the parameters, and skips any that [`Param`] cannot hold. A later version may add such a
+/// parameter.
 fn known_params<'de, D: serde::Deserializer<'de>>(
     from: D,
 ) -> Result<BTreeMap<String, Param>, D::Error> {
     let all = BTreeMap::<String, serde_json::Value>::deserialize(from)?;
-    let known = |(name, value)| Some((name, Param::deserialize(value).ok()?));
-    Ok(all.into_iter().filter_map(known).collect())
+    let mut known = BTreeMap::new();
+    for (name, value) in all {
+        if let Ok(param) = Param::deserialize(value) {
+            known.insert(name, param);
+        }
+    }
+    Ok(known)
 }
 
-/// How a figure was taken.
+/// The way in which a figure was taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Method {
-    /// Rises when a test changes so much that older figures no longer compare.
+    /// The revision of the test. It rises when the test changes so much that older figures are no
+    /// longer comparable.
     pub revision: u32,
-    /// `device` or `host`.
+    /// The clock that timed the samples: `device` or `host`.
     pub timer: Option<String>,
     /// The kernel that the tuner chose, or the allocator or engine that was used.
     pub variant: Option<String>,
-    /// What one run counts as.
+    /// A description of the work that is counted for one run.
     pub counts: Option<String>,
-    /// Where host memory was put, on a machine with several NUMA nodes.
+    /// The place where host memory was put, on a machine with several NUMA nodes.
     pub placement: Option<String>,
 }
 
@@ -176,59 +186,59 @@ pub(crate) const WARNING_CODES: &[&str] = &[
     "unproven-kernel",
 ];
 
-/// Something to know beside a figure or a report.
+/// Something that the reader of a figure or a report should know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Warning {
-    /// A stable name for its kind, such as `busy`.
+    /// A stable name for the kind of warning, such as `busy`.
     pub code: String,
-    /// The details, for people.
+    /// The details, written for people to read.
     pub message: String,
 }
 
-/// What a device's allocator has done. Empty buffers and failed requests are not counted.
+/// The statistics of a device's allocator. Empty buffers and failed requests are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Buffers handed out: `hits` plus `misses`.
+    /// The number of buffers that were handed out, which is `hits` plus `misses`.
     pub allocations: u64,
-    /// Buffers whose last handle was dropped.
+    /// The number of buffers whose last handle was dropped.
     pub frees: u64,
-    /// The sizes of the buffers that are alive, as they were asked for.
+    /// The total size that was asked for by the buffers that are alive.
     pub live_bytes: u64,
-    /// The sizes of the idle blocks in the cache.
+    /// The total size of the idle blocks in the cache.
     pub cached_bytes: u64,
-    /// The most that `live_bytes` has been.
+    /// The highest value that `live_bytes` has had.
     pub peak_bytes: u64,
-    /// Allocations served from the cache.
+    /// The number of allocations that were served from the cache.
     pub hits: u64,
-    /// Allocations that went to the driver.
+    /// The number of allocations that went to the driver.
     pub misses: u64,
-    /// The mean time of those.
+    /// The mean time of the allocations that went to the driver.
     pub mean_driver_alloc_seconds: Option<f64>,
 }
 
-/// How a worker's reason says that the system killed it.
+/// The words in a reason that say that the system killed a worker.
 pub(crate) const KILLED: &str = "was killed by SIGKILL";
 
-/// How a reason says that no worker could be started.
+/// The words in a reason that say that no worker could be started.
 pub(crate) const NO_WORKER: &str = "cannot start a worker process";
 
-/// Whether a reason tells of something that befell devtool's own process, and not the device.
+/// Returns whether a reason describes a failure of devtool's own process, and not of the device.
 pub(crate) fn is_our_own_failure(reason: &str) -> bool {
     let signs = [KILLED, NO_WORKER, "the driver's bindings gave up", "beyond the memory's peak"];
     signs.iter().any(|sign| reason.contains(sign))
 }
 
-/// What a failed result is evidence of.
+/// The cause that a failed result points to.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Blame {
     /// The device computed or stored something wrongly.
     WrongAnswer,
-    /// The device or its driver broke off, crashed or hung.
+    /// The device or its driver stopped, crashed or hung.
     Device,
     /// A library, a compiler or devtool itself failed, which says nothing of the device.
     Software,
@@ -253,12 +263,16 @@ impl Warning {
 }
 
 impl Measurement {
-    /// The value, unless a saved report holds one that no test can give.
+    /// Returns the value of a result that is ok, unless a saved report holds one that no test can
+    /// give.
     pub(crate) fn figure(&self) -> Option<f64> {
-        self.value.filter(|value| self.status == Status::Ok && *value > 0.0)
+        if self.status != Status::Ok {
+            return None;
+        }
+        self.value.filter(|value| *value > 0.0)
     }
 
-    /// The part of the route before its colon.
+    /// Returns the part of the route before its colon.
     pub(crate) fn api(&self) -> &str {
         self.route.split(':').next().unwrap_or_default()
     }
@@ -267,17 +281,19 @@ impl Measurement {
         self.params.get(name)?.integer()
     }
 
-    /// A key's test, and its parameters' names and values.
+    /// Splits a key into its test and its parameters' names and values.
     pub(crate) fn split_key(key: &str) -> (&str, impl Iterator<Item = (&str, &str)>) {
         let mut parts = key.split(',');
         let test = parts.next().unwrap_or_default();
         (test, parts.map(|part| part.split_once('=').unwrap_or((part, ""))))
     }
 
-    /// The value that was asked for. `params` has what was used, whoever chose it.
+    /// Returns the value of a parameter in the key, which is the one that was asked for. `params`
+    /// has the value that was used, whoever chose it.
     pub(crate) fn key_integer(&self, name: &str) -> Option<u64> {
         let (_, mut parts) = Self::split_key(&self.key);
-        parts.find(|(own, _)| *own == name)?.1.parse().ok()
+        let (_, value) = parts.find(|(part_name, _)| *part_name == name)?;
+        value.parse().ok()
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<&str> {
@@ -295,18 +311,24 @@ impl Measurement {
         self.warnings.iter().find(|warning| warning.code == code)
     }
 
-    /// Why the device was slowed while this was sampled.
+    /// Returns the reasons why the device was slowed while this result was sampled.
     pub(crate) fn throttle_reasons(&self) -> Vec<&str> {
-        if let Some(reasons) = self.conditions.as_ref().and_then(|c| c.throttle_reasons.as_ref()) {
+        if let Some(conditions) = &self.conditions
+            && let Some(reasons) = &conditions.throttle_reasons
+        {
             return reasons.iter().map(String::as_str).collect();
         }
         // Reports without conditions have them only in the warning.
-        let listed = self.warning("throttled").and_then(|w| w.message.strip_prefix("throttled: "));
-        listed.map_or(Vec::new(), |reasons| reasons.split(", ").collect())
+        if let Some(warning) = self.warning("throttled")
+            && let Some(reasons) = warning.message.strip_prefix("throttled: ")
+        {
+            return reasons.split(", ").collect();
+        }
+        Vec::new()
     }
 
-    /// Whom a failed result accuses. Every release keeps that only in the reason, which starts
-    /// with the name of the call that failed.
+    /// Returns the cause of a failed result. Every release records that only in the reason, which
+    /// starts with the name of the call that failed.
     pub(crate) fn blame(&self) -> Option<Blame> {
         const LIBRARY_CALLS: [&str; 9] = [
             "nccl",
@@ -333,7 +355,9 @@ impl Measurement {
     }
 
     pub(crate) fn share_of_peak(&self) -> Option<f64> {
-        Some(self.figure()? / self.peak.filter(|peak| *peak > 0.0)?)
+        let figure = self.figure()?;
+        let peak = self.peak.filter(|peak| *peak > 0.0)?;
+        Some(figure / peak)
     }
 }
 

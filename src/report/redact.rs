@@ -7,10 +7,11 @@ use regex_lite::{Captures, Regex};
 use super::document::Report;
 use super::measurement::{Measurement, Param};
 use super::saved::Saved;
-use crate::device::{DeviceKind, Xid};
+use crate::device::{DeviceInfo, DeviceKind, Readings, Xid};
 use crate::error::{Error, Result};
 
-/// What gives itself away inside a message. A path may not follow a word, as in `GB/s`.
+/// The pattern of the secrets that can be recognised by their form in a message. A path may not
+/// follow a word, as in `GB/s`.
 const PATTERN: &str = concat!(
     r"(?P<uuid>(?i:(?:GPU-|MIG-)[0-9a-f][0-9a-f-]{3,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))",
     r"|(?P<host>\b[\w.-]+@[\w.-]+|\b\d{1,3}(?:\.\d{1,3}){3}\b",
@@ -19,7 +20,8 @@ const PATTERN: &str = concat!(
     r#"|(?P<path>(?:\b[A-Za-z]:\\|\B[~.]*[/\\]|[\w.-]+/[\w.-]+/|\b[\w.-]{2,}/[\w.-]{2})[^\s'",;:()]*)"#,
 );
 
-/// All that is kept of why a host failed. ssh and login scripts may name any machine, in any form.
+/// The only phrases that are kept of the reason why a host failed. ssh and login scripts may name
+/// any machine, in any form.
 const KNOWN_CAUSES: [&str; 19] = [
     "Could not resolve hostname",
     "Connection refused",
@@ -51,7 +53,8 @@ enum Secret {
     Serial,
 }
 
-/// Numbered as they appear. A hash would let anyone test a guess.
+/// The number of each secret, in the order in which the secrets appear. A hash instead of a number
+/// would let anyone test a guess.
 #[derive(Default)]
 struct StandIns(HashMap<Secret, HashMap<String, usize>>);
 
@@ -71,10 +74,29 @@ impl StandIns {
             }
         }
     }
+
+    /// Returns the text that replaces one match of [`PATTERN`].
+    fn of_match(&mut self, found: &Captures<'_>) -> String {
+        if let Some(uuid) = found.name("uuid") {
+            self.of(Secret::Uuid, uuid.as_str())
+        } else if let Some(host) = found.name("host") {
+            self.of(Secret::Host, host.as_str())
+        } else if let Some(path) = found.name("path") {
+            self.of(Secret::Path, path.as_str())
+        } else if let Some(path) = found.name("failed_disk") {
+            format!("disk:{}: ", self.of(Secret::Path, path.as_str()))
+        } else if let Some(path) = found.name("disk") {
+            format!("disk:{}", self.of(Secret::Path, path.as_str()))
+        } else if let Some(path) = found.name("quoted") {
+            format!("'{}'", self.of(Secret::Path, path.as_str()))
+        } else {
+            String::new()
+        }
+    }
 }
 
-/// One name has one stand-in throughout. Fields that this version does not know are dropped,
-/// since it cannot tell what they hold.
+/// Replaces the secrets in these reports. One name has the same stand-in throughout. Fields that
+/// this version does not know are dropped, since it cannot tell what they hold.
 pub(crate) fn redact(reports: &mut [Saved]) -> Result<()> {
     let pattern = Regex::new(PATTERN).map_err(|cause| Error::invalid(cause.to_string()))?;
     let mut stand_ins = StandIns::default();
@@ -84,100 +106,120 @@ pub(crate) fn redact(reports: &mut [Saved]) -> Result<()> {
         hosts.extend(reports.iter().map(|saved| saved.host().to_owned()));
     }
     for saved in reports {
-        (saved.file, saved.original) = (stand_ins.of(Secret::File, &saved.file), None);
+        saved.file = stand_ins.of(Secret::File, &saved.file);
+        saved.original = None;
         let mut redactor = Redactor { pattern: &pattern, stand_ins: &mut stand_ins, known: vec![] };
-        redactor.fields(&mut saved.report);
-        redactor.other_hosts(&mut saved.report, &hosts);
-        redactor.known.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
-        messages(&mut saved.report).for_each(|text| *text = redactor.scrub(text));
+        redactor.redact_fields(&mut saved.report);
+        redactor.redact_other_hosts(&mut saved.report, &hosts);
+        // A long secret may contain a short one, so the long ones are replaced first.
+        redactor.known.sort_by_key(|known| std::cmp::Reverse(known.secret.len()));
+        for text in messages(&mut saved.report) {
+            *text = redactor.scrub(text);
+        }
     }
     Ok(())
 }
 
-/// The other host of a test between hosts. A peer within a host is a route.
+/// Returns the other host of a test between hosts. In other tests, the peer is a route and not a
+/// host.
 fn peer_host(result: &Measurement) -> Option<&str> {
-    result.text("peer").filter(|_| result.test.starts_with("network."))
+    if result.test.starts_with("network.") { result.text("peer") } else { None }
+}
+
+/// A secret that was found in a field, and the text that replaces it.
+struct KnownSecret {
+    secret: String,
+    stand_in: String,
 }
 
 struct Redactor<'a> {
     pattern: &'a Regex,
     stand_ins: &'a mut StandIns,
     /// This report's secrets with their stand-ins, to look for in its messages.
-    known: Vec<(String, String)>,
+    known: Vec<KnownSecret>,
 }
 
 impl Redactor<'_> {
+    /// Replaces a secret with its stand-in, and remembers both for the messages.
     fn swap(&mut self, kind: Secret, secret: &mut String) {
         let stand_in = self.stand_ins.of(kind, secret);
         if kind == Secret::Host {
             let machine = secret.rsplit('@').next().unwrap_or_default();
-            let short = machine.split('.').next().filter(|short| short.parse::<u8>().is_err());
-            self.known
-                .extend([machine].into_iter().chain(short).map(|s| (s.into(), stand_in.clone())));
+            self.remember(machine, &stand_in);
+            // The first part of an IP address is a number, and not a short name.
+            let short = machine.split('.').next().unwrap_or_default();
+            if short.parse::<u8>().is_err() {
+                self.remember(short, &stand_in);
+            }
         }
-        self.known.push((std::mem::replace(secret, stand_in.clone()), stand_in));
+        self.remember(secret, &stand_in);
+        *secret = stand_in;
     }
 
-    fn fields(&mut self, report: &mut Report) {
-        for name in [&mut report.host.name, &mut report.host.target].into_iter().flatten() {
-            self.swap(Secret::Host, name);
+    fn swap_if_present(&mut self, kind: Secret, secret: &mut Option<String>) {
+        if let Some(secret) = secret {
+            self.swap(kind, secret);
         }
-        if let Some(reason) = &mut report.host.reason {
-            let causes = KNOWN_CAUSES.into_iter().filter(|cause| reason.contains(cause));
-            let kept = causes.chain(["the rest is redacted"]).collect::<Vec<_>>().join("; ");
-            // A verdict on a host that failed quotes the reason.
-            for quote in report.verdicts.iter_mut().flatten().flat_map(|v| &mut v.reason) {
-                if !reason.is_empty() {
-                    *quote = quote.replace(&**reason, &kept);
-                }
-            }
-            *reason = kept;
-        }
+    }
+
+    fn remember(&mut self, secret: &str, stand_in: &str) {
+        self.known.push(KnownSecret { secret: secret.to_owned(), stand_in: stand_in.to_owned() });
+    }
+
+    /// Replaces the secrets in the fields that hold names, and not free text.
+    fn redact_fields(&mut self, report: &mut Report) {
+        self.swap_if_present(Secret::Host, &mut report.host.name);
+        self.swap_if_present(Secret::Host, &mut report.host.target);
+        redact_host_failure(report);
         for node in report.node.iter_mut().chain(&mut report.node_after) {
-            node.server_serial.iter_mut().for_each(|serial| self.swap(Secret::Serial, serial));
+            self.swap_if_present(Secret::Serial, &mut node.server_serial);
         }
-        let mut routes: Vec<&mut String> = report.chosen.iter_mut().collect();
         for verdict in report.verdicts.iter_mut().flatten() {
             self.swap(Secret::Host, &mut verdict.host);
             verdict.file.clear();
-            verdict.uuid.iter_mut().for_each(|uuid| self.swap(Secret::Uuid, uuid));
-            routes.extend(verdict.device.iter_mut().chain(&mut verdict.route));
+            self.swap_if_present(Secret::Uuid, &mut verdict.uuid);
         }
         for gap in report.not_checked.iter_mut().flatten() {
             self.swap(Secret::Host, &mut gap.host);
-            routes.extend(&mut gap.devices);
         }
-        routes.extend(report.results.iter_mut().flat_map(|r| [&mut r.device, &mut r.route]));
-        let backends = report.backends.iter_mut().chain(&mut report.monitors);
-        let libraries = backends.filter_map(|backend| backend.library.as_mut());
-        let mut paths: Vec<&mut String> = libraries.filter(|l| l.contains(['/', '\\'])).collect();
         for device in report.devices.iter_mut().chain(&mut report.unlisted) {
-            routes.extend(device.aliases.iter_mut().chain([&mut device.id]));
-            device.uuid.iter_mut().for_each(|uuid| self.swap(Secret::Uuid, uuid));
-            let serials = device.board.iter_mut().flat_map(|board| &mut board.serial);
-            serials.for_each(|serial| self.swap(Secret::Serial, serial));
-            let addresses = device.net.iter_mut().flat_map(|net| &mut net.address);
-            addresses.for_each(|address| self.swap(Secret::Host, address));
-            paths.extend(device.name.as_mut().filter(|_| device.kind == DeviceKind::Disk));
-            let places = device.disk.iter_mut().flat_map(|d| [&mut d.device, &mut d.mount_point]);
-            paths.extend(places.flatten());
-            let readings = device.readings.iter_mut().chain(&mut device.readings_after);
-            for readings in readings.chain(&mut device.readings_during) {
-                readings.processes.iter_mut().flatten().for_each(|process| process.name = None);
-                let xids = readings.health.iter_mut().flat_map(|health| &mut health.xids);
-                xids.flatten().for_each(remove_program_names);
-            }
+            self.redact_device(device);
         }
-        paths.into_iter().for_each(|path| self.swap(Secret::Path, path));
-        for route in routes.into_iter().filter(|route| route.starts_with("disk:")) {
-            let mut path = route.split_off("disk:".len());
-            self.swap(Secret::Path, &mut path);
-            route.push_str(&path);
+        for path in paths(report) {
+            self.swap(Secret::Path, path);
+        }
+        for route in routes(report) {
+            if route.starts_with("disk:") {
+                let mut path = route.split_off("disk:".len());
+                self.swap(Secret::Path, &mut path);
+                route.push_str(&path);
+            }
         }
     }
 
-    /// Tests between hosts name other hosts in their keys and messages.
-    fn other_hosts(&mut self, report: &mut Report, hosts: &HashSet<String>) {
+    fn redact_device(&mut self, device: &mut DeviceInfo) {
+        self.swap_if_present(Secret::Uuid, &mut device.uuid);
+        if let Some(board) = &mut device.board {
+            self.swap_if_present(Secret::Serial, &mut board.serial);
+        }
+        if let Some(net) = &mut device.net {
+            self.swap_if_present(Secret::Host, &mut net.address);
+        }
+        for readings in readings_of(device) {
+            for process in readings.processes.iter_mut().flatten() {
+                process.name = None;
+            }
+            if let Some(health) = &mut readings.health {
+                for xid in health.xids.iter_mut().flatten() {
+                    remove_program_names(xid);
+                }
+            }
+        }
+    }
+
+    /// Replaces the other hosts that tests between hosts name in their keys, and remembers those
+    /// that they name in messages.
+    fn redact_other_hosts(&mut self, report: &mut Report, hosts: &HashSet<String>) {
         for result in &mut report.results {
             let Some(mut peer) = peer_host(result).map(str::to_owned) else { continue };
             let old = format!(",peer={peer}");
@@ -186,13 +228,17 @@ impl Redactor<'_> {
             result.params.insert("peer".to_owned(), Param::Text(peer));
         }
         for key in report.verdicts.iter_mut().flatten().flat_map(|verdict| &mut verdict.key) {
-            let parts = key.split(',').map(|part| match part.strip_prefix("peer=") {
-                Some(peer) if hosts.contains(peer) => {
-                    format!("peer={}", self.stand_ins.of(Secret::Host, peer))
+            let mut parts = Vec::new();
+            for part in key.split(',') {
+                if let Some(peer) = part.strip_prefix("peer=")
+                    && hosts.contains(peer)
+                {
+                    parts.push(format!("peer={}", self.stand_ins.of(Secret::Host, peer)));
+                } else {
+                    parts.push(part.to_owned());
                 }
-                _ => part.to_owned(),
-            });
-            *key = parts.collect::<Vec<_>>().join(",");
+            }
+            *key = parts.join(",");
         }
         for text in messages(report) {
             for word in text.split([' ', ',', '(', ')']).map(|word| word.trim_end_matches(':')) {
@@ -203,24 +249,92 @@ impl Redactor<'_> {
         }
     }
 
+    /// Returns a message with its secrets replaced.
     fn scrub(&mut self, text: &str) -> String {
+        let mut text = text.to_owned();
         // A known path with a space in it would be only half matched by the pattern.
-        let spaced = self.known.iter().filter(|(secret, _)| secret.contains(' '));
-        let text = spaced.fold(text.to_owned(), |text, (old, new)| replace_word(&text, old, new));
-        let text = self.pattern.replace_all(&text, |found: &Captures<'_>| {
-            let mut swap = |group, kind| Some(self.stand_ins.of(kind, found.name(group)?.as_str()));
-            (swap("uuid", Secret::Uuid).or_else(|| swap("host", Secret::Host)))
-                .or_else(|| swap("path", Secret::Path))
-                .or_else(|| swap("failed_disk", Secret::Path).map(|path| format!("disk:{path}: ")))
-                .or_else(|| swap("disk", Secret::Path).map(|path| format!("disk:{path}")))
-                .or_else(|| swap("quoted", Secret::Path).map(|path| format!("'{path}'")))
-                .unwrap_or_default()
-        });
-        self.known.iter().fold(text.into_owned(), |text, (old, new)| replace_word(&text, old, new))
+        for known in self.known.iter().filter(|known| known.secret.contains(' ')) {
+            text = replace_word(&text, &known.secret, &known.stand_in);
+        }
+        text = self
+            .pattern
+            .replace_all(&text, |found: &Captures<'_>| self.stand_ins.of_match(found))
+            .into_owned();
+        for known in &self.known {
+            text = replace_word(&text, &known.secret, &known.stand_in);
+        }
+        text
     }
 }
 
-/// The driver names the program that was running, as in `pid=77, name=trainer, Ch 4`.
+/// Cuts the reason why the host failed down to the [`KNOWN_CAUSES`] in it.
+fn redact_host_failure(report: &mut Report) {
+    let Some(reason) = &mut report.host.reason else { return };
+    let mut causes: Vec<&str> =
+        KNOWN_CAUSES.into_iter().filter(|cause| reason.contains(cause)).collect();
+    causes.push("the rest is redacted");
+    let kept = causes.join("; ");
+    // A verdict on a host that failed quotes the reason.
+    if !reason.is_empty() {
+        for verdict in report.verdicts.iter_mut().flatten() {
+            if let Some(quote) = &mut verdict.reason {
+                *quote = quote.replace(reason.as_str(), &kept);
+            }
+        }
+    }
+    *reason = kept;
+}
+
+/// Returns the readings of a device from before, after and during a run, in that order.
+fn readings_of(device: &mut DeviceInfo) -> impl Iterator<Item = &mut Readings> {
+    device.readings.iter_mut().chain(&mut device.readings_after).chain(&mut device.readings_during)
+}
+
+/// Returns every field of a report that holds a path.
+fn paths(report: &mut Report) -> Vec<&mut String> {
+    let mut all: Vec<&mut String> = Vec::new();
+    for backend in report.backends.iter_mut().chain(&mut report.monitors) {
+        if let Some(library) = &mut backend.library
+            && library.contains(['/', '\\'])
+        {
+            all.push(library);
+        }
+    }
+    for device in report.devices.iter_mut().chain(&mut report.unlisted) {
+        if device.kind == DeviceKind::Disk {
+            all.extend(&mut device.name);
+        }
+        if let Some(disk) = &mut device.disk {
+            all.extend(&mut disk.device);
+            all.extend(&mut disk.mount_point);
+        }
+    }
+    all
+}
+
+/// Returns every field of a report that holds a route or the id of a device.
+fn routes(report: &mut Report) -> Vec<&mut String> {
+    let mut all: Vec<&mut String> = report.chosen.iter_mut().collect();
+    for verdict in report.verdicts.iter_mut().flatten() {
+        all.extend(&mut verdict.device);
+        all.extend(&mut verdict.route);
+    }
+    for gap in report.not_checked.iter_mut().flatten() {
+        all.extend(&mut gap.devices);
+    }
+    for result in &mut report.results {
+        all.push(&mut result.device);
+        all.push(&mut result.route);
+    }
+    for device in report.devices.iter_mut().chain(&mut report.unlisted) {
+        all.extend(&mut device.aliases);
+        all.push(&mut device.id);
+    }
+    all
+}
+
+/// Removes the name of the running program from the driver's lines, as in `pid=77, name=trainer, Ch
+/// 4`.
 fn remove_program_names(xid: &mut Xid) {
     for line in &mut xid.lines {
         let parts: Vec<&str> = line.text.split(", ").filter(|p| !p.starts_with("name=")).collect();
@@ -233,48 +347,62 @@ fn replace_word(text: &str, old: &str, new: &str) -> String {
     if !old.contains(char::is_alphanumeric) {
         return text.to_owned();
     }
-    let (mut replaced, mut done) = (String::new(), 0);
+    let mut replaced = String::new();
+    let mut done = 0;
     for (start, _) in text.to_ascii_lowercase().match_indices(&old.to_ascii_lowercase()) {
-        let (before, after) = (&text[..start], &text[start + old.len()..]);
+        let before = &text[..start];
+        let after = &text[start + old.len()..];
         if !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric) {
-            replaced.extend([&text[done..start], new]);
+            replaced.push_str(&text[done..start]);
+            replaced.push_str(new);
             done = start + old.len();
         }
     }
     replaced + &text[done..]
 }
 
-/// Every field that holds free text.
-fn messages(report: &mut Report) -> impl Iterator<Item = &mut String> {
+/// Returns every field of a report that holds free text.
+fn messages(report: &mut Report) -> Vec<&mut String> {
     let mut all: Vec<&mut String> = Vec::new();
     all.extend(&mut report.host.kernel);
     for device in report.devices.iter_mut().chain(&mut report.unlisted) {
-        let readings = device.readings.iter_mut().chain(&mut device.readings_after);
-        for readings in readings.chain(&mut device.readings_during) {
-            all.extend(readings.error.iter_mut().chain(readings.failed.values_mut()));
-            let xids = readings.health.iter_mut().flat_map(|health| &mut health.xids).flatten();
-            all.extend(xids.flat_map(|xid| &mut xid.lines).map(|line| &mut line.text));
+        for readings in readings_of(device) {
+            all.extend(&mut readings.error);
+            all.extend(readings.failed.values_mut());
+            let Some(health) = &mut readings.health else { continue };
+            for xid in health.xids.iter_mut().flatten() {
+                all.extend(xid.lines.iter_mut().map(|line| &mut line.text));
+            }
         }
     }
     for verdict in report.verdicts.iter_mut().flatten() {
-        all.extend(verdict.reason.iter_mut().chain(&mut verdict.remedy).chain([&mut verdict.rule]));
-        all.extend(verdict.warnings.iter_mut().map(|w| &mut w.message).chain(&mut verdict.subject));
+        all.extend(&mut verdict.reason);
+        all.extend(&mut verdict.remedy);
+        all.push(&mut verdict.rule);
+        all.extend(verdict.warnings.iter_mut().map(|warning| &mut warning.message));
+        all.extend(&mut verdict.subject);
     }
     all.extend(report.not_checked.iter_mut().flatten().map(|gap| &mut gap.reason));
-    all.extend(report.backends.iter_mut().chain(&mut report.monitors).flat_map(|b| &mut b.reason));
+    for backend in report.backends.iter_mut().chain(&mut report.monitors) {
+        all.extend(&mut backend.reason);
+    }
     all.extend(report.warnings.iter_mut().map(|warning| &mut warning.message));
     for finding in &mut report.findings {
-        all.extend(
-            [&mut finding.subject, &mut finding.message].into_iter().chain(&mut finding.remedy),
-        );
+        all.push(&mut finding.subject);
+        all.push(&mut finding.message);
+        all.extend(&mut finding.remedy);
     }
     for result in &mut report.results {
-        all.extend(result.warnings.iter_mut().map(|w| &mut w.message).chain(&mut result.reason));
+        all.extend(result.warnings.iter_mut().map(|warning| &mut warning.message));
+        all.extend(&mut result.reason);
         all.extend(result.rounds.iter_mut().flat_map(|round| &mut round.reason));
-        all.extend(result.params.iter_mut().filter_map(|(name, value)| match value {
-            Param::Text(text) if name != "peer" => Some(text),
-            _ => None,
-        }));
+        for (name, value) in &mut result.params {
+            if let Param::Text(text) = value
+                && name != "peer"
+            {
+                all.push(text);
+            }
+        }
     }
-    all.into_iter()
+    all
 }

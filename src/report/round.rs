@@ -8,22 +8,22 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Round {
-    /// The median of its samples, in the result's unit.
+    /// The median of the round's samples, in the result's unit.
     pub value: Option<f64>,
-    /// Why it has no value.
+    /// The reason why the round has no value.
     pub reason: Option<String>,
-    /// Its samples' median absolute deviation over their median.
+    /// The median absolute deviation of the round's samples, divided by their median.
     pub spread: Option<f64>,
-    /// Whether something else was using the device, even in its last try.
+    /// Whether something else was using the device, even in the round's last try.
     pub busy: bool,
-    /// How often it ran. A round that is busy is tried again.
+    /// The number of times that the round ran. A round that is busy is tried again.
     pub tries: u32,
-    /// How long after the start of the first round its last try began.
+    /// The time from the start of the first round to the start of this round's last try.
     pub seconds: f64,
 }
 
 impl Round {
-    /// The value, unless a saved report holds one that no test can give.
+    /// Returns the value, unless a saved report holds one that no test can give.
     pub(crate) fn figure(&self) -> Option<f64> {
         self.value.filter(|value| *value > 0.0)
     }

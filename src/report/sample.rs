@@ -15,7 +15,8 @@ pub(crate) struct Snapshot {
     pub commands: Vec<ProcessCommand>,
 }
 
-/// Who runs a process, and what. A command line may hold a secret, so no document has it.
+/// The user and the command line of a process. A command line may hold a secret, so no document has
+/// it.
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct ProcessCommand {
@@ -34,12 +35,12 @@ impl Snapshot {
 /// The live readings of some devices at one moment.
 #[derive(Serialize, schemars::JsonSchema)]
 pub(crate) struct Sample {
-    /// Always `sample`.
+    /// The kind of document, which is always `sample`.
     kind: &'static str,
     schema_version: u32,
-    /// When, in RFC 3339 and UTC.
+    /// The time of the readings, in RFC 3339 and UTC.
     pub created: String,
-    /// Only with `--host`. A host that has failed has no devices.
+    /// The machine, which is given only with `--host`. A host that has failed has no devices.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<Host>,
     pub monitors: Vec<BackendReport>,
@@ -59,27 +60,35 @@ pub(crate) struct SampledDevice {
     pub status: Option<VerdictStatus>,
 }
 
-impl Sample {
-    pub fn of(Snapshot { report, .. }: &Snapshot) -> Self {
-        let sampled = |device: &DeviceInfo| SampledDevice {
+impl SampledDevice {
+    fn of(device: &DeviceInfo, report: &Report) -> Self {
+        let readings = device.readings.clone().unwrap_or_default();
+        Self {
             id: device.id.clone(),
             name: device.name.clone(),
             uuid: device.uuid.clone(),
             total_bytes: device.memory.total_bytes,
-            readings: Readings {
-                health: None,
-                pcie_hops: None,
-                ..device.readings.clone().unwrap_or_default()
-            },
+            readings: Readings { health: None, pcie_hops: None, ..readings },
             status: report.status_of(device),
-        };
+        }
+    }
+}
+
+impl Sample {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let report = &snapshot.report;
+        let is_remote = report.host.status.is_some();
         Self {
             kind: "sample",
             schema_version: SCHEMA_VERSION,
             created: report.created.clone(),
-            host: report.host.status.map(|_| report.host.clone()),
+            host: if is_remote { Some(report.host.clone()) } else { None },
             monitors: report.monitors.clone(),
-            devices: report.devices.iter().map(sampled).collect(),
+            devices: report
+                .devices
+                .iter()
+                .map(|device| SampledDevice::of(device, report))
+                .collect(),
             status: report.status,
         }
     }

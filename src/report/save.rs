@@ -10,7 +10,8 @@ use super::file_id::{FileId, duplicate};
 use super::temporary::{copy_access, remove_abandoned, with_temporary};
 use crate::error::{Error, Result};
 
-/// JSON that is also safe on a terminal: serde_json leaves DEL and the C1 controls bare.
+/// Formats a document as JSON that is also safe on a terminal. serde_json alone would leave DEL and
+/// the C1 controls unescaped.
 pub(crate) fn to_json(document: &impl Serialize, pretty: bool) -> Result<String> {
     let text = if pretty {
         serde_json::to_string_pretty(document)
@@ -19,74 +20,88 @@ pub(crate) fn to_json(document: &impl Serialize, pretty: bool) -> Result<String>
     };
     let mut text = text.map_err(|cause| Error::invalid(format!("cannot write JSON: {cause}")))?;
     if !text.is_ascii() || text.contains('\x7f') {
-        let escaped = |c: char| {
-            if c >= '\x7f' && c.is_control() {
-                format!("\\u{:04x}", u32::from(c))
-            } else {
-                c.into()
-            }
-        };
-        text = text.chars().map(escaped).collect();
+        text = escape_controls(&text);
     }
     Ok(text + "\n")
 }
 
-/// The most links that the kernel follows.
+/// Replaces DEL and the C1 control characters with their JSON escapes.
+fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character >= '\x7f' && character.is_control() {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
+}
+
+/// The maximum number of symbolic links that the kernel follows.
 const MAX_LINKS: usize = 40;
 
 /// A path that was writable when it was checked.
 pub(crate) struct Destination {
-    /// For a file, absolute and past any links, so that saving keeps them.
+    /// The path to write to. For a file, it is absolute and its links are resolved, so that saving
+    /// keeps the links.
     path: PathBuf,
     /// A device, a pipe or an open descriptor, which is only ever added to.
     stream: Option<File>,
 }
 
 impl Destination {
-    /// Checks before any work is done, and leaves nothing behind.
+    /// Checks that the path can be written, before any work is done. It leaves nothing behind.
     pub fn check(path: &Path) -> Result<Self> {
         Self::prepare(path).map_err(|cause| unwritable(path, &cause))
     }
 
     fn prepare(typed: &Path) -> io::Result<Self> {
-        let about = match typed.metadata() {
+        let metadata = match typed.metadata() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
-            about => Some(about?),
+            metadata => Some(metadata?),
         };
         if typed.file_name().is_none() || typed.to_string_lossy().ends_with(std::path::is_separator)
         {
             return Err(io::ErrorKind::IsADirectory.into());
         }
         #[cfg(unix)]
-        if about.as_ref().is_some_and(|about| {
-            std::os::unix::fs::FileTypeExt::is_block_device(&about.file_type())
+        if metadata.as_ref().is_some_and(|metadata| {
+            std::os::unix::fs::FileTypeExt::is_block_device(&metadata.file_type())
         }) {
             return Err(io::Error::other("it is a block device"));
         }
-        let is_device_or_pipe = about.as_ref().is_some_and(|about| !about.is_file());
+        let is_device_or_pipe = metadata.as_ref().is_some_and(|metadata| !metadata.is_file());
         let path = if is_device_or_pipe { typed.to_owned() } else { past_links(typed)? };
-        let stream = match about {
-            Some(_) => match own_output_at(typed) {
-                None => Some(File::options().append(true).open(typed)?)
-                    .filter(|_| is_device_or_pipe || is_descriptor(&path)),
-                own => own,
-            },
-            None => None,
-        };
-        let destination = Self { path, stream };
-        match destination.stream.as_ref() {
-            // A device such as `/dev/full` refuses even an empty write.
-            Some(mut stream) => drop(stream.write(&[])?),
-            None => {
-                let directory = destination.directory()?;
-                remove_abandoned(directory);
-                match with_temporary(directory, |mut probe| probe.write_all(b"\n")) {
-                    Err(cause) if destination.is_fixed_in_place(&cause) => {}
-                    outcome => outcome?,
+        let mut stream = None;
+        if metadata.is_some() {
+            stream = standard_stream_at(typed);
+            if stream.is_none() {
+                // A regular file is opened too, to find out whether it may be written.
+                let file = File::options().append(true).open(typed)?;
+                if is_device_or_pipe || is_descriptor(&path) {
+                    stream = Some(file);
                 }
             }
         }
+        let destination = Self { path, stream };
+        destination.try_writing()?;
         Ok(destination)
+    }
+
+    /// Fails if a later write would be refused. It changes nothing at the path itself.
+    fn try_writing(&self) -> io::Result<()> {
+        if let Some(mut stream) = self.stream.as_ref() {
+            // A device such as `/dev/full` refuses even an empty write.
+            let _written = stream.write(&[])?;
+            return Ok(());
+        }
+        let directory = self.directory()?;
+        remove_abandoned(directory);
+        match with_temporary(directory, |mut probe| probe.write_all(b"\n")) {
+            Err(cause) if self.is_fixed_in_place(&cause) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -97,15 +112,18 @@ impl Destination {
         self.stream.is_none() && self.path == other.path
     }
 
-    /// Keeps what the file holds, and from now on adds to it.
+    /// Returns a destination that keeps what the file holds, and appends to it.
     pub fn into_log(self) -> Result<Self> {
-        let open = || File::options().append(true).create(true).open(&self.path);
-        let stream = self.stream.map_or_else(open, Ok);
-        let stream = Some(stream.map_err(|cause| unwritable(&self.path, &cause))?);
-        Ok(Self { stream, path: self.path })
+        if self.stream.is_some() {
+            return Ok(self);
+        }
+        let opened = File::options().append(true).create(true).open(&self.path);
+        let stream = opened.map_err(|cause| unwritable(&self.path, &cause))?;
+        Ok(Self { path: self.path, stream: Some(stream) })
     }
 
-    /// Saves a document that is not yet final. A stream could not take it back.
+    /// Saves a document that is not yet final. A stream is skipped, since it could not take the
+    /// text back.
     pub fn refresh(&self, text: &str) -> Result<()> {
         if self.stream.is_some() { Ok(()) } else { self.write(text) }
     }
@@ -113,10 +131,10 @@ impl Destination {
     pub fn write(&self, text: &str) -> Result<()> {
         let written = match self.stream.as_ref() {
             Some(mut stream) => stream.write_all(text.as_bytes()),
-            None => self.replace(text).or_else(|cause| match self.is_fixed_in_place(&cause) {
-                true => self.overwrite(text),
-                false => Err(cause),
-            }),
+            None => match self.replace(text) {
+                Err(cause) if self.is_fixed_in_place(&cause) => self.overwrite(text),
+                outcome => outcome,
+            },
         };
         written.map_err(|cause| unwritable(&self.path, &cause))
     }
@@ -126,11 +144,13 @@ impl Destination {
             copy_access(&self.path, temporary.as_file())?;
             temporary.write_all(text.as_bytes())?;
             temporary.as_file().sync_all()?;
-            temporary.persist(&self.path).map(drop).map_err(|failure| failure.error)
+            temporary.persist(&self.path).map_err(|failure| failure.error)?;
+            Ok(())
         })
     }
 
-    /// A file that is a mount point, or in a directory that is not ours, can be written and not replaced.
+    /// Returns whether `cause` means that the file can be written but not replaced. That is so for
+    /// a mount point, and for a file in another user's directory.
     fn is_fixed_in_place(&self, cause: &io::Error) -> bool {
         use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
         self.exists()
@@ -152,11 +172,12 @@ impl Destination {
     }
 }
 
-/// Where a path leads, whether or not anything is there. It stops at an open descriptor.
+/// Follows a path's links, whether or not anything is at their end. It stops at an open descriptor.
 fn past_links(typed: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(typed)?;
     for _ in 0..MAX_LINKS {
-        let Some((directory, name)) = path.parent().zip(path.file_name()) else { break };
+        let Some(directory) = path.parent() else { break };
+        let Some(name) = path.file_name() else { break };
         path = directory.canonicalize()?.join(name);
         match path.read_link() {
             Ok(target) if !is_descriptor(&path) => path = path.with_file_name("").join(target),
@@ -167,13 +188,13 @@ fn past_links(typed: &Path) -> io::Result<PathBuf> {
 }
 
 fn is_descriptor(path: &Path) -> bool {
-    let holds_descriptors =
-        |d: &Path| d == "/dev/fd" || (d.starts_with("/proc") && d.ends_with("fd"));
-    path.parent().is_some_and(holds_descriptors)
+    let Some(directory) = path.parent() else { return false };
+    directory == "/dev/fd" || (directory.starts_with("/proc") && directory.ends_with("fd"))
 }
 
-/// Standard output or error, if that goes to this file. A copy of it shares its place in the file.
-fn own_output_at(path: &Path) -> Option<File> {
+/// Returns a copy of standard output or error, if that goes to this file. The copy shares the
+/// stream's position in the file.
+fn standard_stream_at(path: &Path) -> Option<File> {
     let wanted = FileId::at(path)?;
     let streams = [duplicate(io::stdout()), duplicate(io::stderr())];
     streams.into_iter().flatten().find(|stream| FileId::of(stream).as_ref() == Some(&wanted))

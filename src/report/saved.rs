@@ -12,19 +12,21 @@ use super::document::Report;
 pub(crate) struct Saved {
     pub file: String,
     pub report: Report,
-    /// Whether it came from a fleet or a directory, and so stands with the other hosts there.
+    /// Whether the report came from a fleet or a directory, and so belongs with the other hosts
+    /// there.
     pub is_in_fleet: bool,
-    /// Its file's text and its place there, which may hold fields that this version does not know.
+    /// The text of the report's file, and the report's range in it. The text may hold fields that
+    /// this version does not know.
     pub(super) original: Option<(Arc<String>, Range<usize>)>,
 }
 
 impl Saved {
-    /// A report that came from no file.
+    /// Wraps a report that came from no file.
     pub fn new(report: Report) -> Self {
         Self { file: String::new(), report, is_in_fleet: false, original: None }
     }
 
-    /// Lets go of its file's text, which only [`Saved::whole`] needs.
+    /// Drops the file's text, which only [`Saved::whole`] needs.
     pub fn without_text(self) -> Self {
         Self { original: None, ..self }
     }
@@ -37,7 +39,7 @@ impl Saved {
         self.report.host.label().unwrap_or(&self.file)
     }
 
-    /// The report, with whatever a later version added to it.
+    /// Returns the report as JSON, with whatever a later version added to it.
     pub fn whole(&self) -> Value {
         let mut known = serde_json::to_value(&self.report).unwrap_or_default();
         let text = self.original.as_ref().map(|(text, place)| &text[place.clone()]);
@@ -47,18 +49,23 @@ impl Saved {
     }
 }
 
+/// Adds the fields and values of `original` that this version dropped or read as `unknown`.
 fn restore(known: &mut Value, original: Value) {
     match (known, original) {
         (Value::Object(known), Value::Object(original)) => {
             for (name, value) in original {
                 match known.get_mut(&name) {
                     Some(field) => restore(field, value),
-                    None => drop(known.insert(name, value)),
+                    None => {
+                        known.insert(name, value);
+                    }
                 }
             }
         }
         (Value::Array(known), Value::Array(original)) => {
-            known.iter_mut().zip(original).for_each(|(known, original)| restore(known, original));
+            for (known, original) in known.iter_mut().zip(original) {
+                restore(known, original);
+            }
         }
         (Value::String(known), Value::String(original)) if known == "unknown" => *known = original,
         _ => {}

@@ -1,32 +1,32 @@
-//! A device under load, over time.
+//! The series of points that records a device under load over time.
 
 use serde::{Deserialize, Serialize};
 
 use crate::device::{DeviceInfo, all_throttle_reasons};
 use crate::statistics::median;
 
-/// The stretch of a run since the point before. Rates, clocks and power are means, and
-/// temperatures the highest.
+/// One point of a series, which covers the time since the point before. Its rate, clock and power
+/// are means, and its temperatures are the highest in that time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Point {
-    /// When it ended, counted from the start of the first load.
+    /// The time at which the point ends, counted from the start of the first load.
     pub seconds: f64,
-    /// In the result's unit.
+    /// The mean rate, in the result's unit.
     pub rate: Option<f64>,
-    /// The core clock.
+    /// The mean core clock.
     pub clock_hz: Option<u64>,
-    /// The power drawn.
+    /// The mean power that the device drew.
     pub power_watts: Option<f64>,
-    /// The core temperature.
+    /// The highest core temperature.
     pub temperature_celsius: Option<f64>,
-    /// The memory's temperature.
+    /// The highest temperature of the memory.
     pub memory_temperature_celsius: Option<f64>,
     /// Every reason for which the device was slowed.
     pub throttle_reasons: Option<Vec<String>>,
-    /// Whether the hardware itself did that.
+    /// Whether the hardware slowed itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hardware_slowdown: Option<bool>,
 }
@@ -38,8 +38,8 @@ pub(crate) struct Stretch {
     pub seconds: f64,
 }
 
-/// The rates of a series. A device that stalls gives no rate until its round ends, so each rate
-/// stands for all the time since the one before.
+/// Returns the rates of a series with their durations. A device that stalls gives no rate until its
+/// round ends, so each rate stands for all the time since the one before.
 pub(crate) fn stretches(series: &[Point]) -> Vec<Stretch> {
     let mut stretches = Vec::new();
     // The series of a later test does not start at zero, and a first point spans one second.
@@ -54,7 +54,7 @@ pub(crate) fn stretches(series: &[Point]) -> Vec<Stretch> {
     stretches
 }
 
-/// The rate that the device stayed at or under for this share of the time.
+/// Returns the rate that the device stayed at or under for this share of the time.
 pub(crate) fn rate_at_share(stretches: &[Stretch], share: f64) -> Option<f64> {
     let mut slowest_first = stretches.to_vec();
     slowest_first.sort_by(|a, b| a.rate.total_cmp(&b.rate));
@@ -68,32 +68,42 @@ pub(crate) fn rate_at_share(stretches: &[Stretch], share: f64) -> Option<f64> {
     None
 }
 
-/// The median power of a series, over the limit that the device had.
+/// Returns the median power of a series, as a share of the device's power limit.
 pub(crate) fn share_of_power_limit(device: &DeviceInfo, series: &[Point]) -> Option<f64> {
-    let limit = device.all_readings().filter_map(|r| r.power_limit_watts).reduce(f64::min)?;
+    let limits = device.all_readings().filter_map(|readings| readings.power_limit_watts);
+    let limit = limits.reduce(f64::min)?;
     let watts: Vec<f64> = series.iter().filter_map(|point| point.power_watts).collect();
-    (limit > 0.0 && !watts.is_empty()).then(|| median(&watts) / limit)
+    if limit > 0.0 && !watts.is_empty() { Some(median(&watts) / limit) } else { None }
+}
+
+/// Returns the mean of a field over the points in which it is known.
+fn mean_of(points: &[Point], field: fn(&Point) -> Option<f64>) -> Option<f64> {
+    let values = points.iter().filter_map(field);
+    let count = values.clone().count();
+    let sum = values.reduce(|sum, value| sum + value)?;
+    Some(sum / count as f64)
+}
+
+/// Returns the maximum of a field over the points in which it is known.
+fn max_of(points: &[Point], field: fn(&Point) -> Option<f64>) -> Option<f64> {
+    points.iter().filter_map(field).reduce(f64::max)
 }
 
 impl Point {
-    /// The first points of a series are never merged, since they show the device before it is hot.
+    /// The number of points at the start of a series that are never merged. They show the device
+    /// before it is hot.
     pub(crate) const EARLY: usize = 10;
 
-    /// One point for the stretch of several.
+    /// Returns one point that covers the time of several.
     pub(crate) fn merged(points: &[Point]) -> Point {
-        let known = |field: fn(&Point) -> Option<f64>| points.iter().filter_map(field);
-        let mean = |field| {
-            let count = known(field).count() as f64;
-            known(field).reduce(|sum, value| sum + value).map(|sum| sum / count)
-        };
+        let clock_hz = mean_of(points, |point| point.clock_hz.map(|hertz| hertz as f64));
         Point {
             seconds: points.last().map_or(0.0, |last| last.seconds),
-            rate: mean(|point| point.rate),
-            clock_hz: mean(|point| Some(point.clock_hz? as f64)).map(|hertz| hertz as u64),
-            power_watts: mean(|point| point.power_watts),
-            temperature_celsius: known(|point| point.temperature_celsius).reduce(f64::max),
-            memory_temperature_celsius: known(|point| point.memory_temperature_celsius)
-                .reduce(f64::max),
+            rate: mean_of(points, |point| point.rate),
+            clock_hz: clock_hz.map(|hertz| hertz as u64),
+            power_watts: mean_of(points, |point| point.power_watts),
+            temperature_celsius: max_of(points, |point| point.temperature_celsius),
+            memory_temperature_celsius: max_of(points, |point| point.memory_temperature_celsius),
             throttle_reasons: all_throttle_reasons(
                 points.iter().map(|point| &point.throttle_reasons),
             ),

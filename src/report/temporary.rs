@@ -33,10 +33,11 @@ pub(super) fn with_temporary(
     loop {
         // Made by `File`, so that it gets the usual permissions and not a private file's.
         let temporary = builder.make_in(directory, |path| File::create_new(path))?;
-        // Where there are no locks, nothing is ever taken for abandoned.
+        // Locking may fail where there are no locks. No file there is ever seen as abandoned.
         let _ = temporary.as_file().try_lock();
         match fill(temporary) {
-            // Another run removed it before it was locked, or from a host that sees other locks.
+            // Another run removed the file, either before it was locked or from a host that does
+            // not see this host's locks.
             Err(cause)
                 if matches!(cause.kind(), NotFound | StaleNetworkFileHandle)
                     && tries < MAX_TRIES =>
@@ -48,7 +49,8 @@ pub(super) fn with_temporary(
     }
 }
 
-/// Removes what killed runs left. A directory is listed only once, however many hosts save to it.
+/// Removes the temporary files that killed runs left behind. A directory is listed only once,
+/// however many hosts save to it.
 pub(super) fn remove_abandoned(directory: &Path) {
     static CLEANED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     if !lock(&CLEANED).insert(directory.to_owned()) {
@@ -70,22 +72,22 @@ fn is_temporary(name: &str) -> bool {
     random.is_some_and(|letters| letters.len() == RANDOM_LETTERS)
 }
 
-/// Lets those read the new file who could read the old one, as far as this user may.
+/// Gives the new file the old one's owner and permissions, as far as this user may.
 pub(super) fn copy_access(old: &Path, new: &File) -> io::Result<()> {
-    let Ok(about) = old.metadata() else { return Ok(()) };
-    // Any member may give a file to a group.
+    let Ok(metadata) = old.metadata() else { return Ok(()) };
+    // A user may give a file to any group that they are a member of.
     #[cfg(unix)]
-    let _ = fchown(new, None, Some(about.gid()));
+    let _ = fchown(new, None, Some(metadata.gid()));
     #[cfg(target_os = "linux")]
     copy_access_list(old, new);
-    new.set_permissions(about.permissions())?;
+    new.set_permissions(metadata.permissions())?;
     // Only root may give it to another user. That comes last, since it ends the right to change it.
     #[cfg(unix)]
-    let _ = fchown(new, Some(about.uid()), None);
+    let _ = fchown(new, Some(metadata.uid()), None);
     Ok(())
 }
 
-/// Linux keeps what `setfacl` grants in an extended attribute of at most 64 KiB.
+/// Copies what `setfacl` grants. Linux keeps that in an extended attribute of at most 64 KiB.
 #[cfg(target_os = "linux")]
 fn copy_access_list(old: &Path, new: &File) {
     use rustix::fs::{XattrFlags, fsetxattr, getxattr};

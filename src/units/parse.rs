@@ -35,24 +35,24 @@ const NANOSECONDS: [(&str, u64); 9] = [
     ("h", 3_600_000_000_000),
 ];
 
-/// A positive size in bytes: `4096`, `64KiB`, `1.5 GiB`, `2GB` (decimal) or `512M` (binary).
+/// Parses a positive size in bytes: `4096`, `64KiB`, `1.5 GiB`, `2GB` (decimal) or `512M` (binary).
 pub(crate) fn parse_size(text: &str) -> Result<u64> {
     parse_scaled(text, "size", "4096, 64KiB or 1.5GiB", &SIZE_UNITS, Some(1))
 }
 
-/// A positive duration with its unit: `250ms`, `1.5s`, `2min`.
+/// Parses a positive duration with its unit, such as `250ms`, `1.5s` or `2min`.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
     parse_scaled(text, "duration", "250ms, 2s or 1min", &NANOSECONDS, None)
         .map(Duration::from_nanos)
 }
 
-/// A positive count: `8192`, or in decimal `70B` (billion) or `135M`.
+/// Parses a positive count, such as `8192`, `135M` (million) or `70B` (billion).
 pub(crate) fn parse_count(text: &str) -> Result<u64> {
     let units = [("k", 1_000), ("M", 1_000_000), ("B", 1_000_000_000), ("T", 1_000_000_000_000)];
     parse_scaled(text, "count", "135M or 70B", &units, Some(1))
 }
 
-/// A percentage with its sign, as a share: `5%` is 0.05.
+/// Parses a percentage with its `%` sign into a share, so `5%` gives 0.05.
 pub(crate) fn parse_share(text: &str) -> Result<f64> {
     match split_number(text) {
         Some((percent, "%")) => Ok(percent / 100.0),
@@ -60,25 +60,26 @@ pub(crate) fn parse_share(text: &str) -> Result<f64> {
     }
 }
 
-/// A rate or a time in base units, with the unit that results use: `B/s`, `op/s` or `s`.
+/// Parses a rate or a time. Returns it in base units, with the unit that results use: `B/s`, `op/s`
+/// or `s`.
 pub(crate) fn parse_quantity(text: &str) -> Result<(f64, &'static str)> {
     const OPERATIONS: [&str; 6] = ["iops", "flop/s", "flops", "op/s", "ops/s", "ops"];
     let examples = "write it as 50GB/s, 60TFLOP/s, 10us or 80%";
-    let (number, unit) = split_number(text)
-        .ok_or_else(|| Error::invalid(format!("'{}' is no figure; {examples}", text.trim())))?;
-    let scale_in = |units: &[(&str, u64)], name: &str| {
-        units.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|unit| unit.1 as f64)
-    };
+    let (number, unit) = split_number(text).ok_or_else(|| {
+        Error::invalid(format!("'{}' is not a valid figure; {examples}", text.trim()))
+    })?;
     let lowercase = unit.to_ascii_lowercase();
     let prefix = OPERATIONS.iter().find_map(|name| lowercase.strip_suffix(name));
     let power = ["", "k", "m", "g", "t", "p"].iter().position(|known| Some(*known) == prefix);
     let size = unit.strip_suffix("/s").or(unit.strip_suffix("/S")).unwrap_or_default();
     if let Some(power) = power {
         Ok((number * 1e3f64.powi(power as i32), "op/s"))
-    } else if let Some(nanoseconds) = scale_in(&NANOSECONDS, unit) {
-        Ok((number * nanoseconds / 1e9, "s"))
-    } else if let Some(bytes) = scale_in(&SIZE_UNITS, size).filter(|_| size.ends_with('B')) {
-        Ok((number * bytes, "B/s"))
+    } else if let Some(nanoseconds) = scale_of(&NANOSECONDS, unit) {
+        Ok((number * nanoseconds as f64 / 1e9, "s"))
+    } else if let Some(bytes) = scale_of(&SIZE_UNITS, size)
+        && size.ends_with('B')
+    {
+        Ok((number * bytes as f64, "B/s"))
     } else if ["b/s", "bps", "bit/s"].iter().any(|bits| lowercase.ends_with(bits)) {
         Err(Error::invalid(format!("'{unit}' is ambiguous; rates are in bytes, such as GB/s")))
     } else {
@@ -86,17 +87,28 @@ pub(crate) fn parse_quantity(text: &str) -> Result<(f64, &'static str)> {
     }
 }
 
-/// A number with one of these units, each with its size in the base unit.
+/// Parses a number with one of `units`, and returns it in the base unit. Each entry of `units` is a
+/// name and its size in the base unit.
 pub(crate) fn parse_measure(text: &str, units: &[(&str, f64)]) -> Result<f64> {
-    let scaled = split_number(text).and_then(|(number, unit)| {
-        Some(number * units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?.1)
-    });
+    if let Some((number, unit)) = split_number(text)
+        && let Some(scale) = scale_of(units, unit)
+    {
+        return Ok(number * scale);
+    }
     let example = units.last().map_or("", |(name, _)| name);
-    scaled
-        .ok_or_else(|| Error::invalid(format!("'{}' is no such figure as 2{example}", text.trim())))
+    Err(Error::invalid(format!(
+        "'{}' is not a figure with a unit, such as 2{example}",
+        text.trim()
+    )))
 }
 
-/// A number of at least zero, and what follows it.
+/// Looks up a unit by its name, in any letter case, and returns its size in the base unit.
+fn scale_of<T: Copy>(units: &[(&str, T)], unit: &str) -> Option<T> {
+    let (_, scale) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
+    Some(*scale)
+}
+
+/// Splits a text into its leading number, which must be at least zero, and the unit after it.
 fn split_number(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let end = text.find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c));
@@ -105,23 +117,28 @@ fn split_number(text: &str) -> Option<(f64, &str)> {
     Some((number, unit.trim_start()))
 }
 
+/// Parses a number with one of `units` into a positive whole number of the base unit.
+///
+/// A number without a unit gets `default_scale`, and is an error if there is none. `what` and
+/// `examples` go into the error messages.
 fn parse_scaled(
     text: &str,
     what: &str,
     examples: &str,
     units: &[(&str, u64)],
-    bare: Option<u64>,
+    default_scale: Option<u64>,
 ) -> Result<u64> {
     let text = text.trim();
     let digits_end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-    let (number, unit) = (&text[..digits_end], text[digits_end..].trim_start());
+    let number = &text[..digits_end];
+    let unit = text[digits_end..].trim_start();
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     if (whole.is_empty() && fraction.is_empty()) || fraction.contains('.') {
         return Err(Error::invalid(format!("a {what} looks like {examples}")));
     }
-    let scale = match units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)) {
-        Some((_, scale)) => *scale,
-        None if unit.is_empty() => bare.ok_or_else(|| {
+    let scale = match scale_of(units, unit) {
+        Some(scale) => scale,
+        None if unit.is_empty() => default_scale.ok_or_else(|| {
             Error::invalid(format!("a {what} needs its unit; did you mean '{number}s'?"))
         })?,
         None => {
@@ -129,18 +146,22 @@ fn parse_scaled(
             return Err(Error::invalid(format!("unknown unit '{unit}' in a {what}{near}")));
         }
     };
-    // Integer arithmetic keeps every size up to u64::MAX exact.
-    let fraction = &fraction[..fraction.len().min(18)];
-    let scaled = format!("{whole}{fraction}")
-        .parse::<u128>()
-        .ok()
-        .and_then(|digits| digits.checked_mul(scale.into()))
-        .and_then(|total| u64::try_from(total / 10u128.pow(fraction.len() as u32)).ok());
-    match scaled {
+    match multiply_exactly(whole, fraction, scale) {
         None => Err(Error::invalid(format!("this {what} is too large to represent"))),
         Some(0) => Err(Error::invalid(format!("a {what} must be above zero, such as {examples}"))),
         Some(value) => Ok(value),
     }
+}
+
+/// Multiplies the decimal number `whole.fraction` by `scale`. Returns `None` if that overflows.
+///
+/// Integer arithmetic keeps every size up to `u64::MAX` exact.
+fn multiply_exactly(whole: &str, fraction: &str, scale: u64) -> Option<u64> {
+    let fraction = &fraction[..fraction.len().min(18)];
+    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    let total = digits.checked_mul(scale.into())?;
+    let divisor = 10u128.pow(fraction.len() as u32);
+    u64::try_from(total / divisor).ok()
 }
 
 #[cfg(test)]
@@ -191,7 +212,9 @@ mod tests {
         ] {
             assert_eq!(parse_quantity(text).unwrap(), quantity, "{text}");
         }
-        for (text, cause) in [("50Gb/s", "ambiguous"), ("50", "unit"), ("-1s", "no figure")] {
+        for (text, cause) in
+            [("50Gb/s", "ambiguous"), ("50", "unit"), ("-1s", "not a valid figure")]
+        {
             assert!(parse_quantity(text).unwrap_err().to_string().contains(cause), "{text}");
         }
     }

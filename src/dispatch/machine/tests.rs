@@ -4,48 +4,57 @@ use super::*;
 use crate::device::{FoundDevice, Name, Observation, Readings, RouteRank};
 use crate::report::{BackendReport, BackendStatus};
 
-/// `route uuid bus [trait...]`, with `-` for what the route does not know.
+/// Makes a device from the text `route uuid bus [trait...]`, with `-` for what the route does not
+/// know.
 fn device(text: &str) -> FoundDevice {
     let words: Vec<&str> = text.split(' ').collect();
-    let (route, has) =
-        (Route::try_from(words[0].to_owned()).unwrap(), |word| words[3..].contains(&word));
-    let known = |word: &str| (word != "-").then(|| word.to_owned());
+    let route = Route::try_from(words[0].to_owned()).unwrap();
+    let traits = &words[3..];
     let mut info = DeviceInfo {
         kind: match route.api.0 {
             "cpu" => DeviceKind::Cpu,
-            _ if has("software") => DeviceKind::Software,
+            _ if traits.contains(&"software") => DeviceKind::Software,
             _ => DeviceKind::Gpu,
         },
-        vendor: Some(if has("amd") { "amd" } else { "nvidia" }.into()),
+        vendor: Some(if traits.contains(&"amd") { "amd" } else { "nvidia" }.into()),
         name: Some("Card".into()),
         uuid: known(words[1]),
         pci: known(words[2]).map(|bus| format!("0000:{bus}:00.0")),
-        driver_version: has("other-driver").then(|| "other".into()),
+        driver_version: if traits.contains(&"other-driver") { Some("other".into()) } else { None },
         ..DeviceInfo::default()
     };
-    info.memory.shared = Some(has("integrated"));
+    info.memory.shared = Some(traits.contains(&"integrated"));
     info.memory.total_bytes = Some(1000);
     let rank = match route.api.0 {
         "vulkan" | "dx12" => RouteRank::Portable,
         "opencl" => RouteRank::Fallback,
         _ => RouteRank::Native,
     };
-    let luid = words[3..].iter().find_map(|word| word.strip_prefix("luid")?.parse().ok());
+    let luid = traits.iter().find_map(|word| word.strip_prefix("luid")?.parse().ok());
     FoundDevice { luid, ..FoundDevice::new(route, rank, info) }
 }
 
+fn known(word: &str) -> Option<String> {
+    if word == "-" { None } else { Some(word.to_owned()) }
+}
+
+fn seen(uuid: Option<&str>, bus: &str, free: u64) -> Observation {
+    Observation {
+        uuid: uuid.map(str::to_owned),
+        pci: Some(format!("0000:{bus}:00.0")),
+        readings: Readings { available_bytes: Some(free), ..Readings::default() },
+        ..Observation::default()
+    }
+}
+
 fn machine_with(found: &[&str], monitors: &[MonitorReply], environment: &Environment) -> Machine {
-    let reply = |text: &&str| {
-        let device = device(text);
-        (device.route.api.0, device)
-    };
-    let all: Vec<_> = found.iter().map(reply).collect();
+    let all: Vec<FoundDevice> = found.iter().map(|text| device(text)).collect();
     let replies: Vec<BackendReply> = all
-        .chunk_by(|a, b| a.0 == b.0)
+        .chunk_by(|a, b| a.route.api == b.route.api)
         .map(|api| BackendReply {
             dead_ends: Vec::new(),
-            backend: BackendReport::new(api[0].0, BackendStatus::Ok, None),
-            found: api.iter().map(|(_, device)| device.clone()).collect(),
+            backend: BackendReport::new(api[0].route.api.0, BackendStatus::Ok, None),
+            found: api.to_vec(),
         })
         .collect();
     Machine::assemble(&replies, monitors, environment)
@@ -61,9 +70,12 @@ fn masked(found: &[&str], backend: &'static str, value: &str, is_borrowed: bool)
     machine_with(found, &[], &Environment { masks: vec![mask], ..Environment::default() })
 }
 
+/// Joins the id and the aliases of a device, as in `cuda:0=vulkan:1`.
+fn row(info: &DeviceInfo) -> String {
+    [std::slice::from_ref(&info.id), &info.aliases].concat().join("=")
+}
+
 fn rows(machine: &Machine) -> Vec<String> {
-    let row =
-        |info: &DeviceInfo| [std::slice::from_ref(&info.id), &info.aliases].concat().join("=");
     machine.report.devices.iter().map(row).collect()
 }
 
@@ -186,12 +198,6 @@ fn a_mask_holds_when_the_vendors_api_lists_nothing() {
 
 #[test]
 fn readings_join_by_uuid_then_address_and_shared_memory_is_the_hosts() {
-    let seen = |uuid: Option<&str>, bus: &str, free| Observation {
-        uuid: uuid.map(str::to_owned),
-        pci: Some(format!("0000:{bus}:00.0")),
-        readings: Readings { available_bytes: Some(free), ..Readings::default() },
-        ..Observation::default()
-    };
     let observations = vec![
         seen(None, "03", 3),
         seen(Some("GPU-bbbb"), "02", 2),
