@@ -1,60 +1,74 @@
-//! What a workload's need assumes, in words.
+//! Puts into words what was assumed about a workload, and what may make the answer wrong.
 
-use super::model::{Input, Origin};
-use super::need::Workload;
+use super::model::Input;
+use super::need::FitWorkload;
 use super::options::Overhead;
 use super::training::{Dimensions, Trainer};
 use crate::report::Warning;
 use crate::units::format_bytes;
 
-impl Workload<'_> {
+impl FitWorkload<'_> {
+    /// Returns one sentence for each assumption behind the need.
     pub fn assumptions(&self) -> Vec<String> {
-        let mut all = self.model.assumptions.clone();
+        let mut sentences = self.model.assumptions.clone();
         if let Some(encoding) = self.encoding {
-            all.push(encoding.describe());
+            sentences.push(encoding.describe());
         } else if let Some(weights) = self.model.weights() {
-            all.push(format!("The weights load as they are stored: {}.", weights.describe()));
+            sentences.push(format!("The weights load as they are stored: {}.", weights.describe()));
         }
         if self.context().is_some() {
-            let why = match (self.options.context, self.model.shape.input) {
-                (Some(_), _) => "",
-                (None, Input::Patches(_)) => " (one picture)",
-                (None, _) => " (the default)",
-            };
-            let trained = self.model.shape.trained_context;
-            let trained =
-                trained.map(|most| format!("; the model goes to {most}")).unwrap_or_default();
-            all.push(format!(
-                "A batch of {}, with a context of {} tokens{why}{trained}.",
-                self.batch, self.tokens
-            ));
+            sentences.push(self.context_assumption());
         }
-        match (&self.model.shape.cache, self.trainer()) {
-            (_, Some(trainer)) => all.extend(self.training_assumptions(&trainer)),
-            (Ok(cache), _) if cache.is_empty() => {
-                all.push("It keeps no KV cache that grows with a context.".to_owned())
-            }
-            (Err(why), _) if self.is_beyond_reckoning() => {
-                all.push(format!("The KV cache is unknown: {why}."))
-            }
-            (Ok(cache), _) => {
-                all.push(format!("The KV cache is {}: {}.", self.kv_dtype.name, cache.describe()))
-            }
-            (Err(why), _) => {
-                all.push(format!("The KV cache is unknown, and left to the overhead: {why}."))
-            }
+        if let Some(trainer) = self.trainer() {
+            sentences.push(optimizer_assumption(&trainer));
+            sentences.push(self.activations_assumption(&trainer));
+        } else {
+            sentences.push(self.cache_assumption());
         }
-        let Overhead { bytes, share_of_weights } = self.overhead();
-        let share = format!("{}% of the weights", (share_of_weights * 1e4).round() / 100.0);
-        all.push(match bytes {
-            0 => format!("The overhead is {share}."),
-            _ if share_of_weights == 0.0 => format!("The overhead is {}.", format_bytes(bytes)),
-            _ => format!("The overhead is {} and {share}.", format_bytes(bytes)),
-        });
+        sentences.push(self.overhead_assumption());
         if self.cards > 1 {
-            all.push(self.split_assumption());
+            sentences.push(self.split_assumption());
         }
-        all
+        sentences
+    }
+
+    fn context_assumption(&self) -> String {
+        let source = match (self.options.context, self.model.shape.input) {
+            (Some(_), _) => "",
+            (None, Input::Patches(_)) => " (one picture)",
+            (None, _) => " (the default)",
+        };
+        let limit = match self.model.shape.trained_context {
+            Some(tokens) => format!("; the model goes to {tokens}"),
+            None => String::new(),
+        };
+        format!(
+            "A batch of {}, with a context of {} tokens{source}{limit}.",
+            self.batch, self.tokens
+        )
+    }
+
+    fn cache_assumption(&self) -> String {
+        match &self.model.shape.cache {
+            Ok(cache) if cache.is_empty() => {
+                "It keeps no KV cache that grows with a context.".to_owned()
+            }
+            Ok(cache) => format!("The KV cache is {}: {}.", self.kv_dtype.name, cache.describe()),
+            Err(why) if self.need_is_lower_bound() => format!("The KV cache is unknown: {why}."),
+            Err(why) => format!("The KV cache is unknown, and left to the overhead: {why}."),
+        }
+    }
+
+    fn overhead_assumption(&self) -> String {
+        let Overhead { bytes, share_of_weights } = self.overhead();
+        let percent = (share_of_weights * 1e4).round() / 100.0;
+        if bytes == 0 {
+            format!("The overhead is {percent}% of the weights.")
+        } else if share_of_weights == 0.0 {
+            format!("The overhead is {}.", format_bytes(bytes))
+        } else {
+            format!("The overhead is {} and {percent}% of the weights.", format_bytes(bytes))
+        }
     }
 
     fn split_assumption(&self) -> String {
@@ -71,47 +85,52 @@ impl Workload<'_> {
         )
     }
 
-    fn training_assumptions(&self, trainer: &Trainer) -> [String; 2] {
-        let (shape, Dimensions { layers, width, .. }) = (&self.model.shape, trainer.dimensions);
-        let master = if trainer.is_f32 { "" } else { " and an f32 copy of the weights" };
-        let guess =
-            if shape.layers.and(shape.width).is_none() { ", guessed from the size" } else { "" };
-        let saving = if self.options.checkpoints { "with" } else { "without" };
-        [
-            match trainer.lora_rank {
-                Some(rank) => format!(
-                    "AdamW trains f32 adapters of rank {rank} on each layer's attention and feed-forward matrices."
-                ),
-                None => format!("AdamW trains every weight, with two f32 moments{master}."),
-            },
-            if self.has_unknown_activations() {
-                "Activations are unknown: nothing shows that the model takes text, or how long its sequences are.".to_owned()
-            } else {
-                format!(
-                    "Activations are for {layers} layers of width {width}{guess}, with fused attention and {saving} checkpointing."
-                )
-            },
-        ]
+    fn activations_assumption(&self, trainer: &Trainer) -> String {
+        if self.has_unknown_activations() {
+            return "Activations are unknown: nothing shows that the model takes text, or how long its sequences are.".to_owned();
+        }
+        let Dimensions { layers, width, .. } = trainer.dimensions;
+        let shape = &self.model.shape;
+        let is_guess = shape.layers.is_none() || shape.width.is_none();
+        let guess = if is_guess { ", guessed from the size" } else { "" };
+        let with_or_without = if self.options.checkpoints { "with" } else { "without" };
+        format!(
+            "Activations are for {layers} layers of width {width}{guess}, with fused attention and {with_or_without} checkpointing."
+        )
     }
 
+    /// Returns the warnings from reading the model, followed by those about this use of it.
     pub fn warnings(&self) -> Vec<Warning> {
         let options = self.options;
-        let is_given = options.context.or(options.batch).is_some() || options.kv_dtype.is_some();
-        let is_figure = matches!(self.model.origin, Origin::Size(_) | Origin::Count(_));
-        let mut all = self.model.warnings.clone();
-        if self.has_unknown_cache() && (is_given || !is_figure) {
-            let message = "the KV cache is unknown, so no context or batch can be reckoned";
-            all.push(Warning::new("unknown-kv-cache", message));
+        let has_cache_options =
+            options.context.is_some() || options.batch.is_some() || options.kv_dtype.is_some();
+        let mut warnings = self.model.warnings.clone();
+        if self.has_unknown_cache() && (has_cache_options || !self.model.is_only_a_figure()) {
+            let message =
+                "the KV cache is unknown, so its size for a context or batch cannot be worked out";
+            warnings.push(Warning::new("unknown-kv-cache", message));
         }
         if options.is_tensor_parallel && self.model.shape.heads.is_none() {
             let message =
                 "its attention heads are unknown, so a power of two is taken to divide them";
-            all.push(Warning::new("unknown-heads", message));
+            warnings.push(Warning::new("unknown-heads", message));
         }
-        if let Some(trained) = self.model.shape.trained_context.filter(|most| self.tokens > *most) {
+        if let Some(trained) = self.model.shape.trained_context
+            && self.tokens > trained
+        {
             let message = format!("the model was trained for a context of {trained} tokens");
-            all.push(Warning::new("beyond-trained-context", message));
+            warnings.push(Warning::new("beyond-trained-context", message));
         }
-        all
+        warnings
     }
+}
+
+fn optimizer_assumption(trainer: &Trainer) -> String {
+    if let Some(rank) = trainer.lora_rank {
+        return format!(
+            "AdamW trains f32 adapters of rank {rank} on each layer's attention and feed-forward matrices."
+        );
+    }
+    let f32_copy = if trainer.is_f32 { "" } else { " and an f32 copy of the weights" };
+    format!("AdamW trains every weight, with two f32 moments{f32_copy}.")
 }

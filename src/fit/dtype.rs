@@ -1,8 +1,8 @@
-//! Number types, and the room that they take.
+//! Lists the number types, and the memory that they take.
 
 use crate::error::{Error, Result, suggestion};
 
-/// Numbers are stored in blocks; a plain type's block is one number.
+/// A number type. Numbers are stored in blocks, and a plain type's block holds one number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Dtype {
     pub name: &'static str,
@@ -17,7 +17,7 @@ const fn dtype(name: &'static str, block_numbers: u64, block_bytes: u64) -> Dtyp
 pub(super) const F32: Dtype = dtype("f32", 1, 4);
 pub(super) const F16: Dtype = dtype("f16", 1, 2);
 
-/// By GGUF's number for each.
+/// The types that GGUF has, each with the number that stands for it in a file.
 const GGUF_TYPES: [(u32, Dtype); 36] = [
     (0, F32),
     (1, F16),
@@ -26,7 +26,7 @@ const GGUF_TYPES: [(u32, Dtype); 36] = [
     (6, dtype("q5_0", 32, 22)),
     (7, dtype("q5_1", 32, 24)),
     (8, dtype("q8_0", 32, 34)),
-    // As the `gguf` package writes it. ggml has 36 bytes, but keeps this type out of files.
+    // This is the size that the `gguf` package writes. ggml has 36 bytes, but keeps this type out of files.
     (9, dtype("q8_1", 32, 40)),
     (10, dtype("q2_k", 256, 84)),
     (11, dtype("q3_k", 256, 110)),
@@ -60,36 +60,58 @@ const GGUF_TYPES: [(u32, Dtype); 36] = [
 
 const OTHER_TYPES: [Dtype; 1] = [dtype("i4", 2, 1)];
 
+fn all_types() -> impl Iterator<Item = Dtype> {
+    GGUF_TYPES.iter().map(|(_, dtype)| *dtype).chain(OTHER_TYPES)
+}
+
+fn find_type(name: &str) -> Option<Dtype> {
+    all_types().find(|dtype| dtype.name == name)
+}
+
+/// Turns another spelling of a type's name into the one that the tables use.
+fn normalise(typed: &str) -> String {
+    let mut name = typed.trim().to_ascii_lowercase().replace("float", "f").replace("int", "i");
+    if let Some(bits) = name.strip_prefix("fp") {
+        name = format!("f{bits}");
+    }
+    if name.starts_with("f8_e") { "f8".to_owned() } else { name }
+}
+
 impl Dtype {
     pub fn of_gguf(number: u32) -> Option<Self> {
         GGUF_TYPES.iter().find(|(known, _)| *known == number).map(|(_, dtype)| *dtype)
     }
 
-    /// Also takes the spellings `fp16`, `float16`, `bfloat16`, `fp8_e4m3` and `int8`. A name near
-    /// one of `others` gets that as its suggestion.
-    pub fn named(typed: &str, others: &[&'static str]) -> Result<Self> {
-        let name = typed.trim().to_ascii_lowercase().replace("float", "f").replace("int", "i");
-        let name = name.strip_prefix("fp").map_or(name.clone(), |bits| format!("f{bits}"));
-        let name = if name.starts_with("f8_e") { "f8".to_owned() } else { name };
-        let all = || GGUF_TYPES.iter().map(|(_, dtype)| *dtype).chain(OTHER_TYPES);
-        let find = |name: &str| all().find(|dtype| dtype.name == name);
-        find(&name).ok_or_else(|| {
-            let near = find(&format!("{name}_0")).map_or(&*name, |near| near.name);
-            let near =
-                suggestion(near, all().map(|dtype| dtype.name).chain(others.iter().copied()));
-            Error::invalid(format!("'{typed}' is no number type such as bf16, f8 or q4_0{near}"))
-        })
+    /// Finds the type that the user named, also in spellings such as `fp16`, `float16`, `bfloat16`,
+    /// `fp8_e4m3` and `int8`. The error suggests a similar name, which may be one of `other_names`.
+    pub fn named(typed: &str, other_names: &[&'static str]) -> Result<Self> {
+        let name = normalise(typed);
+        if let Some(dtype) = find_type(&name) {
+            return Ok(dtype);
+        }
+        // Someone who types `q4` most likely means `q4_0`.
+        let meant = match find_type(&format!("{name}_0")) {
+            Some(dtype) => dtype.name,
+            None => name.as_str(),
+        };
+        let known_names = all_types().map(|dtype| dtype.name).chain(other_names.iter().copied());
+        let hint = suggestion(meant, known_names);
+        Err(Error::invalid(format!(
+            "'{typed}' is not a number type such as bf16, f8 or q4_0{hint}"
+        )))
     }
 
-    /// `u64::MAX` if that is too many to count.
+    /// Returns the bytes that so many numbers take, or `u64::MAX` if that overflows.
     pub fn bytes(self, numbers: u64) -> u64 {
         numbers.div_ceil(self.block_numbers).saturating_mul(self.block_bytes)
     }
 
+    /// Returns how many numbers fit in `bytes`.
     pub fn numbers(self, bytes: u64) -> u64 {
         (bytes / self.block_bytes).saturating_mul(self.block_numbers)
     }
 
+    /// Returns the bits per number, including its share of the block's scales.
     pub fn bits(self) -> f64 {
         (8 * self.block_bytes) as f64 / self.block_numbers as f64
     }

@@ -1,10 +1,10 @@
-//! How weights are stored: all in one number type, or by a named mix of types.
+//! Describes how weights are stored: all in one number type, or by a named mix of types.
 
 use super::dtype::Dtype;
 use super::model::Parts;
 use crate::error::Result;
 
-/// The bits of a weight, with its share of the scales, in each part of a model.
+/// The bits per weight in each part of a model, including its share of the scales.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mix {
     name: &'static str,
@@ -18,8 +18,9 @@ const fn mix(name: &'static str, layers: f64, embedding: f64, output: f64) -> Mi
     Mix { name, layers, experts: layers, embedding, output }
 }
 
-/// llama.cpp's are what its quantiser makes of Llama 3 8B, to which `tests/models/llama_cpp.py`
-/// holds them. The others leave the embedding and the output layer at 16 bits.
+/// The known mixes. The figures for llama.cpp's mixes are what its quantiser makes of Llama 3 8B,
+/// and `tests/models/llama_cpp.py` checks them. The other mixes leave the embedding and the output
+/// layer at 16 bits.
 const MIXES: [Mix; 16] = [
     mix("q2_k_s", 2.724, 2.625, 6.563),
     mix("q3_k_s", 3.438, 3.437, 6.563),
@@ -32,13 +33,13 @@ const MIXES: [Mix; 16] = [
     mix("iq2_m", 2.697, 3.437, 5.5),
     mix("iq3_xs", 3.27, 3.437, 6.563),
     mix("iq3_m", 3.575, 3.437, 6.563),
-    // Groups of 128 with an f16 scale and a 4-bit zero point; GPTQ adds an index of rows.
+    // These have groups of 128 with an f16 scale and a 4-bit zero point; GPTQ adds an index of rows.
     mix("awq", 4.156, 16.0, 16.0),
     mix("gptq", 4.163, 16.0, 16.0),
-    // Groups of 64 with an f32 scale, as bitsandbytes has them by default.
+    // By default, bitsandbytes has groups of 64 with an f32 scale.
     mix("nf4", 4.5, 16.0, 16.0),
     mix("w8a16", 8.0, 16.0, 16.0),
-    // As gpt-oss is published.
+    // gpt-oss is published in this mix.
     Mix { experts: 4.25, ..mix("mxfp4_moe", 16.0, 16.0, 16.0) },
 ];
 
@@ -49,6 +50,7 @@ pub(super) enum Encoding {
 }
 
 impl Encoding {
+    /// Finds the mix or the number type that the user named.
     pub fn named(typed: &str) -> Result<Self> {
         let name = typed.trim().to_ascii_lowercase().replace('-', "_");
         match MIXES.iter().find(|mix| mix.name == name) {
@@ -57,23 +59,28 @@ impl Encoding {
         }
     }
 
+    /// Returns the bytes that these weights take.
     pub fn bytes(self, numbers: Parts) -> u64 {
         let mix = match self {
             Self::Uniform(dtype) => return dtype.bytes(numbers.all),
             Self::Mixed(mix) => mix,
         };
-        let [all, embedding, output, experts, idle] =
-            [numbers.all, numbers.embedding, numbers.output, numbers.experts, numbers.idle]
-                .map(|count| count as f64);
-        let bits = (all - embedding - output - experts - idle) * mix.layers
+        let embedding = numbers.embedding as f64;
+        let output = numbers.output as f64;
+        let experts = numbers.experts as f64;
+        let idle = numbers.idle as f64;
+        let layers = numbers.all as f64 - embedding - output - experts - idle;
+        // An embedding that is also the output layer is stored as an output layer.
+        let embedding_bits = if output > 0.0 { mix.embedding } else { mix.output };
+        let bits = layers * mix.layers
             + experts * mix.experts
-            + embedding * if output > 0.0 { mix.embedding } else { mix.output }
+            + embedding * embedding_bits
             + output * mix.output
             + idle * mix.embedding;
         (bits / 8.0).ceil() as u64
     }
 
-    /// About how many weights take these bytes.
+    /// Estimates how many weights fit in `bytes`.
     pub fn numbers(self, bytes: u64) -> u64 {
         match self {
             Self::Uniform(dtype) => dtype.numbers(bytes),

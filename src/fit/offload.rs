@@ -1,143 +1,191 @@
-//! How much of a model that is too large for the GPUs they can still take, placed as llama.cpp does.
+//! Works out how much of a model the GPUs can take when they cannot take all of it.
+//!
+//! Layers are placed as llama.cpp places them.
 
 use std::cmp::Reverse;
 
 use super::answer::{Offload, Placement};
-use super::model::Format;
-use super::need::Workload;
+use super::model::WeightFormat;
+use super::need::FitWorkload;
 use super::options::Overhead;
 use crate::device::DeviceInfo;
 use crate::statistics::grouped;
 
-/// A layer, or the output layer, which counts as the last.
+/// The bytes of one layer. The output layer counts as the last one.
 #[derive(Clone, Copy)]
-struct Block {
+struct LayerBytes {
     weights: u64,
-    /// Of the weights.
+    /// The part of `weights` that belongs to experts.
     experts: u64,
     cache: u64,
 }
 
+/// A GPU that may take layers.
+struct FreeGpu<'a> {
+    device: &'a DeviceInfo,
+    free_bytes: u64,
+}
+
+/// The bytes that a placement puts on one GPU.
+#[derive(Clone, Copy, Default)]
+struct PlacedBytes {
+    weights: u64,
+    cache: u64,
+}
+
+impl PlacedBytes {
+    fn total(&self) -> u64 {
+        self.weights.saturating_add(self.cache)
+    }
+}
+
+/// Everything that is needed to try out placements of one model.
 struct Placer<'a> {
-    blocks: Vec<Block>,
-    /// The embedding stays on the CPU.
+    layers: Vec<LayerBytes>,
+    /// The bytes that always stay on the CPU, such as the embedding.
     input_bytes: u64,
-    /// With what each has free.
-    gpus: Vec<(&'a DeviceInfo, u64)>,
-    /// On each GPU that takes anything.
+    gpus: Vec<FreeGpu<'a>>,
+    /// The overhead on each GPU that takes any weights.
     overhead: Overhead,
 }
 
-/// `None` unless the tensors and the cache of every layer are known, and the GPUs can take some.
+/// Finds the placements that put the most on the GPUs. Returns `None` unless the tensors and the
+/// cache of every layer are known, and the GPUs can take some layers.
 pub(super) fn advise(
-    workload: &Workload<'_>,
+    workload: &FitWorkload<'_>,
     devices: &[&DeviceInfo],
     max_gpus: usize,
 ) -> Option<Offload> {
     if workload.options.is_tensor_parallel {
         return None;
     }
-    let (weights, cache) = (workload.model.weights()?, workload.model.shape.cache.as_ref().ok()?);
-    let mut blocks = Vec::new();
-    for (nth, bytes) in (0..).zip(cache.bytes_by_layer(workload.tokens, workload.kv_dtype)) {
-        let layer = weights.layers.get(&nth)?;
-        blocks.push(Block {
+    let weights = workload.model.weights()?;
+    let cache = workload.model.shape.cache.as_ref().ok()?;
+    let mut layers = Vec::new();
+    for (index, cache_bytes) in (0..).zip(cache.bytes_by_layer(workload.tokens, workload.kv_dtype))
+    {
+        let layer = weights.layers.get(&index)?;
+        layers.push(LayerBytes {
             weights: layer.all,
             experts: layer.experts,
-            cache: bytes.saturating_mul(workload.batch),
+            cache: cache_bytes.saturating_mul(workload.batch),
         });
     }
-    if blocks.is_empty() || !workload.has_exact_weights || workload.options.trains() {
+    if layers.is_empty() || !workload.has_exact_weights || workload.options.trains() {
         return None;
     }
-    let (parts, layers) = (weights.bytes, blocks.len());
+
+    let parts = weights.bytes;
     let input_bytes = parts.embedding + parts.idle;
-    let rest = parts
-        .all
-        .saturating_sub(input_bytes + blocks.iter().map(|block| block.weights).sum::<u64>());
-    // An embedding that is also the output layer is loaded twice.
-    blocks.push(Block {
-        weights: rest + if parts.output == 0 { parts.embedding } else { 0 },
-        experts: 0,
-        cache: 0,
-    });
+    let layer_bytes: u64 = layers.iter().map(|layer| layer.weights).sum();
+    let mut output_bytes = parts.all.saturating_sub(input_bytes + layer_bytes);
+    if parts.output == 0 {
+        // An embedding that is also the output layer is loaded twice.
+        output_bytes += parts.embedding;
+    }
+    layers.push(LayerBytes { weights: output_bytes, experts: 0, cache: 0 });
+    let layer_count = layers.len();
+
     let overhead = workload.overhead();
-    let placer =
-        Placer { blocks, input_bytes, gpus: gpus(devices, overhead.bytes, max_gpus)?, overhead };
-    let by_layers = (1..=layers + 1).rev().find_map(|count| placer.place(count, 0));
-    let by_experts = (1..=layers)
-        .filter(|_| parts.experts > 0)
-        .find_map(|count| placer.place(layers + 1, count));
-    by_layers.as_ref().or(by_experts.as_ref())?;
+    let gpus = choose_gpus(devices, overhead.bytes, max_gpus)?;
+    let placer = Placer { layers, input_bytes, gpus, overhead };
+    let by_layers = (1..=layer_count).rev().find_map(|gpu_layers| placer.place(gpu_layers, 0));
+    let by_experts = if parts.experts > 0 {
+        (1..layer_count).find_map(|cpu_expert_layers| placer.place(layer_count, cpu_expert_layers))
+    } else {
+        None
+    };
+    if by_layers.is_none() && by_experts.is_none() {
+        return None;
+    }
     Some(Offload {
-        devices: placer.gpus.iter().map(|(gpu, _)| gpu.id.clone()).collect(),
-        layers: layers as u64 + 1,
-        is_gguf: workload.model.is_in(Format::Gguf),
+        devices: placer.gpus.iter().map(|gpu| gpu.device.id.clone()).collect(),
+        layers: layer_count as u64,
+        is_gguf: workload.model.is_in(WeightFormat::Gguf),
         by_layers,
         by_experts,
     })
 }
 
-/// The roomiest of one vendor, in their order. Those that share the CPU's memory add none.
-fn gpus<'a>(
+/// Returns the GPUs of one vendor that have the most free memory together, in the order of
+/// `devices`. GPUs that share the CPU's memory are left out, because they add none.
+fn choose_gpus<'a>(
     devices: &[&'a DeviceInfo],
-    least: u64,
+    overhead_bytes: u64,
     max_gpus: usize,
-) -> Option<Vec<(&'a DeviceInfo, u64)>> {
-    let offers =
-        devices.iter().filter(|device| device.is_usable_gpu() && !device.shares_host_memory());
-    let mut offers: Vec<_> = offers
-        .filter_map(|gpu| Some((*gpu, gpu.memory.available_bytes.filter(|free| *free > least)?)))
-        .collect();
-    offers.sort_by_key(|(_, free)| Reverse(*free));
-    let pools = grouped(offers, |(gpu, _)| gpu.vendor.clone()).into_iter();
-    let pools = pools.map(|(_, pool)| pool.into_iter().take(max_gpus).collect::<Vec<_>>());
-    let mut pool =
-        pools.max_by_key(|pool| pool.iter().map(|(_, free)| u128::from(*free)).sum::<u128>())?;
-    pool.sort_by_key(|(gpu, _)| devices.iter().position(|device| device.id == gpu.id));
-    Some(pool)
+) -> Option<Vec<FreeGpu<'a>>> {
+    let mut gpus = Vec::new();
+    for &device in devices {
+        if device.is_usable_gpu()
+            && !device.shares_host_memory()
+            && let Some(free_bytes) = device.memory.available_bytes
+            && free_bytes > overhead_bytes
+        {
+            gpus.push(FreeGpu { device, free_bytes });
+        }
+    }
+    gpus.sort_by_key(|gpu| Reverse(gpu.free_bytes));
+    let mut pools = Vec::new();
+    for (_, mut pool) in grouped(gpus, |gpu| gpu.device.vendor.clone()) {
+        pool.truncate(max_gpus);
+        pools.push(pool);
+    }
+    let mut best = pools.into_iter().max_by_key(|pool| total_free_bytes(pool))?;
+    best.sort_by_key(|gpu| devices.iter().position(|device| device.id == gpu.device.id));
+    Some(best)
+}
+
+fn total_free_bytes(gpus: &[FreeGpu<'_>]) -> u128 {
+    gpus.iter().map(|gpu| u128::from(gpu.free_bytes)).sum()
 }
 
 impl Placer<'_> {
-    /// The last `gpu_layers` blocks go to the GPUs, in runs that follow free memory, but for the
-    /// experts of the first `cpu_expert_layers`.
+    /// Tries one placement, and returns it if every GPU has room for its part.
+    ///
+    /// The last `gpu_layers` layers go to the GPUs, and each GPU takes a run of them in proportion
+    /// to its free memory. The experts of the first `cpu_expert_layers` layers stay on the CPU.
     fn place(&self, gpu_layers: usize, cpu_expert_layers: usize) -> Option<Placement> {
-        let first = self.blocks.len() - gpu_layers;
-        let (mut cpu_bytes, mut loads) = (self.input_bytes, vec![(0u64, 0u64); self.gpus.len()]);
-        for (nth, block) in self.blocks.iter().enumerate() {
-            let Some(place) = nth.checked_sub(first) else {
-                cpu_bytes = cpu_bytes.saturating_add(block.weights).saturating_add(block.cache);
+        let first_gpu_layer = self.layers.len() - gpu_layers;
+        let mut cpu_bytes = self.input_bytes;
+        let mut loads = vec![PlacedBytes::default(); self.gpus.len()];
+        for (index, layer) in self.layers.iter().enumerate() {
+            if index < first_gpu_layer {
+                cpu_bytes = cpu_bytes.saturating_add(layer.weights).saturating_add(layer.cache);
                 continue;
-            };
-            let staying = if nth < cpu_expert_layers { block.experts } else { 0 };
-            cpu_bytes = cpu_bytes.saturating_add(staying);
-            let (weights, cache) = &mut loads[self.gpu_at(place as f32 / gpu_layers as f32)];
-            *weights = weights.saturating_add(block.weights - staying);
-            *cache = cache.saturating_add(block.cache);
+            }
+            let experts_on_cpu = if index < cpu_expert_layers { layer.experts } else { 0 };
+            cpu_bytes = cpu_bytes.saturating_add(experts_on_cpu);
+            let position = (index - first_gpu_layer) as f32 / gpu_layers as f32;
+            let load = &mut loads[self.gpu_at(position)];
+            load.weights = load.weights.saturating_add(layer.weights - experts_on_cpu);
+            load.cache = load.cache.saturating_add(layer.cache);
         }
-        let holds = |((_, free), (weights, cache)): (&(_, u64), &(u64, u64))| {
-            *weights == 0
-                || weights.saturating_add(*cache).saturating_add(self.overhead.of(*weights))
-                    <= *free
-        };
-        self.gpus.iter().zip(&loads).all(holds).then(|| Placement {
+        for (gpu, load) in self.gpus.iter().zip(&loads) {
+            let required = load.total().saturating_add(self.overhead.of(load.weights));
+            if load.weights > 0 && required > gpu.free_bytes {
+                return None;
+            }
+        }
+        Some(Placement {
             gpu_layers: gpu_layers as u64,
             cpu_expert_layers: cpu_expert_layers as u64,
-            gpu_bytes: loads
-                .iter()
-                .map(|(weights, cache)| weights.saturating_add(*cache))
-                .collect(),
+            gpu_bytes: loads.iter().map(PlacedBytes::total).collect(),
             cpu_bytes,
         })
     }
 
-    /// In f32, so that a layer on a boundary falls to the same side as in llama.cpp.
-    fn gpu_at(&self, share: f32) -> usize {
-        let (all, mut so_far) = (self.gpus.iter().map(|(_, free)| *free as f32).sum::<f32>(), 0.0);
-        let is_past = |(_, free): &(_, u64)| {
-            so_far += *free as f32;
-            so_far / all > share
-        };
-        self.gpus.iter().position(is_past).unwrap_or(self.gpus.len() - 1)
+    /// Returns the index of the GPU that takes the layer at `position`, which runs from 0 to 1.
+    ///
+    /// This computes in f32, so that a layer on a boundary falls to the same side as in llama.cpp.
+    fn gpu_at(&self, position: f32) -> usize {
+        let total: f32 = self.gpus.iter().map(|gpu| gpu.free_bytes as f32).sum();
+        let mut so_far = 0.0;
+        for (index, gpu) in self.gpus.iter().enumerate() {
+            so_far += gpu.free_bytes as f32;
+            if so_far / total > position {
+                return index;
+            }
+        }
+        self.gpus.len() - 1
     }
 }

@@ -1,10 +1,11 @@
-//! How a model will be used.
+//! Holds the options that say how a model will be used.
 
 use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
 
-/// How a model will be used, for [`fit`](crate::fit()). The default is to generate one sequence.
+/// The options of [`fit`](crate::fit()), which say how a model will be used. The default is to
+/// generate one sequence.
 #[derive(Clone, Debug, Default)]
 pub struct FitOptions {
     pub(super) dtype: Option<String>,
@@ -20,6 +21,7 @@ pub struct FitOptions {
     max_devices: Option<usize>,
 }
 
+/// The allowance for the runtime: a fixed size plus a share of the weights.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Overhead {
     pub bytes: u64,
@@ -27,13 +29,14 @@ pub(super) struct Overhead {
 }
 
 impl Overhead {
+    /// Returns the overhead in bytes for weights of this size.
     pub fn of(self, weights: u64) -> u64 {
         self.bytes.saturating_add((weights as f64 * self.share_of_weights).round() as u64)
     }
 }
 
 impl FitOptions {
-    /// The defaults.
+    /// Returns the default options.
     pub fn new() -> Self {
         Self::default()
     }
@@ -45,13 +48,14 @@ impl FitOptions {
         Self { dtype: Some(name.to_owned()), ..self }
     }
 
-    /// Sets the tokens of one sequence. The default is 4,096, or fewer if the model has fewer.
+    /// Sets the number of tokens in one sequence. The default is 4,096, or the model's own limit if
+    /// that is lower.
     #[must_use]
     pub fn context(self, tokens: u64) -> Self {
         Self { context: Some(tokens), ..self }
     }
 
-    /// Sets the sequences that are held at once.
+    /// Sets the number of sequences that are held at once.
     #[must_use]
     pub fn batch(self, sequences: u64) -> Self {
         Self { batch: Some(sequences), ..self }
@@ -81,13 +85,14 @@ impl FitOptions {
         Self { lora_rank: Some(rank), ..self }
     }
 
-    /// In training, keeps only each layer's input, and computes its activations again.
+    /// Plans for training that keeps only each layer's input, and computes its activations again.
     #[must_use]
     pub fn checkpointing(self, checkpoints: bool) -> Self {
         Self { checkpoints, ..self }
     }
 
-    /// Spreads the model over at least this many GPUs. Above one, the CPU is never chosen.
+    /// Spreads the model over at least this many GPUs. With a count above one, the CPU is never
+    /// chosen.
     #[must_use]
     pub fn min_devices(self, count: usize) -> Self {
         Self { min_devices: Some(count), ..self }
@@ -99,36 +104,45 @@ impl FitOptions {
         Self { max_devices: Some(count), ..self }
     }
 
-    /// Splits every layer evenly over like GPUs, as vLLM does. The CPU is then never chosen.
+    /// Splits every layer evenly over GPUs of the same model, as vLLM does. The CPU is then never
+    /// chosen.
     #[must_use]
     pub fn tensor_parallel(self, is_tensor_parallel: bool) -> Self {
         Self { is_tensor_parallel, ..self }
     }
 
+    /// Returns whether anything is trained: every weight, or LoRA adapters.
     pub(super) fn trains(&self) -> bool {
         self.trains || self.lora_rank.is_some()
     }
 
+    /// Returns the range of how many devices may be chosen.
     pub(super) fn device_counts(&self) -> Result<RangeInclusive<usize>> {
-        match (self.min_devices.unwrap_or(1), self.max_devices.unwrap_or(usize::MAX)) {
-            (0, _) | (_, 0) => Err(Error::invalid("a count of devices must be above zero")),
-            (least, most) if least > most => {
-                Err(Error::invalid(format!("at least {least} devices cannot be at most {most}")))
-            }
-            (least, most) => Ok(least..=most),
+        let min = self.min_devices.unwrap_or(1);
+        let max = self.max_devices.unwrap_or(usize::MAX);
+        if min == 0 || max == 0 {
+            return Err(Error::invalid("a count of devices must be above zero"));
         }
+        if min > max {
+            return Err(Error::invalid(format!(
+                "the minimum of {min} devices is above the maximum of {max}"
+            )));
+        }
+        Ok(min..=max)
     }
 
+    /// Refuses options that are invalid for any model.
     pub(super) fn check(&self) -> Result<()> {
         if [self.context, self.batch, self.lora_rank].contains(&Some(0)) {
             return Err(Error::invalid("context, batch and a LoRA rank must be above zero"));
         }
         if self.is_tensor_parallel && self.trains() {
-            return Err(Error::invalid("tensor parallelism is reckoned for serving, not training"));
+            return Err(Error::invalid(
+                "tensor parallelism is estimated only for serving, not training",
+            ));
         }
-        if self
-            .overhead
-            .is_some_and(|given| !(0.0..f64::INFINITY).contains(&given.share_of_weights))
+        if let Some(overhead) = self.overhead
+            && !(0.0..f64::INFINITY).contains(&overhead.share_of_weights)
         {
             return Err(Error::invalid("the overhead's share must be a number from zero up"));
         }

@@ -1,4 +1,4 @@
-//! Choosing the devices: the fewest GPUs that hold the model, or else the CPU.
+//! Chooses the devices: the fewest GPUs that hold the model, or else the CPU.
 
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
@@ -6,69 +6,117 @@ use std::ops::RangeInclusive;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::statistics::grouped;
 
-pub(super) struct Share<'a> {
+/// A chosen device, with the part of the need that it takes.
+pub(super) struct DeviceShare<'a> {
     pub device: &'a DeviceInfo,
     pub bytes: u64,
 }
 
-/// Reads the memory that a choice may use: what is free, or all of it.
-pub(super) type Room = fn(&DeviceInfo) -> Option<u64>;
+/// A function that returns the memory of a device that may be used: what is free, or all of it.
+pub(super) type RoomFn = fn(&DeviceInfo) -> Option<u64>;
 
-/// A device with the bytes that it has room for, and its place in the list.
-type Offer<'a> = (&'a DeviceInfo, u64, usize);
+/// A device that has some room.
+#[derive(Clone, Copy)]
+struct DeviceOffer<'a> {
+    device: &'a DeviceInfo,
+    room_bytes: u64,
+    /// The device's index in the list of all devices.
+    index: usize,
+}
 
-/// In the order of `devices`. Empty if nothing holds it.
+/// Returns the chosen devices in the order of `devices`, or none if `required` bytes do not fit.
 pub(super) fn choose<'a>(
     devices: &[&'a DeviceInfo],
-    room: Room,
+    room: RoomFn,
     required: u64,
     counts: RangeInclusive<usize>,
-) -> Vec<Share<'a>> {
-    let offers = devices.iter().enumerate().filter_map(|(place, device)| {
-        Some((*device, room(device).filter(|bytes| *bytes > 0)?, place))
-    });
-    let (mut gpus, cpus): (Vec<Offer<'a>>, Vec<_>) =
-        offers.partition(|(device, ..)| device.kind == DeviceKind::Gpu);
-    gpus.sort_by_key(|(_, bytes, _)| Reverse(*bytes));
-    // Among equally few GPUs, one vendor's are easier to combine, and discrete ones are faster.
-    let discrete: Vec<_> =
-        gpus.iter().copied().filter(|(gpu, ..)| !gpu.shares_host_memory()).collect();
-    let by_vendor = grouped(discrete.clone(), |(gpu, ..)| gpu.vendor.clone());
+) -> Vec<DeviceShare<'a>> {
+    let mut gpus = Vec::new();
+    let mut cpus = Vec::new();
+    for (index, &device) in devices.iter().enumerate() {
+        let room_bytes = room(device).unwrap_or(0);
+        if room_bytes == 0 {
+            continue;
+        }
+        let offer = DeviceOffer { device, room_bytes, index };
+        if device.kind == DeviceKind::Gpu {
+            gpus.push(offer);
+        } else {
+            cpus.push(offer);
+        }
+    }
+    let choices =
+        gpu_pools(gpus).into_iter().filter_map(|pool| fewest_that_hold(pool, required, &counts));
+    if let Some(chosen) = choices.min_by_key(Vec::len) {
+        return divide(chosen, required);
+    }
+    for cpu in cpus {
+        if let Some(chosen) = fewest_that_hold(vec![cpu], required, &counts) {
+            return divide(chosen, required);
+        }
+    }
+    Vec::new()
+}
+
+/// Returns the sets of GPUs to choose from, each with the roomiest GPU first.
+///
+/// When two sets need equally many GPUs, the earlier set wins. Each vendor's discrete GPUs come
+/// first, because they are easier to combine. All discrete GPUs come next, because they are faster.
+fn gpu_pools(mut gpus: Vec<DeviceOffer<'_>>) -> Vec<Vec<DeviceOffer<'_>>> {
+    gpus.sort_by_key(|gpu| Reverse(gpu.room_bytes));
+    let mut discrete = Vec::new();
+    let mut mixed = Vec::new();
     let mut has_shared = false;
-    gpus.retain(|(gpu, ..)| !gpu.shares_host_memory() || !std::mem::replace(&mut has_shared, true));
-    let pools = by_vendor.into_iter().map(|(_, pool)| pool).chain([discrete, gpus]);
-    let fewest = |pool| fewest(pool, required, counts.clone());
-    let chosen = pools.filter_map(fewest).min_by_key(Vec::len);
-    let on_cpu = || cpus.into_iter().find_map(|cpu| fewest(vec![cpu]));
-    divide(chosen.or_else(on_cpu).unwrap_or_default(), required)
+    for gpu in gpus {
+        if !gpu.device.shares_host_memory() {
+            discrete.push(gpu);
+            mixed.push(gpu);
+        } else if !has_shared {
+            // A second GPU that uses the host's memory would count that memory twice.
+            has_shared = true;
+            mixed.push(gpu);
+        }
+    }
+    let by_vendor = grouped(discrete.clone(), |gpu| gpu.device.vendor.clone());
+    let mut pools: Vec<_> = by_vendor.into_iter().map(|(_, pool)| pool).collect();
+    pools.push(discrete);
+    pools.push(mixed);
+    pools
 }
 
-/// `pool` has the roomiest first.
-fn fewest(
-    mut pool: Vec<Offer<'_>>,
+/// Returns the shortest start of `pool` that holds `required` bytes and has an allowed length.
+/// `pool` must have the roomiest device first.
+fn fewest_that_hold<'a>(
+    mut pool: Vec<DeviceOffer<'a>>,
     required: u64,
-    counts: RangeInclusive<usize>,
-) -> Option<Vec<Offer<'_>>> {
+    counts: &RangeInclusive<usize>,
+) -> Option<Vec<DeviceOffer<'a>>> {
     let mut held = 0u64;
-    let last = pool.iter().position(|(_, bytes, _)| {
-        held = held.saturating_add(*bytes);
-        held >= required
-    })?;
-    let count = (last + 1).max(*counts.start());
-    pool.truncate(count);
-    (pool.len() == count && counts.contains(&count)).then_some(pool)
+    for count in 1..=pool.len() {
+        held = held.saturating_add(pool[count - 1].room_bytes);
+        if held >= required && counts.contains(&count) {
+            pool.truncate(count);
+            return Some(pool);
+        }
+    }
+    None
 }
 
-/// Shares in proportion to room, which add up to `required` and never exceed a device's room.
-fn divide(mut chosen: Vec<Offer<'_>>, mut required: u64) -> Vec<Share<'_>> {
-    chosen.sort_by_key(|(.., place)| *place);
-    let mut room: u128 = chosen.iter().map(|(_, bytes, _)| u128::from(*bytes)).sum();
-    let share = |(device, own, _): (_, u64, _)| {
-        let bytes = (u128::from(required) * u128::from(own)).div_ceil(room) as u64;
-        (required, room) = (required - bytes, room - u128::from(own));
-        Share { device, bytes }
-    };
-    chosen.into_iter().map(share).collect()
+/// Divides `required` bytes among the devices in proportion to their room. The shares add up
+/// exactly, and none exceeds its device's room.
+fn divide(mut chosen: Vec<DeviceOffer<'_>>, required: u64) -> Vec<DeviceShare<'_>> {
+    chosen.sort_by_key(|offer| offer.index);
+    let mut bytes_left = required;
+    let mut room_left: u128 = chosen.iter().map(|offer| u128::from(offer.room_bytes)).sum();
+    let mut shares = Vec::new();
+    for offer in chosen {
+        let room = u128::from(offer.room_bytes);
+        let bytes = (u128::from(bytes_left) * room).div_ceil(room_left) as u64;
+        bytes_left -= bytes;
+        room_left -= room;
+        shares.push(DeviceShare { device: offer.device, bytes });
+    }
+    shares
 }
 
 #[cfg(test)]
@@ -79,14 +127,18 @@ mod tests {
     use crate::fit::{FitOptions, Model, fit};
     use crate::report::Report;
 
+    fn rarely() -> impl Strategy<Value = bool> {
+        prop::bool::weighted(0.2)
+    }
+
     fn any_device() -> impl Strategy<Value = DeviceInfo> {
         let kind = prop_oneof![6 => Just(DeviceKind::Gpu), 1 => Just(DeviceKind::Software)];
-        let rarely = || prop::bool::weighted(0.2);
         (kind, prop::option::weighted(0.9, 0..40u64), rarely(), rarely(), rarely()).prop_map(
             |(kind, free, masked, shared, is_amd)| {
                 let vendor = Some(if is_amd { "amd" } else { "nvidia" }.to_owned());
                 let mut device = DeviceInfo { kind, masked, vendor, ..DeviceInfo::default() };
-                (device.memory.available_bytes, device.memory.shared) = (free, Some(shared));
+                device.memory.available_bytes = free;
+                device.memory.shared = Some(shared);
                 device
             },
         )
@@ -96,8 +148,9 @@ mod tests {
         device.memory.available_bytes.unwrap_or(0)
     }
 
-    fn may_hold(set: &[&DeviceInfo], required: u64) -> bool {
-        set.iter().all(|gpu| gpu.kind == DeviceKind::Gpu && !gpu.masked && free(gpu) > 0)
+    fn may_hold(set: &[&DeviceInfo], required: u64, counts: &RangeInclusive<usize>) -> bool {
+        counts.contains(&set.len())
+            && set.iter().all(|gpu| gpu.kind == DeviceKind::Gpu && !gpu.masked && free(gpu) > 0)
             && set.iter().filter(|gpu| gpu.shares_host_memory()).count() <= 1
             && set.iter().map(|gpu| free(gpu)).sum::<u64>() >= required
     }
@@ -108,24 +161,26 @@ mod tests {
         #[test]
         fn the_choice_is_as_small_as_brute_force_finds(
             mut devices in prop::collection::vec(any_device(), 0..8),
-            (required, cpu_free, least, more) in (1..90u64, 0..90u64, 1..4usize, 0..5usize),
+            (required, cpu_free, min, more) in (1..90u64, 0..90u64, 1..4usize, 0..5usize),
         ) {
             devices.push(DeviceInfo { kind: DeviceKind::Cpu, ..DeviceInfo::default() });
             devices.last_mut().unwrap().memory.available_bytes = Some(cpu_free);
-            devices.iter_mut().enumerate().for_each(|(nth, device)| device.id = nth.to_string());
+            for (index, device) in devices.iter_mut().enumerate() {
+                device.id = index.to_string();
+            }
             let machine = Report { devices, ..Report::new() };
-            let options = FitOptions::new().overhead(0, 0.0).min_devices(least).max_devices(least + more);
+            let options = FitOptions::new().overhead(0, 0.0).min_devices(min).max_devices(min + more);
             let fit = fit(&Model::of_size(required), &options, &machine).unwrap();
 
             let subsets = (0..1u32 << machine.devices.len()).map(|bits| {
-                let members = machine.devices.iter().enumerate().filter(|(nth, _)| bits >> nth & 1 == 1);
+                let members = machine.devices.iter().enumerate().filter(|(index, _)| bits >> index & 1 == 1);
                 members.map(|(_, device)| device).collect::<Vec<_>>()
             });
-            let allowed = |set: &Vec<_>| (least..=least + more).contains(&set.len()) && may_hold(set, required);
+            let counts = min..=min + more;
             let chosen: Vec<_> = fit.devices.iter().map(|id| machine.device(id).unwrap()).collect();
-            match subsets.filter(allowed).map(|set| set.len()).min() {
-                Some(count) => prop_assert!(chosen.len() == count && allowed(&chosen)),
-                None if least == 1 && cpu_free >= required => {
+            match subsets.filter(|set| may_hold(set, required, &counts)).map(|set| set.len()).min() {
+                Some(count) => prop_assert!(chosen.len() == count && may_hold(&chosen, required, &counts)),
+                None if min == 1 && cpu_free >= required => {
                     prop_assert_eq!(&chosen, &[machine.devices.last().unwrap()]);
                 }
                 None => prop_assert!(chosen.is_empty()),

@@ -1,11 +1,12 @@
-//! The header of a GGUF file, versions 2 and 3: metadata, then a list of tensors.
+//! Reads the header of a GGUF file, versions 2 and 3: metadata, then a list of tensors.
 
 use std::collections::HashMap;
 use std::io::{BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::parallel::map_in_parallel;
 use super::shape::MAX_LAYERS;
-use super::store::{CUT_IN_HEADER, Source, Store, for_each, open, refuse};
+use super::store::{ByteSource, CUT_IN_HEADER, Store, open, refuse};
 use super::weights::{Weights, check_length};
 use crate::error::Result;
 use crate::fit::dtype::Dtype;
@@ -20,25 +21,28 @@ const MAX_DIMENSIONS: u32 = 8;
 const MAX_ARRAY_DEPTH: u32 = 4;
 const ITEMS_PER_FORECAST: u64 = 64;
 
-/// Longer strings, such as chat templates, are passed over.
+/// The bytes that are kept of a string. The rest of a longer one, such as a chat template, is
+/// skipped.
 const MAX_KEPT_STRING: u64 = 256;
 
 const USUAL_ALIGNMENT: u64 = 32;
+
+/// The numbers by which a file marks these two types of metadata.
 const STRING: u32 = 8;
 const ARRAY: u32 = 9;
 
-/// Within the keys that may have a value for each layer.
+/// Parts of the keys that may have a value for each layer.
 const LISTS: [&str; 4] =
     [".head_count", ".feed_forward_length", ".sliding_window_pattern", ".recurrent_layers"];
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Value {
+pub(super) enum MetadataValue {
     /// An integer from zero up, or a flag.
     Number(u64),
     Text(String),
-    /// One for each layer.
+    /// A list with one number for each layer.
     Numbers(Vec<u64>),
-    /// Any other array.
+    /// Any other array, of which only the size is kept.
     Array {
         count: u64,
         bytes: u64,
@@ -46,95 +50,111 @@ pub(super) enum Value {
     Other,
 }
 
-pub(super) type Metadata = HashMap<String, Value>;
+pub(super) type Metadata = HashMap<String, MetadataValue>;
 
 pub(super) fn text<'a>(metadata: &'a Metadata, key: &str) -> Option<&'a str> {
     match metadata.get(key)? {
-        Value::Text(text) => Some(text),
+        MetadataValue::Text(text) => Some(text),
         _ => None,
     }
 }
 
 fn number(metadata: &Metadata, key: &str) -> Option<u64> {
     match metadata.get(key)? {
-        Value::Number(value) => Some(*value),
+        MetadataValue::Number(value) => Some(*value),
         _ => None,
     }
 }
 
-/// The weights of all shards, and the first one's metadata: the others have next to none.
+/// Returns the weights of all shards, and the first shard's metadata. The others have almost none.
 ///
-/// Most of a header is the vocabulary, whose end can be found only by reading it. With the metadata
-/// of a `sibling`, another quantisation, it is jumped over if it has the same length.
+/// Most of a header is the vocabulary, whose end can be found only by reading it. `sibling` is the
+/// metadata of another quantisation, or empty. If its vocabulary has as many tokens, this jumps
+/// over the same number of bytes.
 pub(super) fn read_set(
     store: &dyn Store,
     shards: &[PathBuf],
     sibling: &Metadata,
     threads: usize,
 ) -> Result<(Weights, Metadata)> {
-    let read_shard = |path: &PathBuf| {
-        let mut file = open(store, path)?;
-        let header = read(&mut *file.source, file.length, sibling).or_else(|cause| {
-            file.source.rewind().ok().filter(|()| !sibling.is_empty()).ok_or(cause)?;
-            read(&mut *file.source, file.length, &Metadata::new())
-        });
-        header.map_err(|cause| refuse(path, cause))
-    };
-    let (mut weights, mut first) = (Weights::default(), None);
-    for (nth, (path, header)) in
-        shards.iter().zip(for_each(shards, threads, read_shard)).enumerate()
-    {
-        let (shard, metadata) = header?;
-        weights.merge(shard);
+    let headers = map_in_parallel(shards, threads, |path| read_shard(store, path, sibling));
+    let mut weights = Weights::default();
+    let mut first_metadata = None;
+    for (index, (path, header)) in shards.iter().zip(headers).enumerate() {
+        let (shard_weights, metadata) = header?;
+        weights.merge(shard_weights);
         let count = number(&metadata, "split.count").unwrap_or(0).max(1);
-        let own = number(&metadata, "split.no").unwrap_or(0);
-        if (own, count) != (nth as u64, shards.len() as u64) {
+        let stated_index = number(&metadata, "split.no").unwrap_or(0);
+        if stated_index != index as u64 || count != shards.len() as u64 {
             let cause = format!(
                 "its header makes it shard {} of {count}, and its name {} of {}; shards are named NAME-00001-of-{count:05}.gguf",
-                own.saturating_add(1),
-                nth + 1,
+                stated_index.saturating_add(1),
+                index + 1,
                 shards.len()
             );
             return Err(refuse(path, cause));
         }
-        let listed = number(first.get_or_insert(metadata), "split.tensors.count");
-        if let Some(listed) =
-            listed.filter(|listed| count > 1 && own + 1 == count && *listed != weights.tensors)
+        let first = first_metadata.get_or_insert(metadata);
+        let is_last_of_several = count > 1 && stated_index + 1 == count;
+        if is_last_of_several
+            && let Some(listed) = number(first, "split.tensors.count")
+            && listed != weights.tensors
         {
             let cause =
                 format!("the shards should hold {listed} tensors, and hold {}", weights.tensors);
             return Err(refuse(path, cause));
         }
     }
-    Ok((weights, first.unwrap_or_default()))
+    Ok((weights, first_metadata.unwrap_or_default()))
 }
 
+fn read_shard(store: &dyn Store, path: &Path, sibling: &Metadata) -> Result<(Weights, Metadata)> {
+    let mut file = open(store, path)?;
+    let mut header = read(&mut *file.source, file.length, sibling);
+    if header.is_err() {
+        // The jump over the sibling's vocabulary may have been wrong, so try again without it.
+        let is_rewound = file.source.rewind().is_ok();
+        if is_rewound && !sibling.is_empty() {
+            header = read(&mut *file.source, file.length, &Metadata::new());
+        }
+    }
+    header.map_err(|cause| refuse(path, cause))
+}
+
+/// Reads the header of one file, which is `length` bytes long.
 pub(super) fn read(
-    file: &mut dyn Source,
+    file: &mut dyn ByteSource,
     length: u64,
     sibling: &Metadata,
 ) -> Result<(Weights, Metadata), String> {
     let source = BufReader::with_capacity(1 << 16, file);
     let mut header = Header { source, at: 0, length, is_big_endian: false };
     header.preamble()?;
-    let (tensors, keys) = (header.count(MAX_TENSORS, "tensors")?, header.count(MAX_KEYS, "keys")?);
-    let (mut metadata, mut lists) = (Metadata::new(), 0);
+    let tensors = header.count(MAX_TENSORS, "tensors")?;
+    let keys = header.count(MAX_KEYS, "keys")?;
+    let mut metadata = Metadata::new();
+    let mut lists = 0;
     for _ in 0..keys {
-        let (key, kind) = (header.string()?, header.word()?);
+        let key = header.string()?;
+        let kind = header.word()?;
         // Only a few lists are kept, so that memory stays bounded.
         let keeps_list = LISTS.iter().any(|part| key.contains(part)) && lists < MAX_LISTS;
         let value = match kind {
             ARRAY => header.array(keeps_list, sibling.get(&key), 0)?,
             _ => header.single(kind)?,
         };
-        lists += usize::from(matches!(value, Value::Numbers(_)));
+        if matches!(value, MetadataValue::Numbers(_)) {
+            lists += 1;
+        }
         metadata.insert(key, value);
     }
-    let (mut weights, mut end) = (Weights::of_one_file(), 0);
+    let mut weights = Weights::of_one_file();
+    let mut end = 0;
     let list_start = header.at;
-    for nth in 0..tensors {
-        header.foresee(list_start, nth, tensors);
-        end = header.tensor(&mut weights)?.max(end);
+    for index in 0..tensors {
+        header.foresee(list_start, index, tensors);
+        let tensor_end = header.tensor(&mut weights)?;
+        end = end.max(tensor_end);
     }
     let alignment = number(&metadata, "general.alignment").unwrap_or(USUAL_ALIGNMENT);
     let start = header.at.checked_next_multiple_of(alignment).ok_or("its alignment is absurd")?;
@@ -145,23 +165,26 @@ pub(super) fn read(
     Ok((weights, metadata))
 }
 
+/// A reader of one header, which checks every length before it uses it.
 struct Header<'a> {
-    source: BufReader<&'a mut dyn Source>,
+    source: BufReader<&'a mut dyn ByteSource>,
+    /// The offset of the next byte to read.
     at: u64,
     length: u64,
     is_big_endian: bool,
 }
 
 impl Header<'_> {
-    /// No list states its length, so the rest of its items are taken to be like those read so far.
+    /// Tells the source where a list probably ends. No list states its size in bytes, so its
+    /// remaining items are taken to be like the `done` items read so far.
     fn foresee(&mut self, list_start: u64, done: u64, count: u64) {
         if done.is_multiple_of(ITEMS_PER_FORECAST) {
-            let each = (self.at - list_start).checked_div(done).unwrap_or(0);
-            self.source.get_mut().will_read_to(self.at + each * (count - done));
+            let item_bytes = (self.at - list_start).checked_div(done).unwrap_or(0);
+            self.source.get_mut().will_read_to(self.at + item_bytes * (count - done));
         }
     }
 
-    /// Every length is compared with the file's and the limit before anything is done with it.
+    /// Fails if so many more bytes would pass the limit or the end of the file.
     fn expect(&self, bytes: u64) -> Result<(), String> {
         match self.at.saturating_add(bytes) {
             end if end > MAX_HEADER_BYTES => Err(format!(
@@ -185,6 +208,7 @@ impl Header<'_> {
         self.source.seek_relative(bytes as i64).map_err(|cause| format!("cannot read it: {cause}"))
     }
 
+    /// Reads an integer of `width` bytes.
     fn integer(&mut self, width: usize) -> Result<u64, String> {
         let mut bytes = [0; 8];
         self.fill(&mut bytes[..width])?;
@@ -194,13 +218,24 @@ impl Header<'_> {
         Ok(u64::from_le_bytes(bytes))
     }
 
+    /// Reads `count` integers of `width` bytes each.
+    fn integers(&mut self, count: u64, width: usize) -> Result<Vec<u64>, String> {
+        let mut integers = Vec::new();
+        for _ in 0..count {
+            integers.push(self.integer(width)?);
+        }
+        Ok(integers)
+    }
+
+    /// Reads an integer of four bytes.
     fn word(&mut self) -> Result<u32, String> {
         self.integer(4).map(|word| word as u32)
     }
 
+    /// Reads the magic bytes and the version.
     fn preamble(&mut self) -> Result<(), String> {
         if self.word()?.to_le_bytes() != *b"GGUF" {
-            return Err("it is no GGUF file".to_owned());
+            return Err("it is not a GGUF file".to_owned());
         }
         // Nothing but the version tells the byte order.
         let version = self.word()?;
@@ -211,16 +246,17 @@ impl Header<'_> {
         }
     }
 
-    fn count(&mut self, most: u64, what: &str) -> Result<u64, String> {
+    /// Reads a count, and fails if it is above `max`.
+    fn count(&mut self, max: u64, what: &str) -> Result<u64, String> {
         match self.integer(8)? {
-            count if count > most => {
-                Err(format!("it claims {count} {what}, over the limit of {most}"))
+            count if count > max => {
+                Err(format!("it claims {count} {what}, over the limit of {max}"))
             }
             count => Ok(count),
         }
     }
 
-    /// Its start, if it is long.
+    /// Reads a string, and keeps only its start if it is long.
     fn string(&mut self) -> Result<String, String> {
         let length = self.integer(8)?;
         self.expect(length)?;
@@ -230,32 +266,40 @@ impl Header<'_> {
         Ok(String::from_utf8_lossy(&kept).into_owned())
     }
 
-    fn single(&mut self, kind: u32) -> Result<Value, String> {
+    /// Reads a value that is not an array.
+    fn single(&mut self, kind: u32) -> Result<MetadataValue, String> {
         if kind == STRING {
-            return self.string().map(Value::Text);
+            return self.string().map(MetadataValue::Text);
         }
         let (width, sort) = scalar(kind)?;
         let bits = self.integer(width)?;
         let is_negative = sort == Sort::Signed && bits >> (8 * width - 1) == 1;
-        Ok(if is_negative || sort == Sort::Real { Value::Other } else { Value::Number(bits) })
+        Ok(if is_negative || sort == Sort::Real {
+            MetadataValue::Other
+        } else {
+            MetadataValue::Number(bits)
+        })
     }
 
+    /// Reads an array. `keeps_list` asks for its numbers, and `sibling` is the same key's value in
+    /// another quantisation.
     fn array(
         &mut self,
         keeps_list: bool,
-        sibling: Option<&Value>,
+        sibling: Option<&MetadataValue>,
         depth: u32,
-    ) -> Result<Value, String> {
-        let (kind, count) = (self.word()?, self.integer(8)?);
+    ) -> Result<MetadataValue, String> {
+        let kind = self.word()?;
+        let count = self.integer(8)?;
         self.expect(count)?;
         let start = self.at;
         match (kind, sibling) {
-            (STRING, Some(Value::Array { count: same, bytes })) if *same == count => {
-                self.skip(*bytes)?
+            (STRING, Some(MetadataValue::Array { count: same, bytes })) if *same == count => {
+                self.skip(*bytes)?;
             }
             (STRING, _) => {
-                for nth in 0..count {
-                    self.foresee(start, nth, count);
+                for index in 0..count {
+                    self.foresee(start, index, count);
                     let length = self.integer(8)?;
                     self.skip(length)?;
                 }
@@ -264,40 +308,52 @@ impl Header<'_> {
                 return Err("its arrays nest absurdly deep".to_owned());
             }
             (ARRAY, _) => {
-                (0..count).try_for_each(|_| self.array(false, None, depth + 1).map(drop))?
+                for _ in 0..count {
+                    self.array(false, None, depth + 1)?;
+                }
             }
             _ if keeps_list && count <= MAX_LAYERS => {
-                let width = scalar(kind)?.0;
-                return (0..count)
-                    .map(|_| self.integer(width))
-                    .collect::<Result<_, _>>()
-                    .map(Value::Numbers);
+                let (width, _) = scalar(kind)?;
+                return self.integers(count, width).map(MetadataValue::Numbers);
             }
-            _ => self.skip(count * scalar(kind)?.0 as u64)?,
+            _ => {
+                let (width, _) = scalar(kind)?;
+                self.skip(count * width as u64)?;
+            }
         }
-        Ok(Value::Array { count, bytes: self.at - start })
+        Ok(MetadataValue::Array { count, bytes: self.at - start })
     }
 
-    /// Adds one tensor, and tells where in the data it ends.
+    /// Reads one tensor's entry, adds it to `weights`, and returns where in the data the tensor
+    /// ends.
     fn tensor(&mut self, weights: &mut Weights) -> Result<u64, String> {
-        let (name, dimensions) = (self.string()?, self.word()?);
-        let refusal = |cause: &str| format!("tensor '{name}' {cause}");
+        let name = self.string()?;
+        let dimensions = self.word()?;
         if dimensions > MAX_DIMENSIONS {
-            return Err(refusal(&format!("claims {dimensions} dimensions")));
+            return Err(format!("tensor '{name}' claims {dimensions} dimensions"));
         }
-        let sides: Vec<u64> = (0..dimensions).map(|_| self.integer(8)).collect::<Result<_, _>>()?;
-        let (kind, offset) = (self.word()?, self.integer(8)?);
-        let dtype = Dtype::of_gguf(kind).ok_or_else(|| {
-            refusal(&format!("has the unknown type {kind}; a newer devtool may know it"))
-        })?;
-        if !sides.first().unwrap_or(&1).is_multiple_of(dtype.block_numbers) {
-            return Err(refusal(&format!("has rows that are no whole blocks of {}", dtype.name)));
+        let sides = self.integers(u64::from(dimensions), 8)?;
+        let kind = self.word()?;
+        let offset = self.integer(8)?;
+        let Some(dtype) = Dtype::of_gguf(kind) else {
+            return Err(format!(
+                "tensor '{name}' has the unknown type {kind}; a newer devtool may know it"
+            ));
+        };
+        let row_length = sides.first().copied().unwrap_or(1);
+        if !row_length.is_multiple_of(dtype.block_numbers) {
+            return Err(format!(
+                "tensor '{name}' has rows that are not whole blocks of {}",
+                dtype.name
+            ));
         }
-        let numbers = sides.iter().try_fold(1u64, |all, side| all.checked_mul(*side));
-        let numbers =
-            numbers.filter(|all| *all < 1 << 56).ok_or_else(|| refusal("has an absurd shape"))?;
-        weights.add(&name, dtype.name, numbers, dtype.bytes(numbers));
-        Ok(offset.saturating_add(dtype.bytes(numbers)))
+        let product = sides.iter().try_fold(1u64, |product, side| product.checked_mul(*side));
+        let Some(numbers) = product.filter(|product| *product < 1 << 56) else {
+            return Err(format!("tensor '{name}' has an absurd shape"));
+        };
+        let bytes = dtype.bytes(numbers);
+        weights.add(&name, dtype.name, numbers, bytes);
+        Ok(offset.saturating_add(bytes))
     }
 }
 
@@ -308,7 +364,7 @@ enum Sort {
     Real,
 }
 
-/// The bytes and the sort of a metadata type.
+/// Returns the size in bytes and the sort of a metadata type.
 fn scalar(kind: u32) -> Result<(usize, Sort), String> {
     Ok(match kind {
         0 | 7 => (1, Sort::Unsigned),

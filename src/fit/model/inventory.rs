@@ -1,11 +1,11 @@
-//! Accounting for every weight file of a directory, so that no answer is for the wrong ones.
+//! Accounts for every weight file in a directory, so that no answer describes the wrong files.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::description::{Description, Format, Origin};
+use super::description::{Description, Origin, WeightFormat};
 use super::shards::{directory_of, set_name};
 use super::store::{CONFIG, Store, is_weight_file, name_of, read_json, refuse};
 use super::transformers;
@@ -15,14 +15,16 @@ use crate::report::Warning;
 use crate::statistics::grouped;
 use crate::units::{format_bytes, format_count};
 
-/// The search stops here, since a model may lie in a directory that holds much else.
+/// The limits of the search. A model may lie in a directory that holds much else.
 const MAX_DIRECTORIES: usize = 1000;
 const MAX_DEPTH: usize = 4;
 
-/// A copy in f32 takes four bytes, and some formats store tied weights twice.
+/// The most that another copy of the same model can take. A copy in f32 takes four bytes, and some
+/// formats store tied weights twice.
 const MAX_BYTES_PER_PARAMETER: u64 = 6;
 
-/// A trainer saves these beside the weights. Its optimiser's state is larger than they are.
+/// Words in the names of files that a trainer saves beside the weights. The optimiser's state is
+/// larger than the weights.
 const TRAINING_STATE: [&str; 5] = ["optim", "scheduler", "rng_state", "training_args", "scaler"];
 
 /// A weight file, or all shards of one set.
@@ -32,19 +34,30 @@ struct WeightSet {
     bytes: u64,
 }
 
-/// Names the files that `models` leave out. It refuses if those files, or the config, show that
-/// another model may be meant. The sets in `warned_of` already have a warning.
+/// The weight files in a directory that no model counts.
+struct UncountedSets {
+    sets: Vec<WeightSet>,
+    /// Whether the search reached every subdirectory.
+    searched_all: bool,
+}
+
+/// Adds notes to `models` that name the weight files which they leave out. Fails if those files, or
+/// the config, show that another model may be meant. The sets in `warned_of` get no note, because
+/// they already have a warning.
 pub(super) fn account(
     store: &dyn Store,
     directory: &Path,
     warned_of: &[PathBuf],
     models: &mut [Description],
 ) -> Result<()> {
-    let (mut left_out, is_whole) = uncounted_sets(store, directory, models);
+    let UncountedSets { sets: mut left_out, searched_all } =
+        uncounted_sets(store, directory, models);
     let mut is_confirmed = false;
     if let Some(stated) = stated_parameters(store, directory) {
         for model in models.iter_mut() {
-            is_confirmed |= compare(model, stated);
+            if compare_with_config(model, stated) {
+                is_confirmed = true;
+            }
         }
     }
     if !is_confirmed {
@@ -56,7 +69,7 @@ pub(super) fn account(
         let names: Vec<String> = sets.iter().map(|set| set.describe(directory)).collect();
         notes.push(format!("Not counted ({reason}): {}.", names.join(", ")));
     }
-    if !is_whole {
+    if !searched_all {
         notes.push("Not all of its directories were searched for other weight files.".to_owned());
     }
     for model in models {
@@ -65,23 +78,20 @@ pub(super) fn account(
     Ok(())
 }
 
-/// The sets, and whether every directory was searched.
-fn uncounted_sets(
-    store: &dyn Store,
-    root: &Path,
-    models: &[Description],
-) -> (Vec<WeightSet>, bool) {
+/// Searches `root` and its subdirectories for weight files that `models` do not count.
+fn uncounted_sets(store: &dyn Store, root: &Path, models: &[Description]) -> UncountedSets {
     let counted: BTreeSet<&PathBuf> = models.iter().flat_map(|model| &model.files).collect();
     let mut sets = IndexMap::new();
     let mut queue = VecDeque::from([(root.to_owned(), 0)]);
-    let mut is_whole = true;
+    let mut searched_all = true;
     for _ in 0..MAX_DIRECTORIES {
         let Some((directory, depth)) = queue.pop_front() else { break };
         if depth > MAX_DEPTH {
-            return (sets.into_values().collect(), false);
+            searched_all = false;
+            break;
         }
         let Ok(listing) = store.list(&directory) else {
-            is_whole = false;
+            searched_all = false;
             continue;
         };
         for name in &listing.files {
@@ -96,31 +106,39 @@ fn uncounted_sets(
         }
         queue.extend(listing.directories.iter().map(|name| (directory.join(name), depth + 1)));
     }
-    (sets.into_values().collect(), is_whole && queue.is_empty())
+    UncountedSets {
+        sets: sets.into_values().collect(),
+        searched_all: searched_all && queue.is_empty(),
+    }
 }
 
-/// What the directory's config gives, if it states the model's size and devtool can count it.
+/// Counts the parameters from the directory's config, if it states the model's size and devtool can
+/// count that family.
 fn stated_parameters(store: &dyn Store, directory: &Path) -> Option<Parts> {
-    transformers::stated_parameters(&read_json(store, &directory.join(CONFIG)).ok()?)
+    let config = read_json(store, &directory.join(CONFIG)).ok()?;
+    transformers::stated_parameters(&config)
 }
 
-/// The config's count, if the files hold less than half of it.
+/// Returns the config's count of parameters if the files hold less than half of it.
 pub(super) fn missing_model(
     store: &dyn Store,
     directory: &Path,
     model: &Description,
 ) -> Option<u64> {
     let stated = stated_parameters(store, directory)?;
-    (max_parameters(model, model.weights()?) < stated.in_layers() / 2).then_some(stated.all)
+    let found = max_parameters(model, model.weights()?);
+    if found < stated.in_layers() / 2 { Some(stated.all) } else { None }
 }
 
-/// Weights that are packed in an unknown way may have as little as one bit each.
+/// Returns the most parameters that the files can hold. Weights that are packed in an unknown way
+/// may have as little as one bit each.
 fn max_parameters(model: &Description, weights: &Weights) -> u64 {
     model.parameters().unwrap_or(weights.bytes.all.saturating_mul(8))
 }
 
-/// Says how the files compare with the config's count, and tells whether they agree.
-fn compare(model: &mut Description, stated: Parts) -> bool {
+/// Adds a warning or a note on how the files compare with the config's count, and returns whether
+/// they agree.
+fn compare_with_config(model: &mut Description, stated: Parts) -> bool {
     let Some(found) = model.parameters() else { return false };
     let message = format!(
         "the files hold {} parameters, and config.json describes about {}",
@@ -139,6 +157,7 @@ fn compare(model: &mut Description, stated: Parts) -> bool {
     true
 }
 
+/// Fails if a set that was left out is too large to be another copy of `model`.
 fn refuse_a_larger_model(root: &Path, left_out: &[WeightSet], model: &Description) -> Result<()> {
     let parameters = match &model.origin {
         Origin::Files { weights, .. } => max_parameters(model, weights),
@@ -147,7 +166,7 @@ fn refuse_a_larger_model(root: &Path, left_out: &[WeightSet], model: &Descriptio
     };
     for set in left_out {
         // A pipeline names its parts, and often has whole training checkpoints beside them.
-        let is_beside_parts = model.is_in(Format::Pipeline) && !set.is_in_subdirectory(root);
+        let is_beside_parts = model.is_in(WeightFormat::Pipeline) && !set.is_in_subdirectory(root);
         let is_larger = set.bytes / MAX_BYTES_PER_PARAMETER > parameters;
         if is_larger && !is_beside_parts && !set.is_training_state() {
             let cause = format!(
@@ -171,6 +190,7 @@ impl WeightSet {
         directory_of(&self.first) != root
     }
 
+    /// Says why this set is not counted.
     fn reason(&self, root: &Path) -> &'static str {
         let name = name_of(&self.first).to_lowercase();
         if self.is_training_state() {

@@ -1,4 +1,19 @@
-//! Models: from their files, from the hub, or from a figure. Only headers are read.
+//! Reads a model from its files, from the hub, or from a figure. Only headers are read.
+//!
+//! The result is one `Description` (`description.rs`) for each quantisation. It holds the totals of
+//! the tensors (`weights.rs`), the dimensions (`shape.rs`) and what each layer keeps of a sequence
+//! (`cache.rs`). The rest of `fit` works from that alone. `reader.rs` runs steps 2 to 5.
+//!
+//! | Step | Files |
+//! |---|---|
+//! | 1. Open the place where the files are | `store.rs` for a disk, `hub/` for the Hugging Face hub |
+//! | 2. Decide which files are the model | `layout.rs`, `shards.rs` |
+//! | 3. Add up the tensors in their headers | `gguf.rs`, `safetensors.rs` |
+//! | 4. Find the dimensions and the cache | `gguf_shape.rs`, or `transformers/` for `config.json` |
+//! | 5. Account for the files that were left out | `inventory.rs` |
+//!
+//! A model family is a row of `transformers/families.txt`, and for GGUF a name in `gguf_shape.rs`.
+//! `parallel.rs` reads several headers at once.
 
 mod cache;
 mod description;
@@ -7,6 +22,7 @@ mod gguf_shape;
 mod hub;
 mod inventory;
 mod layout;
+mod parallel;
 mod reader;
 mod safetensors;
 mod shape;
@@ -21,20 +37,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(super) use cache::KvCache;
-pub(super) use description::{Description, Format, Origin};
+pub(super) use description::{Description, Origin, WeightFormat};
 pub(crate) use hub::{HUB_TIMEOUT, is_hub_name};
-pub(super) use shape::{Input, Shape};
+pub(super) use shape::{Input, ModelShape};
 pub(super) use weights::Parts;
 
 use crate::error::Result;
 use crate::units::{format_bytes, format_count};
 use reader::Reader;
-use store::Disk;
+use store::DiskStore;
 
 /// A model to [`fit`](crate::fit()): its files, its size or its count of parameters.
 #[derive(Clone, Debug)]
 pub struct Model {
-    /// Never empty.
+    /// One description for each quantisation. The list is never empty.
     pub(super) quantisations: Vec<Description>,
 }
 
@@ -45,13 +61,9 @@ impl Model {
     ///
     /// # Errors
     ///
-    /// If a file is missing, cut short or malformed. The message names the file and the cause.
+    /// Fails if a file is missing, cut short or malformed. The message names the file and the cause.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let find_base = |name: &str| match Path::new(name) {
-            base if base.exists() => Reader { store: &Disk, find_base: None }.read(base, None),
-            _ => hub::cached_base(name),
-        };
-        let reader = Reader { store: &Disk, find_base: Some(&find_base) };
+        let reader = Reader { store: &DiskStore, find_base: Some(&find_local_base) };
         Ok(Self { quantisations: reader.read(path.as_ref(), None)? })
     }
 
@@ -61,7 +73,8 @@ impl Model {
     ///
     /// # Errors
     ///
-    /// As [`open`](Self::open), and if the model is missing or gated, or the hub does not answer.
+    /// Fails where [`open`](Self::open) does, and also if the model is missing or gated, or the hub
+    /// does not answer.
     pub fn from_hub(name: &str) -> Result<Self> {
         Self::from_hub_within(name, HUB_TIMEOUT)
     }
@@ -70,12 +83,12 @@ impl Model {
         Ok(Self { quantisations: hub::read(name, timeout)? })
     }
 
-    /// A model of which only the weights' size is known.
+    /// Returns a model of which only the weights' size is known.
     pub fn of_size(bytes: u64) -> Self {
         Self::of_figure(format_bytes(bytes), Origin::Size(bytes), "only a size was given")
     }
 
-    /// A model of which only the count of parameters is known. It needs a
+    /// Returns a model of which only the count of parameters is known. It needs a
     /// [`dtype`](crate::FitOptions::dtype).
     pub fn of_parameters(count: u64) -> Self {
         let name = format!("{} parameters", format_count(count));
@@ -84,12 +97,27 @@ impl Model {
 
     fn of_figure(name: String, origin: Origin, why: &str) -> Self {
         Self {
-            quantisations: vec![Description::new(name, origin, Shape::unknown(why), Vec::new())],
+            quantisations: vec![Description::new(
+                name,
+                origin,
+                ModelShape::unknown(why),
+                Vec::new(),
+            )],
         }
     }
 
-    /// Those that were read.
+    /// Returns the local files that were read.
     pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.quantisations.iter().flat_map(|one| &one.files)
+        self.quantisations.iter().flat_map(|description| &description.files)
     }
+}
+
+/// Reads an adapter's base model from a path, or else from the Hugging Face cache.
+fn find_local_base(name: &str) -> Result<Vec<Description>> {
+    let path = Path::new(name);
+    if !path.exists() {
+        return hub::cached_base(name);
+    }
+    let reader = Reader { store: &DiskStore, find_base: None };
+    reader.read(path, None)
 }

@@ -1,52 +1,64 @@
-//! Reading the headers of everything that will be loaded.
+//! Reads the headers of every file that will be loaded, and builds descriptions from them.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
 use super::cache::KvCache;
-use super::description::{Description, Format, Origin};
+use super::description::{Description, Origin, WeightFormat};
 use super::gguf::{self, Metadata};
-use super::layout::{self, ADAPTER_CONFIG, Layout};
-use super::shape::{Input, Shape};
-use super::shards::{self, Set, directory_of};
-use super::store::{CONFIG, Store, for_each, name_of, read_json, refuse};
+use super::layout::{self, ADAPTER_CONFIG, FileLayout};
+use super::parallel::map_in_parallel;
+use super::shape::{Input, ModelShape};
+use super::shards::{self, ShardSet, directory_of};
+use super::store::{CONFIG, Store, name_of, read_json, refuse};
 use super::weights::Weights;
 use super::{gguf_shape, inventory, safetensors, transformers};
 use crate::error::{Error, Result};
 use crate::report::Warning;
 use crate::units::{format_bytes, format_count};
 
-/// Headers that are read at once, which hides a network's delays.
+/// The number of headers that are read at once, which hides a network's delays.
 const THREADS: usize = 8;
 
-/// Transformers loads these where there is no safetensors file of the usual name.
+/// The files that Transformers loads where there is no safetensors file of the usual name.
 const PICKLES: [&str; 2] = ["pytorch_model.bin", "pytorch_model.bin.index.json"];
 
-/// One of these is in the name or the architecture of a model that drafts tokens for another.
+/// Words in the name or the architecture of a model that drafts tokens for another.
 const DRAFT_WORDS: [&str; 5] = ["draft", "eagle", "mtp", "dflash", "medusa"];
 
-/// Finds an adapter's base model by the name in its config.
+/// A function that reads an adapter's base model, given the name in the adapter's config.
 pub(super) type FindBase<'a> = &'a (dyn Fn(&str) -> Result<Vec<Description>> + Sync);
 
 pub(super) struct Reader<'a> {
     pub store: &'a dyn Store,
-    /// `None` while a base model is read, which may be no adapter itself.
+    /// The way to find a base model. It is `None` while a base model is read, because a base model
+    /// may not be an adapter itself.
     pub find_base: Option<FindBase<'a>>,
 }
 
+/// A model that was read from GGUF, with the metadata that it came from.
+struct GgufModel {
+    model: Description,
+    metadata: Metadata,
+}
+
 impl Reader<'_> {
-    /// One description, or one for each quantisation.
+    /// Reads the model at `path`, and returns one description for each of its quantisations.
+    /// `variant` chooses one of them, as `Q4_K_M` or `fp16` does.
     pub fn read(&self, path: &Path, variant: Option<&str>) -> Result<Vec<Description>> {
         let Some(directory) = layout::directory_meant(self.store, path) else {
             let mut models = self.load(path, layout::of_file(self.store, path)?, variant)?;
-            if models[0].is_in(Format::Gguf) {
+            if models[0].is_in(WeightFormat::Gguf) {
                 models[0].assumptions.extend(self.projector_beside(path));
             }
             return Ok(models);
         };
         let layout = layout::in_directory(self.store, &directory, variant)?;
-        let ggufs = if let Layout::Gguf(files) = &layout { files.clone() } else { Vec::new() };
+        let ggufs = match &layout {
+            FileLayout::Gguf(files) => files.clone(),
+            _ => Vec::new(),
+        };
         let mut models = self.load(path, layout, variant)?;
         if let Some(stated) = inventory::missing_model(self.store, &directory, &models[0]) {
             if !PICKLES.iter().any(|name| self.store.has(&directory.join(name))) {
@@ -57,39 +69,44 @@ impl Reader<'_> {
                 );
                 return Err(refuse(path, cause));
             }
-            models = self.load(path, Layout::Config(directory.join(CONFIG)), variant)?;
+            models = self.load(path, FileLayout::Config(directory.join(CONFIG)), variant)?;
         }
         inventory::account(self.store, &directory, &ggufs, &mut models)?;
         Ok(models)
     }
 
-    fn load(&self, path: &Path, layout: Layout, variant: Option<&str>) -> Result<Vec<Description>> {
-        let one = match layout {
-            Layout::Gguf(files) => match &files[..] {
-                [only] => self.gguf(only, &Metadata::new(), THREADS)?.0,
+    fn load(
+        &self,
+        path: &Path,
+        layout: FileLayout,
+        variant: Option<&str>,
+    ) -> Result<Vec<Description>> {
+        let mut model = match layout {
+            FileLayout::Gguf(files) => match &files[..] {
+                [only] => self.gguf(only, &Metadata::new(), THREADS)?.model,
                 _ => return self.quantisations(path, &files),
             },
-            Layout::Safetensors(set) => self.safetensors(path, set)?,
-            Layout::Pipeline { config, parts } => self.pipeline(path, config, parts)?,
-            Layout::Config(file) => self.config_alone(file)?,
+            FileLayout::Safetensors(set) => self.safetensors(path, set)?,
+            FileLayout::Pipeline { config, parts } => self.pipeline(path, config, parts)?,
+            FileLayout::Config(file) => self.config_alone(file)?,
         };
         let suffix = variant.map(|variant| format!(":{variant}")).unwrap_or_default();
-        Ok(vec![Description { name: format!("{}{suffix}", path.display()), ..one }])
+        model.name = format!("{}{suffix}", path.display());
+        Ok(vec![model])
     }
 
-    fn gguf(
-        &self,
-        file: &Path,
-        sibling: &Metadata,
-        threads: usize,
-    ) -> Result<(Description, Metadata)> {
+    /// Reads one GGUF file with all its shards. `sibling` is the metadata of another quantisation,
+    /// or empty.
+    fn gguf(&self, file: &Path, sibling: &Metadata, threads: usize) -> Result<GgufModel> {
         let shards = shards::by_name(self.store, file)?;
         let (weights, metadata) = gguf::read_set(self.store, &shards, sibling, threads)?;
         let part = match gguf::text(&metadata, "general.type") {
             Some("adapter") => Some("an adapter"),
             Some("imatrix") => Some("an importance matrix"),
-            _ => (gguf::text(&metadata, "general.architecture") == Some("clip"))
-                .then_some("a projector"),
+            _ if gguf::text(&metadata, "general.architecture") == Some("clip") => {
+                Some("a projector")
+            }
+            _ => None,
         };
         if let Some(part) = part {
             return Err(refuse(
@@ -97,10 +114,17 @@ impl Reader<'_> {
                 format!("it is only {part}; name the model that it belongs to"),
             ));
         }
-        let model = stored(file, weights, Format::Gguf, gguf_shape::shape(&metadata), shards)?;
-        Ok((model, metadata))
+        let model = describe_files(
+            file,
+            weights,
+            WeightFormat::Gguf,
+            gguf_shape::shape(&metadata),
+            shards,
+        )?;
+        Ok(GgufModel { model, metadata })
     }
 
+    /// Returns a note on the projector that lies beside `file`, if there is one.
     fn projector_beside(&self, file: &Path) -> Option<String> {
         let beside = self.store.list(directory_of(file)).ok()?.files;
         let projector = beside.iter().find(|name| name.contains("mmproj"))?;
@@ -111,14 +135,17 @@ impl Reader<'_> {
         ))
     }
 
-    /// Drafts and files that cannot be read are left out by name. Any other model is a rival.
+    /// Reads several GGUF files as quantisations of one model. Drafts and unreadable files are left
+    /// out, each with a warning. Any other model among them is an error.
     fn quantisations(&self, directory: &Path, files: &[PathBuf]) -> Result<Vec<Description>> {
         let (first, sibling) = match self.gguf(&files[0], &Metadata::new(), THREADS) {
-            Ok((model, metadata)) => (Ok(model), metadata),
+            Ok(GgufModel { model, metadata }) => (Ok(model), metadata),
             Err(cause) => (Err(cause), Metadata::new()),
         };
-        let rest = for_each(&files[1..], THREADS, |file| Ok(self.gguf(file, &sibling, 1)?.0));
-        let (mut models, mut failures) = (Vec::new(), Vec::new());
+        let rest =
+            map_in_parallel(&files[1..], THREADS, |file| Ok(self.gguf(file, &sibling, 1)?.model));
+        let mut models = Vec::new();
+        let mut failures = Vec::new();
         for result in [first].into_iter().chain(rest) {
             match result {
                 Ok(model) => models.push(model),
@@ -139,20 +166,22 @@ impl Reader<'_> {
             } else if is_draft(&model) && !is_draft(&largest) {
                 left_out.push(format!("{}: it is a draft for a larger model", model.name));
             } else {
-                let names = [&largest, &model].map(|rival| name_of(&rival.files[0]));
-                return Err(layout::several(directory, &names[0], &names[1]));
+                let largest_name = name_of(&largest.files[0]);
+                let other_name = name_of(&model.files[0]);
+                return Err(layout::several_models(directory, &largest_name, &other_name));
             }
         }
         let warnings: Vec<_> =
             left_out.into_iter().map(|why| Warning::new("file-left-out", why)).collect();
         let files: Vec<PathBuf> = chosen.iter().map(|model| model.files[0].clone()).collect();
         for (model, label) in chosen.iter_mut().zip(layout::labels(&files)) {
-            (model.label, model.warnings) = (label, warnings.clone());
+            model.label = label;
+            model.warnings = warnings.clone();
         }
         Ok(chosen)
     }
 
-    fn safetensors(&self, path: &Path, set: Set) -> Result<Description> {
+    fn safetensors(&self, path: &Path, set: ShardSet) -> Result<Description> {
         let weights = safetensors::read_set(self.store, &set, THREADS)?;
         let Some(first) = set.index.as_ref().or(set.shards.first()).cloned() else {
             return Err(refuse(path, "it holds no weights"));
@@ -163,19 +192,21 @@ impl Reader<'_> {
         {
             return self.with_base(&first, weights, files);
         }
-        let file = first.with_file_name(CONFIG);
-        if !self.store.has(&file) {
+        let config_file = first.with_file_name(CONFIG);
+        if !self.store.has(&config_file) {
             let input = if weights.bytes.embedding > 0 { Input::Text } else { Input::Other };
-            let shape = Shape { input, ..Shape::unknown("no config.json is beside the weights") };
-            return stored(path, weights, Format::Safetensors, shape, files);
+            let shape =
+                ModelShape { input, ..Shape::unknown("no config.json is beside the weights") };
+            return describe_files(path, weights, WeightFormat::Safetensors, shape, files);
         }
-        let config = read_json(self.store, &file)?;
+        let config = read_json(self.store, &config_file)?;
         let (shape, assumption) = transformers::shape(&config);
-        let (found, wanted) = (weights.layers.len() as u64, shape.layers.unwrap_or(0));
+        let found = weights.layers.len() as u64;
+        let wanted = shape.layers.unwrap_or(0);
         let is_partial = (1..wanted).contains(&found)
             && shape.cache.as_ref().is_ok_and(|cache| !cache.is_empty());
-        let mut model = stored(path, weights, Format::Safetensors, shape, files)?;
-        model.files.push(file);
+        let mut model = describe_files(path, weights, WeightFormat::Safetensors, shape, files)?;
+        model.files.push(config_file);
         model.assumptions.extend(assumption);
         if is_partial {
             let message = format!(
@@ -186,26 +217,25 @@ impl Reader<'_> {
         Ok(model)
     }
 
+    /// Reads an adapter's base model, and adds the adapter's weights to it.
     fn with_base(&self, file: &Path, adapter: Weights, files: Vec<PathBuf>) -> Result<Description> {
         let config = file.with_file_name(ADAPTER_CONFIG);
-        let fields: Option<Map<String, Value>> =
-            self.store.has(&config).then(|| read_json(self.store, &config)).transpose()?;
-        let name = fields.as_ref().and_then(|all| all.get("base_model_name_or_path")?.as_str());
-        let Some((name, find)) = name.filter(|name| !name.is_empty()).zip(self.find_base) else {
-            return Err(refuse(file, "it is only an adapter; name its base model"));
-        };
+        let no_base = "it is only an adapter; name its base model";
+        let name = self.base_name(&config)?.ok_or_else(|| refuse(file, no_base))?;
+        let find_base = self.find_base.ok_or_else(|| refuse(file, no_base))?;
         let about = format!("{}: it is an adapter, and its base model '{name}'", file.display());
-        let unreadable = |cause: &str| Error::invalid(format!("{about} {cause}"));
         // The kind is kept, since a hub that is down is no fault of the adapter.
-        let found = find(name).map_err(|cause| {
+        let found = find_base(&name).map_err(|cause| {
             Error::new(cause.kind(), format!("{about} cannot be read: {cause}"))
         })?;
-        let Ok([mut model]) = <[_; 1]>::try_from(found) else {
-            return Err(unreadable("has several quantisations; name one of those"));
+        let Ok([mut model]) = <[Description; 1]>::try_from(found) else {
+            return Err(Error::invalid(format!(
+                "{about} has several quantisations; name one of those"
+            )));
         };
         let size = format_bytes(adapter.bytes.all);
         let Origin::Files { weights, .. } = &mut model.origin else {
-            return Err(unreadable("has no weights that can be read"));
+            return Err(Error::invalid(format!("{about} has no weights that can be read")));
         };
         weights.merge(adapter);
         model.files.extend(files.into_iter().chain([config]));
@@ -215,13 +245,25 @@ impl Reader<'_> {
         Ok(model)
     }
 
+    /// Returns the name that an adapter's config gives to its base model, if there is one.
+    fn base_name(&self, config: &Path) -> Result<Option<String>> {
+        if !self.store.has(config) {
+            return Ok(None);
+        }
+        let fields: Map<String, Value> = read_json(self.store, config)?;
+        let name = fields.get("base_model_name_or_path").and_then(Value::as_str);
+        Ok(name.filter(|name| !name.is_empty()).map(str::to_owned))
+    }
+
     fn pipeline(
         &self,
         path: &Path,
         config: PathBuf,
-        parts: Vec<(String, Set)>,
+        parts: Vec<(String, ShardSet)>,
     ) -> Result<Description> {
-        let (mut weights, mut files, mut sizes) = (Weights::default(), vec![config], Vec::new());
+        let mut weights = Weights::default();
+        let mut files = vec![config];
+        let mut sizes = Vec::new();
         for (name, set) in parts {
             let part = safetensors::read_set(self.store, &set, THREADS)?;
             sizes.push(format!("{name} ({})", format_bytes(part.bytes.all)));
@@ -229,8 +271,8 @@ impl Reader<'_> {
             files.extend(set.shards.into_iter().chain(set.index));
         }
         let shape =
-            Shape { input: Input::Other, cache: Ok(KvCache::default()), ..Shape::unknown("") };
-        let mut model = stored(path, weights, Format::Pipeline, shape, files)?;
+            ModelShape { input: Input::Other, cache: Ok(KvCache::default()), ..Shape::unknown("") };
+        let mut model = describe_files(path, weights, WeightFormat::Pipeline, shape, files)?;
         model.assumptions.push(format!("All parts are loaded at once: {}.", sizes.join(", ")));
         Ok(model)
     }
@@ -254,8 +296,9 @@ impl Reader<'_> {
     }
 }
 
-/// A draft head may have its model's metadata, so sizes are compared too. They need not be
-/// equal, since only some quantisations store a tied output layer.
+/// Returns whether both are quantisations of one model. A draft head may have the metadata of its
+/// model, so sizes are compared too. They need not be equal, since only some quantisations store a
+/// tied output layer.
 fn is_same_model(model: &Description, largest: &Description) -> bool {
     model.shape.architecture == largest.shape.architecture
         && model.shape.layers == largest.shape.layers
@@ -269,11 +312,11 @@ fn is_draft(model: &Description) -> bool {
     DRAFT_WORDS.iter().any(|word| words.contains(word))
 }
 
-fn stored(
+fn describe_files(
     path: &Path,
     weights: Weights,
-    format: Format,
-    shape: Shape,
+    format: WeightFormat,
+    shape: ModelShape,
     files: Vec<PathBuf>,
 ) -> Result<Description> {
     if weights.bytes.all == 0 {

@@ -1,15 +1,16 @@
-//! A model's dimensions, whichever format they were read from.
+//! Holds a model's dimensions, whichever format they were read from.
 
 use super::cache::KvCache;
 
-/// Far above any real model, and low enough that a layer's products cannot overflow.
+/// The limits on layers and dimensions. They are far above any real model, and low enough that a
+/// layer's products cannot overflow.
 pub(super) const MAX_LAYERS: u64 = 4096;
 pub(super) const MAX_DIMENSION: u64 = 1 << 20;
 
-/// For vocabularies and contexts.
+/// The limit on vocabularies and contexts.
 const MAX_LENGTH: u64 = 1 << 30;
 
-/// What a model's sequences are made of.
+/// The kind of input that a model's sequences are made of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::fit) enum Input {
     Text,
@@ -19,34 +20,35 @@ pub(in crate::fit) enum Input {
     Other,
 }
 
+/// A model's dimensions. Each one is `None` if it is unknown.
 #[derive(Clone, Debug)]
-pub(in crate::fit) struct Shape {
+pub(in crate::fit) struct ModelShape {
     pub input: Input,
     pub architecture: Option<String>,
     pub layers: Option<u64>,
     pub width: Option<u64>,
-    /// The query heads in one layer.
+    /// The number of query heads in one layer.
     pub heads: Option<u64>,
-    /// Of the feed-forward part, with as many experts as one token uses.
+    /// The width of the feed-forward part, with as many experts as one token uses.
     pub mlp_width: Option<u64>,
-    /// Of all query heads together.
+    /// The width of all query heads together.
     pub query_width: Option<u64>,
-    /// Of all key heads together.
+    /// The width of all key heads together.
     pub key_width: Option<u64>,
     /// Whether each query and key head is normalised, as in Qwen3.
     pub norms_heads: bool,
     pub vocabulary: Option<u64>,
     pub trained_context: Option<u64>,
     pub share_of_experts_used: Option<f64>,
-    /// Whether its config names a method of quantisation.
+    /// Whether the model's config names a method of quantisation.
     pub is_quantised: bool,
     /// The bits of one weight where several are packed into an integer.
     pub packed_bits: Option<u64>,
-    /// Or why it is unknown.
+    /// The KV cache, or the reason why it is unknown.
     pub cache: Result<KvCache, String>,
 }
 
-impl Shape {
+impl ModelShape {
     pub(super) fn unknown(why: &str) -> Self {
         Self {
             input: Input::Text,
@@ -68,11 +70,14 @@ impl Shape {
     }
 }
 
-pub(super) fn length(value: u64) -> Option<u64> {
+/// Returns `value` if it is above zero and within the limit.
+pub(super) fn valid_length(value: u64) -> Option<u64> {
     (1..=MAX_LENGTH).contains(&value).then_some(value)
 }
 
+/// Returns the share of the experts that one token uses, if both counts are known and valid.
 pub(super) fn share_of_experts(used: Option<u64>, count: Option<u64>) -> Option<f64> {
-    let (used, count) = used.zip(count).filter(|(used, count)| (1..=*count).contains(used))?;
-    Some(used as f64 / count as f64)
+    let used = used?;
+    let count = count?;
+    if (1..=count).contains(&used) { Some(used as f64 / count as f64) } else { None }
 }

@@ -1,12 +1,10 @@
-//! Where a model's files are: opening them, and refusing what only looks like one.
+//! Opens a model's files wherever they are, and refuses files that only look like a model.
 
-use crate::sync::lock;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
-use std::sync::Mutex;
 
 use serde::de::DeserializeOwned;
 
@@ -15,20 +13,20 @@ use crate::text;
 use crate::units::{MIB, format_bytes};
 
 /// The index of a trillion-parameter mixture of experts takes under 30 MiB.
-const MAX_JSON_BYTES: u64 = 64 * MIB;
+const MAX_INDEX_BYTES: u64 = 64 * MIB;
 
 /// A config is held as a tree, which can take 40 times its text. One with 21,000 labels has 2 MiB.
 const MAX_CONFIG_BYTES: u64 = 8 * MIB;
 
 pub(super) const CONFIG: &str = "config.json";
 
-/// Only the first two formats are read.
+/// The extensions of weight files. Only the first two formats are read.
 const WEIGHT_EXTENSIONS: &str = "gguf safetensors bin pt pth ckpt distcp h5 keras msgpack npz onnx \
     onnx_data ot pb pdparams tflite nemo ggml llamafile engine";
 
 pub(super) const CUT_IN_HEADER: &str = "it is cut short inside its header; download it again";
 
-/// How files start that are often taken for weights.
+/// The lowercase starts of files that are often taken for weights, each with its message.
 const NOT_MODELS: [(&[u8], &str); 6] = [
     (b"version https://git-lfs", "it is a Git LFS pointer, not the weights; run git lfs pull"),
     (b"<!doctype", "it is a web page; the download failed"),
@@ -38,12 +36,14 @@ const NOT_MODELS: [(&[u8], &str); 6] = [
     (b"lmgg", "it is in GGML's old format; convert it to GGUF"),
 ];
 
-pub(super) trait Source: Read + Seek {
-    /// Lets a network bring a header in a few ranges, and stop near its end.
+/// An open file, on a disk or on the hub.
+pub(super) trait ByteSource: Read + Seek {
+    /// Announces how far the caller expects to read. A network can then fetch a header in a few
+    /// ranges, and stop near its end.
     fn will_read_to(&mut self, _end: u64) {}
 }
 
-impl Source for File {}
+impl ByteSource for File {}
 
 /// The names in one directory.
 #[derive(Default)]
@@ -52,19 +52,19 @@ pub(super) struct Listing {
     pub directories: BTreeSet<String>,
 }
 
-/// A disk, or a repository on the hub.
+/// A place that holds a model's files: a disk, or a repository on the hub.
 pub(super) trait Store: Sync {
-    /// Also a link that leads nowhere.
+    /// Returns whether a file is at `path`. A link that leads nowhere counts too.
     fn has(&self, path: &Path) -> bool;
     fn is_directory(&self, path: &Path) -> bool;
     fn list(&self, directory: &Path) -> Result<Listing>;
-    /// With its length.
-    fn source(&self, path: &Path) -> Result<(Box<dyn Source + '_>, u64)>;
+    /// Opens a file, and returns it with its length.
+    fn source(&self, path: &Path) -> Result<(Box<dyn ByteSource + '_>, u64)>;
 }
 
-pub(super) struct Disk;
+pub(super) struct DiskStore;
 
-impl Store for Disk {
+impl Store for DiskStore {
     fn has(&self, path: &Path) -> bool {
         path.symlink_metadata().is_ok()
     }
@@ -77,19 +77,27 @@ impl Store for Disk {
         let entries = directory.read_dir().map_err(|cause| unreadable(directory, &cause))?;
         let mut listing = Listing::default();
         for path in entries.flatten().map(|entry| entry.path()) {
-            let names = if path.is_dir() { &mut listing.directories } else { &mut listing.files };
-            names.extend(Some(name_of(&path)).filter(|name| !name.starts_with('.')));
+            let name = name_of(&path);
+            if name.starts_with('.') {
+                continue;
+            }
+            if path.is_dir() {
+                listing.directories.insert(name);
+            } else {
+                listing.files.insert(name);
+            }
         }
         Ok(listing)
     }
 
-    fn source(&self, path: &Path) -> Result<(Box<dyn Source + '_>, u64)> {
-        let about = path.metadata().map_err(|cause| unreadable(path, &cause))?;
+    fn source(&self, path: &Path) -> Result<(Box<dyn ByteSource + '_>, u64)> {
+        let metadata = path.metadata().map_err(|cause| unreadable(path, &cause))?;
         // Opening a pipe would wait for a writer, and its length could not be checked.
-        if !about.is_file() {
+        if !metadata.is_file() {
             return Err(refuse(path, "it is not a regular file"));
         }
-        Ok((Box::new(File::open(path).map_err(|cause| unreadable(path, &cause))?), about.len()))
+        let file = File::open(path).map_err(|cause| unreadable(path, &cause))?;
+        Ok((Box::new(file), metadata.len()))
     }
 }
 
@@ -98,10 +106,12 @@ pub(super) fn name_of(path: &Path) -> String {
 }
 
 pub(super) fn is_weight_file(name: &str) -> bool {
-    let extension = name.rsplit_once('.').map(|(_, last)| last.to_lowercase());
-    extension.is_some_and(|own| WEIGHT_EXTENSIONS.split(' ').any(|known| known == own))
+    let Some((_, extension)) = name.rsplit_once('.') else { return false };
+    let extension = extension.to_lowercase();
+    WEIGHT_EXTENSIONS.split(' ').any(|known| known == extension)
 }
 
+/// Returns an error that names the file and the cause.
 pub(super) fn refuse(path: &Path, cause: impl Display) -> Error {
     Error::in_file(path.display(), cause)
 }
@@ -115,28 +125,38 @@ fn unreadable(path: &Path, cause: &std::io::Error) -> Error {
     }
 }
 
-/// A file at its start.
+/// An open file, positioned at its start.
 pub(super) struct Opened<'a> {
-    pub source: Box<dyn Source + 'a>,
+    pub source: Box<dyn ByteSource + 'a>,
     pub length: u64,
     pub first_bytes: Vec<u8>,
 }
 
+/// Opens a file, and refuses it if it is empty or its first bytes show that it is not a model.
 pub(super) fn open<'a>(store: &'a dyn Store, path: &Path) -> Result<Opened<'a>> {
-    let ((mut source, length), mut first_bytes) = (store.source(path)?, Vec::new());
-    let peeked = (&mut source).take(32).read_to_end(&mut first_bytes);
-    peeked.and_then(|_| source.rewind()).map_err(|cause| unreadable(path, &cause))?;
+    let (mut source, length) = store.source(path)?;
+    let mut first_bytes = Vec::new();
+    (&mut source)
+        .take(32)
+        .read_to_end(&mut first_bytes)
+        .map_err(|cause| unreadable(path, &cause))?;
+    source.rewind().map_err(|cause| unreadable(path, &cause))?;
     let lowercase = first_bytes.to_ascii_lowercase();
-    match NOT_MODELS.iter().find(|(sign, _)| lowercase.starts_with(sign)) {
-        Some((_, cause)) => Err(refuse(path, cause)),
-        None if first_bytes.is_empty() => Err(refuse(path, "it is empty")),
-        None => Ok(Opened { source, length, first_bytes }),
+    for (start, cause) in NOT_MODELS {
+        if lowercase.starts_with(start) {
+            return Err(refuse(path, cause));
+        }
     }
+    if first_bytes.is_empty() {
+        return Err(refuse(path, "it is empty"));
+    }
+    Ok(Opened { source, length, first_bytes })
 }
 
+/// Reads a config or an index of shards, each within its limit on size.
 pub(super) fn read_json<T: DeserializeOwned>(store: &dyn Store, path: &Path) -> Result<T> {
     let is_index = name_of(path).contains(".index.");
-    let limit = if is_index { MAX_JSON_BYTES } else { MAX_CONFIG_BYTES };
+    let limit = if is_index { MAX_INDEX_BYTES } else { MAX_CONFIG_BYTES };
     let mut file = open(store, path)?;
     file.source.will_read_to(file.length);
     if file.length > limit {
@@ -151,28 +171,4 @@ pub(super) fn read_json<T: DeserializeOwned>(store: &dyn Store, path: &Path) -> 
         if is_index { text } else { text.replace("Infinity", "1e308").replace("NaN", "null") };
     serde_json::from_str(&text)
         .map_err(|cause| refuse(path, format!("malformed: {:.200}", cause.to_string())))
-}
-
-/// The results of a job for each item, in their order, from at most `threads` threads.
-pub(super) fn for_each<T: Sync, R: Send>(
-    items: &[T],
-    threads: usize,
-    job: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    let (queue, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(BTreeMap::new()));
-    let next = || lock(&queue).next();
-    let work = || {
-        while let Some((nth, item)) = next() {
-            let result = job(item);
-            lock(&done).insert(nth, result);
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..threads.min(items.len()) {
-            // Where no thread may start, the others do its share.
-            drop(std::thread::Builder::new().spawn_scoped(scope, work));
-        }
-        work();
-    });
-    std::mem::take(&mut *lock(&done)).into_values().collect()
 }

@@ -1,5 +1,5 @@
-//! Whatever is done to a header, the readers answer or refuse: no panic, and no weights beyond
-//! the file.
+//! Checks that the readers answer or refuse, whatever is done to a header. They must not panic,
+//! nor report more weights than the file holds.
 
 use std::io::Cursor;
 
@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::weights::Weights;
 use super::{
-    Description, Format, Model, Origin, Shape, gguf, gguf_shape, safetensors, transformers,
+    Description, Model, ModelShape, Origin, WeightFormat, gguf, gguf_shape, safetensors,
+    transformers,
 };
 use crate::fit::{FitOptions, fit};
 use crate::report::Report;
@@ -16,9 +17,9 @@ use crate::report::Report;
 const GGUF: &[u8] = include_bytes!("../../../tests/fixtures/tiny.gguf");
 const SAFETENSORS: &[u8] = include_bytes!("../../../tests/fixtures/tiny.safetensors");
 
-impl super::store::Source for Cursor<&[u8]> {}
+impl super::store::ByteSource for Cursor<&[u8]> {}
 
-fn read_gguf(bytes: &[u8]) -> Result<(Weights, Shape), String> {
+fn read_gguf(bytes: &[u8]) -> Result<(Weights, ModelShape), String> {
     let (weights, metadata) =
         gguf::read(&mut Cursor::new(bytes), bytes.len() as u64, &gguf::Metadata::new())?;
     Ok((weights, gguf_shape::shape(&metadata)))
@@ -28,28 +29,31 @@ fn read_safetensors(bytes: &[u8]) -> Result<Weights, String> {
     safetensors::read(&mut Cursor::new(bytes), bytes.len() as u64)
 }
 
-fn adds_up(origin: Origin, shape: Shape) -> bool {
+/// Returns whether every answer for this model needs at least its weights and its cache.
+fn adds_up(origin: Origin, shape: ModelShape) -> bool {
     let model =
         Model { quantisations: vec![Description::new(String::new(), origin, shape, Vec::new())] };
     let plain = FitOptions::new();
-    [plain.clone().train(true), plain.clone().dtype("q4_k_m").lora(8), plain].iter().all(
-        |options| {
-            fit(&model, options, &Report::new()).ok().is_none_or(|fit| {
-                fit.required_bytes >= fit.weights_bytes + fit.kv_cache_bytes.unwrap_or(0)
-            })
-        },
-    )
+    for options in [plain.clone().train(true), plain.clone().dtype("q4_k_m").lora(8), plain] {
+        if let Ok(fit) = fit(&model, &options, &Report::new())
+            && fit.required_bytes < fit.weights_bytes + fit.kv_cache_bytes.unwrap_or(0)
+        {
+            return false;
+        }
+    }
+    true
 }
 
-fn damaged(sound: &'static [u8]) -> impl Strategy<Value = Vec<u8>> {
+/// Generates copies of a file with a few bytes overwritten.
+fn damaged(intact: &'static [u8]) -> impl Strategy<Value = Vec<u8>> {
     let patch = prop_oneof![
         any::<u8>().prop_map(|byte| vec![byte]),
         (b'0'..=b'9').prop_map(|digit| vec![digit]),
         prop::sample::select(&[0, 1 << 31, 1 << 62, u64::MAX][..])
             .prop_map(|n| n.to_le_bytes().into()),
     ];
-    prop::collection::vec((0..sound.len() - 8, patch), 1..4).prop_map(|patches| {
-        let mut bytes = sound.to_vec();
+    prop::collection::vec((0..intact.len() - 8, patch), 1..4).prop_map(|patches| {
+        let mut bytes = intact.to_vec();
         for (at, patch) in patches {
             bytes[at..at + patch.len()].copy_from_slice(&patch);
         }
@@ -76,7 +80,7 @@ proptest! {
     fn damaged_gguf_is_read_or_refused(bytes in damaged(GGUF)) {
         if let Ok((weights, shape)) = read_gguf(&bytes) {
             prop_assert!(weights.bytes.all < bytes.len() as u64);
-            let origin = Origin::Files { weights, format: Format::Gguf };
+            let origin = Origin::Files { weights, format: WeightFormat::Gguf };
             prop_assert!(adds_up(origin, shape));
         }
     }

@@ -1,4 +1,4 @@
-//! The running totals of a model's tensors, which are never kept one by one.
+//! Adds up a model's tensors. Only totals are kept, never the tensors one by one.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::shape::MAX_LAYERS;
 use crate::units::format_bytes;
 
+/// The endings of the names of input embeddings.
 const EMBEDDINGS: [&str; 7] = [
     "token_embd.weight",
     "embed_tokens.weight",
@@ -16,7 +17,8 @@ const EMBEDDINGS: [&str; 7] = [
     "backbone.embeddings.weight",
 ];
 
-/// Within names: tables of which a token reads one row, and what serves only pictures, sound or drafts.
+/// Parts of the names of tensors that generating text hardly reads: tables of which a token reads
+/// one row, and tensors that serve only pictures, sound or drafts.
 const IDLE: [&str; 10] = [
     "per_layer_token_embd",
     "embed_tokens_per_layer",
@@ -30,7 +32,8 @@ const IDLE: [&str; 10] = [
     "mtp_",
 ];
 
-/// Within names: the scales and zero points of quantised matrices, which are no parameters.
+/// Parts of the names of the scales and zero points of quantised matrices, which are not
+/// parameters.
 const SCALES: [&str; 9] = [
     ".qzeros",
     ".g_idx",
@@ -43,41 +46,48 @@ const SCALES: [&str; 9] = [
     ".weight_shape",
 ];
 
-/// The first of these counts, since T5 numbers the parts of a `block` as its `layer`s.
+/// The words that come before a layer's number in a tensor's name. Only the first one in a name
+/// counts, since T5 numbers the parts of a `block` as its `layer`s.
 const BEFORE_LAYER_NUMBER: [&str; 6] = ["blk", "layers", "layer", "h", "blocks", "block"];
 
+/// Parts of the names of the tensors of experts.
+const EXPERTS: [&str; 3] = ["_exps.", "_chexps.", ".experts."];
+
+/// The integer types in which quantisers pack several weights.
 const PACKING_TYPES: [&str; 3] = ["u8", "i32", "u32"];
 
-/// Bytes or numbers, in all and in the parts that are treated differently.
+/// A total of bytes or of numbers, with the parts of it that are treated differently.
 #[derive(Clone, Copy, Debug, Default)]
 pub(in crate::fit) struct Parts {
     pub all: u64,
     pub embedding: u64,
-    /// Zero if the embedding serves as the output layer too.
+    /// The output layer. It is zero if the embedding serves as the output layer too.
     pub output: u64,
     pub experts: u64,
-    /// Not read to generate a token of text.
+    /// The part that is not read to generate a token of text.
     pub idle: u64,
 }
 
 impl Parts {
-    /// A sound checkpoint may lack the rest: an embedder has no output layer, and a draft head
-    /// borrows its embedding.
+    /// Returns the part that is in the layers. A valid checkpoint may lack the rest: an embedder
+    /// has no output layer, and a draft head borrows its embedding.
     pub(super) fn in_layers(&self) -> u64 {
         let rest = self.embedding.saturating_add(self.output).saturating_add(self.idle);
         self.all.saturating_sub(rest)
     }
 
+    /// Assigns the size of one tensor to the part that its name shows.
     fn of_tensor(name: &str, size: u64) -> Self {
         let mut parts = Self { all: size, ..Self::default() };
-        let is_output = name == "output.weight" || name.contains("lm_head.");
+        let is_output =
+            name == "output.weight" || name == "embed_out.weight" || name.contains("lm_head.");
         if IDLE.iter().any(|part| name.contains(part)) {
             parts.idle = size;
-        } else if ["_exps.", "_chexps.", ".experts."].iter().any(|part| name.contains(part)) {
+        } else if EXPERTS.iter().any(|part| name.contains(part)) {
             parts.experts = size;
         } else if EMBEDDINGS.iter().any(|end| name.ends_with(end)) {
             parts.embedding = size;
-        } else if is_output || name == "embed_out.weight" {
+        } else if is_output {
             parts.output = size;
         }
         parts
@@ -94,10 +104,11 @@ impl Parts {
     }
 }
 
+/// The totals of all of a model's tensors.
 #[derive(Clone, Debug, Default)]
 pub(in crate::fit) struct Weights {
     pub bytes: Parts,
-    /// As they are stored, without scales.
+    /// The count of numbers as they are stored, without scales.
     pub numbers: Parts,
     /// The bytes of each numbered layer.
     pub layers: BTreeMap<u64, Parts>,
@@ -114,8 +125,10 @@ impl Weights {
         Self { files: 1, ..Self::default() }
     }
 
+    /// Adds one tensor.
     pub(super) fn add(&mut self, name: &str, dtype: &str, numbers: u64, bytes: u64) {
-        let (dtype, parts) = (dtype.to_ascii_lowercase(), Parts::of_tensor(name, bytes));
+        let dtype = dtype.to_ascii_lowercase();
+        let parts = Parts::of_tensor(name, bytes);
         self.bytes.add(parts);
         if !SCALES.iter().any(|part| name.contains(part)) {
             self.numbers.add(Parts::of_tensor(name, numbers));
@@ -124,11 +137,15 @@ impl Weights {
                 self.packed_numbers = self.packed_numbers.saturating_add(numbers);
             }
         }
-        if let Some(layer) = layer_of(name).filter(|_| parts.idle == 0) {
+        if parts.idle == 0
+            && let Some(layer) = layer_of(name)
+        {
             self.layers.entry(layer).or_default().add(parts);
         }
         self.add_type(dtype, bytes);
-        self.adapter_tensors += u64::from(name.contains(".lora_") || name.contains(".lora."));
+        if name.contains(".lora_") || name.contains(".lora.") {
+            self.adapter_tensors += 1;
+        }
         self.tensors += 1;
     }
 
@@ -153,25 +170,28 @@ impl Weights {
         self.packed_numbers = self.packed_numbers.saturating_add(more.packed_numbers);
     }
 
-    /// The types, the one with the most bytes first.
+    /// Returns the names of the number types, starting with the one that has the most bytes.
     fn types(&self) -> Vec<&str> {
         let mut types: Vec<_> = self.bytes_by_type.iter().collect();
         types.sort_by_key(|(_, bytes)| Reverse(**bytes));
         types.into_iter().map(|(name, _)| name.as_str()).collect()
     }
 
-    /// GPTQ, AWQ and their kin hide several weights in each integer, so `numbers` is too low.
+    /// Returns whether several weights are packed in each integer, as in GPTQ and AWQ. If they are,
+    /// `numbers` is too low.
     pub fn is_packed(&self) -> bool {
         self.packed_bytes > self.bytes.all / 10
     }
 
-    /// Packed weights can be counted only if the bits of each are known.
+    /// Returns the count of parameters. Packed weights can be counted only if the bits of each are
+    /// known.
     pub fn parameters(&self, packed_bits: Option<u64>) -> Option<u64> {
         if !self.is_packed() {
             return Some(self.numbers.all);
         }
         let unpacked = self.packed_bytes.checked_mul(8)?.checked_div(packed_bits?)?;
-        self.numbers.all.checked_sub(self.packed_numbers)?.checked_add(unpacked)
+        let never_packed = self.numbers.all.checked_sub(self.packed_numbers)?;
+        never_packed.checked_add(unpacked)
     }
 
     pub fn describe(&self) -> String {
@@ -181,6 +201,7 @@ impl Weights {
     }
 }
 
+/// Returns the number of the layer that a tensor belongs to.
 fn layer_of(name: &str) -> Option<u64> {
     // llama.cpp keeps these two of Gemma's with the first layer.
     if ["per_layer_model_proj.weight", "per_layer_proj_norm.weight"].contains(&name) {

@@ -1,4 +1,4 @@
-//! Requests to the hub, in bounded time and bytes. The token goes to the endpoint alone.
+//! Sends requests to the hub, within limits on time and bytes. Only the endpoint gets the token.
 
 use std::io::Read;
 use std::sync::OnceLock;
@@ -34,7 +34,7 @@ pub(super) struct Client {
     timeout: Duration,
     started: Instant,
     received_bytes: AtomicU64,
-    /// After the first, nothing more is asked.
+    /// The first failure. Once there is one, no more requests are sent.
     failure: OnceLock<Error>,
 }
 
@@ -48,14 +48,14 @@ impl Client {
         }
         let endpoint = settings::endpoint();
         let origin = origin_of(&endpoint).ok_or_else(|| {
-            Error::invalid("HF_ENDPOINT is no URL such as https://huggingface.co")
+            Error::invalid("HF_ENDPOINT is not a URL such as https://huggingface.co")
         })?;
         let config = Agent::config_builder()
             .tls_config(tls())
             .user_agent(concat!("devtool/", env!("CARGO_PKG_VERSION")))
             .timeout_global(Some(timeout))
             .http_status_as_error(false)
-            // They are followed here, where it is known which host may have the token.
+            // `follow` handles redirects, because it is known here which host may have the token.
             .max_redirects(0);
         Ok(Self {
             agent: config.build().into(),
@@ -73,21 +73,22 @@ impl Client {
         self.failure.get().cloned()
     }
 
+    /// Records a failure unless there already is one, and returns the first.
     pub fn fail(&self, cause: Error) -> Error {
         self.failure.get_or_init(|| cause).clone()
     }
 
-    /// A successful answer. Every try starts at `url`, since the hub signs a redirect for one
-    /// range and a short time.
+    /// Returns a successful response, after a few more tries if the hub is busy. Every try starts
+    /// at `url`, since the hub signs a redirect for one range and a short time.
     pub fn get(&self, url: &str, range: Option<&str>) -> Result<Response<Body>> {
         let mut tries = 1;
         loop {
             let (response, was_redirected) = self.follow(url, range)?;
-            let wait = wait_asked_by(&response);
+            let wait = wait_asked_by(&response).unwrap_or_default();
             match response.status().as_u16() {
                 200 | 206 => return Ok(response),
-                408 | 429 | 500..=504 if tries < MAX_TRIES && wait <= Some(MAX_WAIT) => {
-                    std::thread::sleep(wait.unwrap_or_default() + BACKOFF * tries);
+                408 | 429 | 500..=504 if tries < MAX_TRIES && wait <= MAX_WAIT => {
+                    std::thread::sleep(wait + BACKOFF * tries);
                     tries += 1;
                 }
                 _ => {
@@ -98,7 +99,7 @@ impl Client {
         }
     }
 
-    /// The answer after any redirects, and whether there were some.
+    /// Follows any redirects, and returns the last response and whether there were some.
     fn follow(&self, url: &str, range: Option<&str>) -> Result<(Response<Body>, bool)> {
         let mut url = url.to_owned();
         for redirects in 0..=MAX_REDIRECTS {
@@ -119,15 +120,14 @@ impl Client {
         if let Some(range) = range {
             request = request.header("range", range);
         }
-        if let Some(token) =
-            self.token.as_ref().filter(|_| origin_of(url).as_ref() == Some(&self.origin))
-        {
+        let is_endpoint = origin_of(url).as_ref() == Some(&self.origin);
+        if is_endpoint && let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {token}"));
         }
         request.call().map_err(|cause| self.lost(cause))
     }
 
-    /// `next` as a whole URL.
+    /// Turns `next`, which the response from `url` points to, into a whole URL.
     pub fn resolve(&self, url: &str, next: &str) -> Result<String> {
         let origin = origin_of(url).unwrap_or_default();
         let whole = match next.as_bytes() {
@@ -135,20 +135,22 @@ impl Client {
             [b'/', ..] => format!("{origin}{next}"),
             _ => next.to_owned(),
         };
-        let is_safe = |next: String| next.starts_with("https:") || origin.starts_with("http:");
-        match origin_of(&whole).is_some_and(is_safe) {
-            true => Ok(whole),
-            false => Err(self.fail(Error::unavailable(
-                "the hub points to an address that is malformed or not encrypted",
-            ))),
+        // An encrypted address may lead only to another encrypted one.
+        let is_safe = origin_of(&whole).is_some_and(|next_origin| {
+            next_origin.starts_with("https:") || origin.starts_with("http:")
+        });
+        if !is_safe {
+            let cause = "the hub points to an address that is malformed or not encrypted";
+            return Err(self.fail(Error::unavailable(cause)));
         }
+        Ok(whole)
     }
 
-    /// At most `most` bytes of a body.
-    pub fn read(&self, body: &mut impl Read, most: u64) -> Result<Vec<u8>> {
+    /// Reads at most `max_bytes` of a body.
+    pub fn read(&self, body: &mut impl Read, max_bytes: u64) -> Result<Vec<u8>> {
         self.check_limits()?;
         let mut bytes = Vec::new();
-        body.take(most).read_to_end(&mut bytes).map_err(|cause| self.lost(cause.into()))?;
+        body.take(max_bytes).read_to_end(&mut bytes).map_err(|cause| self.lost(cause.into()))?;
         self.received_bytes.fetch_add(bytes.len() as u64, Ordering::Relaxed);
         Ok(bytes)
     }
@@ -166,12 +168,16 @@ impl Client {
                 format_bytes(MAX_BYTES)
             )
         } else {
-            return self.failure().map_or(Ok(()), Err);
+            return match self.failure() {
+                Some(earlier) => Err(earlier),
+                None => Ok(()),
+            };
         };
         Err(self.fail(Error::unavailable(cause)))
     }
 
-    /// The library's own words are used only where they cannot hold a URL, which may be signed.
+    /// Records a failed connection. The library's own words are used only where they cannot hold a
+    /// URL, which may be signed.
     fn lost(&self, cause: ureq::Error) -> Error {
         let cause = match cause {
             ureq::Error::Timeout(_) => {
@@ -191,9 +197,10 @@ impl Client {
         self.fail(Error::unavailable(format!("cannot read from {}: {cause}", self.origin)))
     }
 
-    /// Nothing that the server wrote is repeated, since it may echo the token.
+    /// Explains an unsuccessful response. Nothing that the server wrote is repeated, since it may
+    /// echo the token.
     fn refusal(&self, response: &Response<Body>, is_from_storage: bool) -> Error {
-        let token = match self.token {
+        let token_advice = match self.token {
             Some(_) => "check that your token may read it",
             None => "set HF_TOKEN",
         };
@@ -204,9 +211,9 @@ impl Client {
                 "the hub refuses your token, which may have expired; replace or unset HF_TOKEN, \
                  or run hf auth login",
             ),
-            (_, Some("GatedRepo")) => {
-                Error::invalid(format!("it is gated; accept its terms on the hub, and {token}"))
-            }
+            (_, Some("GatedRepo")) => Error::invalid(format!(
+                "it is gated; accept its terms on the hub, and {token_advice}"
+            )),
             (_, Some("RevisionNotFound")) => Error::invalid("the repository has no such revision"),
             (_, Some("EntryNotFound")) => Error::invalid("a file is missing from the repository"),
             (403, _) if message.contains("is disabled") => {
@@ -216,15 +223,16 @@ impl Client {
                 "the hub's storage answered with HTTP status {status}; try again, or check any proxy"
             )),
             (401 | 404, _) => Error::invalid(format!(
-                "the hub has no such model; if it is private or gated, {token}"
+                "the hub has no such model; if it is private or gated, {token_advice}"
             )),
             (403, _) => Error::invalid(format!(
-                "the hub denies access; if it is gated, accept its terms, and {token}"
+                "the hub denies access; if it is gated, accept its terms, and {token_advice}"
             )),
             (429, _) => {
-                let wait = wait_asked_by(response);
-                let when =
-                    wait.map_or("later".to_owned(), |wait| format!("in {} s", wait.as_secs()));
+                let when = match wait_asked_by(response) {
+                    Some(wait) => format!("in {} s", wait.as_secs()),
+                    None => "later".to_owned(),
+                };
                 let advice = if self.token.is_none() { ", or set HF_TOKEN" } else { "" };
                 Error::unavailable(format!(
                     "the hub's rate limit is reached; try again {when}{advice}"
@@ -236,7 +244,7 @@ impl Client {
         }
     }
 
-    /// Whether a server has put the token into text that would be shown.
+    /// Returns whether a server has put the token into text that would be shown.
     pub fn is_revealing(&self, text: &str) -> bool {
         self.token.as_ref().is_some_and(|token| token.len() > 8 && text.contains(token))
     }
@@ -246,7 +254,8 @@ pub(super) fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a
     response.headers().get(name)?.to_str().ok()
 }
 
-/// `RateLimit: "api";r=0;t=55` comes with every answer, so its time counts only if none remain.
+/// Returns how long the hub asks to wait. `RateLimit: "api";r=0;t=55` comes with every response, so
+/// its time counts only if no requests remain.
 fn wait_asked_by(response: &Response<Body>) -> Option<Duration> {
     let mut seconds = header(response, "retry-after");
     for limit in header(response, "ratelimit").unwrap_or_default().split(',') {
@@ -258,7 +267,7 @@ fn wait_asked_by(response: &Response<Body>) -> Option<Duration> {
     seconds?.parse().ok().map(Duration::from_secs)
 }
 
-/// Without a user or a password.
+/// Returns a URL's scheme, host and port, without any user or password.
 fn origin_of(url: &str) -> Option<String> {
     let url: Uri = url.parse().ok()?;
     let scheme = url.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https"))?;
@@ -266,18 +275,12 @@ fn origin_of(url: &str) -> Option<String> {
     Some(format!("{scheme}://{}{port}", url.host()?.to_lowercase()))
 }
 
-/// From the environment, or the file that `hf auth login` writes.
+/// Returns the token from the environment, or else the saved one.
 fn token() -> Result<Option<String>> {
     if settings::is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
         return Ok(None);
     }
-    let saved = || {
-        let file =
-            settings::path("HF_TOKEN_PATH").or_else(|| Some(settings::home()?.join("token")))?;
-        let text = text::read(std::fs::File::open(file), "", 4 * KIB).ok()?;
-        Some(text.trim().to_owned()).filter(|token| !token.is_empty())
-    };
-    match variable("HF_TOKEN").or(variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved) {
+    match variable("HF_TOKEN").or(variable("HUGGING_FACE_HUB_TOKEN")).or_else(saved_token) {
         Some(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::invalid(
             "the token in HF_TOKEN or its file has spaces or other odd characters",
         )),
@@ -285,7 +288,16 @@ fn token() -> Result<Option<String>> {
     }
 }
 
-/// The system's own TLS where it has one that is always there, and its certificates everywhere.
+/// Reads the token from the file that `hf auth login` writes.
+fn saved_token() -> Option<String> {
+    let file = settings::path("HF_TOKEN_PATH").or_else(|| Some(settings::home()?.join("token")))?;
+    let text = text::read(std::fs::File::open(file), "", 4 * KIB).ok()?;
+    let token = text.trim();
+    if token.is_empty() { None } else { Some(token.to_owned()) }
+}
+
+/// Chooses the system's own TLS on systems that always have one, and the system's certificates
+/// everywhere.
 fn tls() -> TlsConfig {
     let config = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     #[cfg(any(windows, target_vendor = "apple"))]

@@ -1,4 +1,4 @@
-//! The ways in which people name a model on the hub.
+//! Parses the ways in which people name a model on the hub.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,15 +13,16 @@ const HOSTS: [&str; 3] = ["huggingface.co/", "www.huggingface.co/", "hf.co/"];
 
 #[derive(Debug, PartialEq)]
 pub(super) struct HubName {
-    /// `ORG/NAME`.
+    /// The repository, as `ORG/NAME`.
     pub repository: String,
     pub revision: String,
-    /// Of a file or a directory in the repository, or empty.
+    /// The path of a file or a directory in the repository. It is empty for the whole repository.
     pub path: String,
     pub quantisation: Option<String>,
 }
 
-/// Whether this means the hub, given that no such path exists. A mistyped path is not sent there.
+/// Returns whether `text` names a model on the hub, given that no such path exists. Text that looks
+/// like a mistyped path is not sent there.
 pub(crate) fn is_hub_name(text: &str) -> bool {
     let is_explicit =
         ["hf:", "https://", "http://"].iter().chain(&HOSTS).any(|start| text.starts_with(start));
@@ -29,8 +30,12 @@ pub(crate) fn is_hub_name(text: &str) -> bool {
     let is_in_directory =
         text.split_once('/').is_some_and(|(first, _)| Path::new(first).symlink_metadata().is_ok());
     let is_path = is_file || is_in_directory || text.ends_with('/');
-    let is_repository = |name: HubName| name.repository.contains('/') && name.path.is_empty();
-    is_explicit || !is_path && HubName::parse(text).is_ok_and(is_repository)
+    if is_explicit {
+        return true;
+    }
+    !is_path
+        && HubName::parse(text)
+            .is_ok_and(|name| name.repository.contains('/') && name.path.is_empty())
 }
 
 impl HubName {
@@ -49,16 +54,21 @@ impl HubName {
                 text.strip_prefix("hf://").or(text.strip_prefix("hf:")).unwrap_or(text),
             ),
         };
-        // The text is not repeated: a URL may hold a secret.
-        Some(name).filter(Self::is_sound).ok_or_else(|| {
-            Error::invalid(
+        if !name.is_valid() {
+            // The text is not repeated, because a URL may hold a secret.
+            return Err(Error::invalid(
                 "a model on the hub is named hf:ORG/NAME[@REVISION][:QUANT], or by its URL",
-            )
-        })
+            ));
+        }
+        Ok(name)
     }
 
+    /// Splits a name of the form `ORG/NAME[/PATH][@REVISION][:QUANT]`.
     fn of_words(text: &str) -> Self {
-        let (text, quantisation) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b)));
+        let (text, quantisation) = match text.split_once(':') {
+            Some((before, after)) => (before, Some(after)),
+            None => (text, None),
+        };
         let (text, revision) = text.split_once('@').unwrap_or((text, "main"));
         let words: Vec<&str> = text.trim_end_matches('/').split('/').collect();
         let (repository, path) = words.split_at(words.len().min(2));
@@ -70,38 +80,29 @@ impl HubName {
         }
     }
 
-    /// `ORG/NAME/blob/REVISION/PATH`, or the start of that.
+    /// Splits the path of a web page: `ORG/NAME/blob/REVISION/PATH`, or the start of that.
     fn of_page(page: &str) -> Self {
         let page = page.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
-        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         match page.splitn(5, '/').collect::<Vec<_>>()[..] {
             [org, name, "tree" | "blob" | "resolve", revision, ref path @ ..] => Self {
                 repository: format!("{org}/{name}"),
-                revision: decoded(revision),
-                path: decoded(&path.concat()),
+                revision: decode(revision),
+                path: decode(&path.concat()),
                 quantisation: None,
             },
             _ => Self::of_words(page),
         }
     }
 
-    /// Each part becomes part of a path in the cache, and of a URL.
-    fn is_sound(&self) -> bool {
-        let is_inside = |path: &str| {
-            path.split('/')
-                .all(|word| !matches!(word, "" | "." | "..") && !word.contains(['\\', ':']))
-        };
-        let is_word = |word: &str| {
-            word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-                && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
+    /// Returns whether every part is safe to use in a path in the cache, and in a URL.
+    fn is_valid(&self) -> bool {
         self.repository.split('/').all(is_word)
-            && is_inside(&self.revision)
-            && (self.path.is_empty() || is_inside(&self.path))
+            && stays_inside(&self.revision)
+            && (self.path.is_empty() || stays_inside(&self.path))
             && self.quantisation.as_deref().is_none_or(is_word)
     }
 
-    /// What stands for the repository's own directory in messages.
+    /// Returns the text that stands for the repository's top directory in messages.
     pub fn root(&self) -> String {
         match self.revision.as_str() {
             "main" => format!("hf:{}", self.repository),
@@ -109,15 +110,33 @@ impl HubName {
         }
     }
 
+    /// Returns the named file or directory, given the repository's top directory.
     pub fn within(&self, root: &Path) -> PathBuf {
         if self.path.is_empty() { root.to_owned() } else { root.join(&self.path) }
     }
 }
 
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// Returns whether a relative path stays inside the directory to which it is joined.
+fn stays_inside(path: &str) -> bool {
+    path.split('/').all(|word| !matches!(word, "" | "." | "..") && !word.contains(['\\', ':']))
+}
+
+fn is_word(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
 impl fmt::Display for HubName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.within(self.root().as_ref()).display())?;
-        self.quantisation.iter().try_for_each(|name| write!(f, ":{name}"))
+        if let Some(name) = &self.quantisation {
+            write!(f, ":{name}")?;
+        }
+        Ok(())
     }
 }
 

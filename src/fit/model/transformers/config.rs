@@ -1,4 +1,4 @@
-//! The values of a `config.json`, under one name each, with the defaults of their family.
+//! Reads the values of a `config.json`, under one name each, with the defaults of their family.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::family::Family;
-use crate::fit::model::shape::{MAX_DIMENSION, MAX_LAYERS, length};
+use crate::fit::model::shape::{MAX_DIMENSION, MAX_LAYERS, valid_length};
 
-/// Where a model that also sees or hears keeps its language model's settings.
+/// The objects in which a model that also sees or hears keeps its language model's settings.
 const NESTS: [&str; 4] = ["thinker_config", "text_config", "llm_config", "language_config"];
 
-/// Each value's name here and in `families.txt`, then its keys in a config; the first one found counts.
+/// One line for each value: its name here and in `families.txt`, then its keys in a config. The
+/// first key that is found counts.
 const KEYS: &str = "\
     layers decoder_layers num_decoder_layers num_hidden_layers n_layer n_layers num_layers layers
     width hidden_size n_embd n_embed d_model embed_dim
@@ -79,91 +80,133 @@ const KEYS: &str = "\
 type Fields = Map<String, Value>;
 
 pub(super) struct Config<'a> {
+    /// All of `config.json`.
     pub whole: &'a Fields,
+    /// The language model's settings, which may be nested inside `whole`.
     fields: &'a Fields,
     pub model_type: Option<&'a str>,
     pub family: Family,
+    /// Whether `families.txt` has a row for the model type.
     pub is_known: bool,
-    /// The values for which the family's default was taken.
-    pub defaulted: RefCell<BTreeSet<&'static str>>,
+    /// The names of the values for which the family's default was taken.
+    defaulted: RefCell<BTreeSet<&'static str>>,
 }
 
 impl<'a> Config<'a> {
     pub fn new(whole: &'a Fields) -> Self {
-        let type_of =
-            |fields: &'a Fields| fields.get("model_type")?.as_str().filter(|name| !name.is_empty());
-        let (mut fields, mut model_type) = (whole, type_of(whole));
+        let mut fields = whole;
+        let mut model_type = model_type_of(whole);
         for nest in NESTS {
             if let Some(inner) = fields.get(nest).and_then(Value::as_object) {
-                (fields, model_type) = (inner, type_of(inner).or(model_type));
+                fields = inner;
+                model_type = model_type_of(inner).or(model_type);
             }
         }
         let family = model_type.and_then(Family::named);
-        let (is_known, family) = (family.is_some(), family.unwrap_or_default());
+        let is_known = family.is_some();
+        let family = family.unwrap_or_default();
         Self { whole, fields, model_type, family, is_known, defaulted: RefCell::default() }
     }
 
-    /// By its key in the file, in which a dot leads into an object. Null counts as absent.
+    /// Returns a field by its key in the file, in which a dot leads into an object. Null counts as
+    /// absent.
     pub fn field(&self, key: &str) -> Option<&'a Value> {
         within(self.fields, key).filter(|value| !value.is_null())
     }
 
-    /// The first of these keys that is there.
-    pub fn list(&self, keys: &[&str]) -> Result<Option<&'a [Value]>, String> {
-        let found = keys.iter().find_map(|key| Some((key, self.field(key)?)));
-        found
-            .map(|(key, value)| value.as_array().map(Vec::as_slice).ok_or_else(|| lacks(key)))
-            .transpose()
+    /// Returns the field of the first of `keys` that is there.
+    pub fn first_field(&self, keys: &[&str]) -> Option<&'a Value> {
+        keys.iter().find_map(|key| self.field(key))
     }
 
-    /// `None` if it is null, or absent with no default. One that is there must make sense.
+    /// Returns the list under the first of `keys` that is there. Fails if that is not a list.
+    pub fn list(&self, keys: &[&str]) -> Result<Option<&'a [Value]>, String> {
+        for key in keys {
+            if let Some(value) = self.field(key) {
+                let items = value.as_array().ok_or_else(|| lacks(key))?;
+                return Ok(Some(items.as_slice()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns a value by its name, or `None` if it is null or is absent with no default. Fails if
+    /// it is invalid.
     pub fn optional(&self, name: &'static str) -> Result<Option<u64>, String> {
         self.in_layer(name, None)
     }
 
-    /// With what `per_layer_config` says of one layer.
+    /// Returns a value as `optional` does, but first looks at what `per_layer_config` says of
+    /// `layer`.
     pub fn in_layer(&self, name: &'static str, layer: Option<u64>) -> Result<Option<u64>, String> {
         let default = self.family.get(name);
         if default == Some("-") {
             return Ok(None);
         }
-        let own = self.field("per_layer_config").and_then(Value::as_object).zip(layer);
-        let own = own.and_then(|(all, nth)| {
-            (1..=4).find_map(|digits| all.get(&format!("{nth:0digits$}")))?.as_object()
-        });
-        let mut given = own
-            .into_iter()
-            .chain([self.fields])
-            .flat_map(|fields| keys(name).filter_map(move |key| Some((key, within(fields, key)?))));
-        let first = given.next();
-        match first.into_iter().chain(given).find(|(_, value)| !value.is_null()) {
-            Some((key, value)) => number(name, value).map(Some).ok_or_else(|| lacks(key)),
-            None if first.is_some() => Ok(None),
-            None => Ok(default.and_then(|text| text.parse().ok()).inspect(|_| {
-                self.defaulted.borrow_mut().insert(name);
-            })),
+        let layer_fields = layer.and_then(|layer| self.fields_of_layer(layer));
+        let mut has_null = false;
+        for fields in layer_fields.into_iter().chain([self.fields]) {
+            for key in keys(name) {
+                match within(fields, key) {
+                    None => {}
+                    Some(Value::Null) => has_null = true,
+                    Some(value) => return number(name, value).map(Some).ok_or_else(|| lacks(key)),
+                }
+            }
         }
+        // A null turns the value off, so the default does not apply.
+        if has_null {
+            return Ok(None);
+        }
+        let default: Option<u64> = default.and_then(|text| text.parse().ok());
+        if default.is_some() {
+            self.defaulted.borrow_mut().insert(name);
+        }
+        Ok(default)
     }
 
-    /// Above zero.
+    /// Returns one layer's entry in `per_layer_config`, whose keys may have leading zeros.
+    fn fields_of_layer(&self, layer: u64) -> Option<&'a Fields> {
+        let by_layer = self.field("per_layer_config")?.as_object()?;
+        let entry = (1..=4).find_map(|digits| by_layer.get(&format!("{layer:0digits$}")))?;
+        entry.as_object()
+    }
+
+    /// Returns a value that must be there and above zero.
     pub fn required(&self, name: &'static str) -> Result<u64, String> {
         self.positive(name)?.ok_or_else(|| lacks_value(name))
     }
 
-    /// Zero counts as absent.
+    /// Returns a value if it is above zero. Zero counts as absent.
     pub fn positive(&self, name: &'static str) -> Result<Option<u64>, String> {
         Ok(self.optional(name)?.filter(|value| *value > 0))
+    }
+
+    /// Returns a value if it is valid and above zero. An invalid value counts as unknown.
+    pub fn known(&self, name: &'static str) -> Option<u64> {
+        self.positive(name).ok().flatten()
+    }
+
+    /// Returns whether a read so far has taken the family's default for this value.
+    pub fn took_default(&self, name: &str) -> bool {
+        self.defaulted.borrow().contains(name)
     }
 
     pub fn or_zero(&self, name: &'static str) -> Result<u64, String> {
         self.optional(name).map(Option::unwrap_or_default)
     }
 
+    /// Returns whether a flag is set.
     pub fn is(&self, name: &'static str) -> Result<bool, String> {
         self.or_zero(name).map(|value| value > 0)
     }
 }
 
+fn model_type_of(fields: &Fields) -> Option<&str> {
+    fields.get("model_type")?.as_str().filter(|name| !name.is_empty())
+}
+
+/// Returns the keys under which a config may give the named value.
 fn keys(name: &str) -> impl Iterator<Item = &'static str> {
     let row = KEYS.lines().find_map(|line| line.trim_start().strip_prefix(name)?.strip_prefix(' '));
     row.unwrap_or_default().split_whitespace()
@@ -176,12 +219,13 @@ fn within<'a>(fields: &'a Fields, key: &str) -> Option<&'a Value> {
     }
 }
 
-/// A flag is 0 or 1, and a list of equal numbers is that number.
+/// Converts a JSON value to a number within the limit for its name. A flag is 0 or 1, and a list of
+/// equal numbers is that number.
 fn number(name: &str, value: &Value) -> Option<u64> {
     let whole = match value {
         Value::Bool(flag) => u64::from(*flag),
-        Value::Array(all) if all.iter().all(|one| one.is_number() && *one == all[0]) => {
-            number(name, all.first()?)?
+        Value::Array(items) if items.iter().all(|item| item.is_number() && *item == items[0]) => {
+            number(name, items.first()?)?
         }
         // EXAONE writes its period as letters, such as LLLG.
         Value::String(letters) if name == "period" && letters.trim_start_matches('L') == "G" => {
@@ -190,17 +234,18 @@ fn number(name: &str, value: &Value) -> Option<u64> {
         _ => value.as_f64().filter(|number| number.fract() == 0.0 && *number >= 0.0)? as u64,
     };
     match name {
-        "vocabulary" | "context" | "window" if whole > 0 => length(whole),
-        "layers" => Some(whole).filter(|count| *count <= MAX_LAYERS),
-        _ => Some(whole).filter(|value| *value <= MAX_DIMENSION),
+        "vocabulary" | "context" | "window" if whole > 0 => valid_length(whole),
+        "layers" => (whole <= MAX_LAYERS).then_some(whole),
+        _ => (whole <= MAX_DIMENSION).then_some(whole),
     }
 }
 
+/// Returns the message for a key that is missing or invalid.
 pub(super) fn lacks(key: &str) -> String {
-    format!("config.json has no sound {key}")
+    format!("config.json has no valid {key}")
 }
 
-/// Under its most usual key.
+/// Returns the message for a value that is missing, naming its most usual key.
 pub(super) fn lacks_value(name: &str) -> String {
     let usual = keys(name).find(|key| key.starts_with("num_") && !key.contains("decoder"));
     lacks(usual.or(keys(name).next()).unwrap_or(name))

@@ -1,9 +1,9 @@
-//! The parameters of a model from its config alone: its matrices, without norms and biases.
+//! Counts a model's parameters from its config alone. Only matrices count, not norms or biases.
 
 use serde_json::Value;
 
 use super::config::Config;
-use super::kinds::{Kind, kinds};
+use super::kinds::{LayerKind, kinds};
 use super::layers::{attention, delta_widths, head_width, ssm_width};
 use crate::fit::model::weights::Parts;
 
@@ -14,22 +14,26 @@ pub(super) fn parameters(config: &Config<'_>) -> Result<Parts, String> {
         return Err(format!("devtool cannot count the parameters of '{name:.100}'"));
     }
     let width = config.required("width")? as f64;
-    let (mut dense, mut experts) = (0.0, 0.0);
-    for (nth, kind) in (0..).zip(kinds(config)?) {
+    let mut dense = 0.0;
+    let mut experts = 0.0;
+    for (index, kind) in (0..).zip(kinds(config)?) {
         if kind.attends() {
-            dense += attention_part(config, kind, nth)?;
+            dense += attention_parameters(config, kind, index)?;
         }
         if kind.is_recurrent() {
             dense += width * recurrent_columns(config)?;
         }
         let matrices = if config.family.has("ungated") { 2.0 } else { 3.0 };
-        let (shared, routed) = mlp_widths(config, kind, nth)?;
+        let MlpWidths { shared, routed } = mlp_widths(config, kind, index)?;
         dense += matrices * width * shared;
         experts += matrices * width * routed;
     }
     let embedding = config.required("vocabulary")? as f64 * width;
-    let is_tied = config.whole.get("tie_word_embeddings").and_then(Value::as_bool);
-    let output = if is_tied.map_or_else(|| config.is("is_tied"), Ok)? { 0.0 } else { embedding };
+    let is_tied = match config.whole.get("tie_word_embeddings").and_then(Value::as_bool) {
+        Some(is_tied) => is_tied,
+        None => config.is("is_tied")?,
+    };
+    let output = if is_tied { 0.0 } else { embedding };
     let positions =
         if config.family.has("learns_positions") { config.or_zero("context")? } else { 0 };
     let table = (config.or_zero("layer_vocabulary")? * config.or_zero("layer_width")?) as f64;
@@ -44,65 +48,102 @@ pub(super) fn parameters(config: &Config<'_>) -> Result<Parts, String> {
     })
 }
 
-fn attention_part(config: &Config<'_>, kind: Kind, nth: u64) -> Result<f64, String> {
-    let value = |name| config.or_zero(name).map(|value| value as f64);
-    let (width, heads) = (value("width")?, value("heads")?);
+/// Counts the parameters of one layer's attention.
+fn attention_parameters(config: &Config<'_>, kind: LayerKind, index: u64) -> Result<f64, String> {
+    let width = config.or_zero("width")? as f64;
+    let heads = config.or_zero("heads")? as f64;
     if config.family.has("latent") {
-        let (query, rank) = (heads * (value("nope")? + value("rope")?), value("query_rank")?);
-        let queries = if rank > 0.0 { rank * (width + query) } else { width * query };
-        let keys = value("latent")? * (width + heads * (value("nope")? + value("value_width")?));
-        return Ok(queries + keys + width * (value("rope")? + heads * value("value_width")?));
+        return latent_attention_parameters(config, width, heads);
     }
-    let kept = attention(config, kind, nth)?;
-    let (key, both) = (kept.key_width as f64, (kept.key_width + kept.value_width) as f64);
-    let gate = if config.family.has("gates_attention") { heads * key } else { 0.0 };
-    Ok(width * ((heads + kept.heads as f64) * both + gate))
+    let kept = attention(config, kind, index)?;
+    let key_width = kept.key_width as f64;
+    let key_and_value_width = (kept.key_width + kept.value_width) as f64;
+    let gate = if config.family.has("gates_attention") { heads * key_width } else { 0.0 };
+    Ok(width * ((heads + kept.heads as f64) * key_and_value_width + gate))
 }
 
-/// Its matrices' other sides together, each of which has the model's width as one.
+fn latent_attention_parameters(config: &Config<'_>, width: f64, heads: f64) -> Result<f64, String> {
+    // A head has a part without rotary positions ("nope") and a part with them ("rope").
+    let nope = config.or_zero("nope")? as f64;
+    let rope = config.or_zero("rope")? as f64;
+    let query_rank = config.or_zero("query_rank")? as f64;
+    let latent = config.or_zero("latent")? as f64;
+    let value_width = config.or_zero("value_width")? as f64;
+    let query_width = heads * (nope + rope);
+    let queries =
+        if query_rank > 0.0 { query_rank * (width + query_width) } else { width * query_width };
+    let keys = latent * (width + heads * (nope + value_width));
+    Ok(queries + keys + width * (rope + heads * value_width))
+}
+
+/// Returns the columns of all matrices of a recurrent layer. Each matrix has the model's width as
+/// its other side.
 fn recurrent_columns(config: &Config<'_>) -> Result<f64, String> {
-    Ok(match config.family.get("state") {
+    let columns = match config.family.get("state") {
         Some("ssm") => {
             3 * ssm_width(config)?
                 + 2 * config.or_zero("ssm_groups")? * config.required("ssm_state")?
         }
-        Some("delta") => delta_widths(config).map(|(keys, values)| 2 * keys + 3 * values)?,
+        Some("delta") => {
+            let (keys, values) = delta_widths(config)?;
+            2 * keys + 3 * values
+        }
         Some("conv") => 4 * config.required("width")?,
         Some("lightning") => 5 * config.required("heads")? * head_width(config, None)?,
         _ => 0,
-    } as f64)
+    };
+    Ok(columns as f64)
 }
 
-/// Of what every token passes, and of all routed experts together.
-fn mlp_widths(config: &Config<'_>, kind: Kind, nth: u64) -> Result<(f64, f64), String> {
-    let is_sparse = match config.list(&["mlp_layer_types"])? {
-        _ if config.family.has("one_part") && !matches!(kind, Kind::Mlp | Kind::Experts) => {
-            return Ok((0.0, 0.0));
-        }
-        _ if config.family.has("one_part") => kind == Kind::Experts,
-        Some(kinds) => kinds.get(nth as usize).is_none_or(|kind| kind != "dense"),
-        None => {
-            nth >= config.or_zero("dense_layers")?
-                && (nth + 1).is_multiple_of(config.positive("expert_period")?.unwrap_or(1))
-        }
-    };
-    let (experts, shared) = (config.or_zero("experts")?, config.positive("shared_mlp")?);
-    if !is_sparse || experts < 2 {
-        let only_shared = shared.filter(|_| config.family.has("shares_mlp"));
-        return Ok((only_shared.map_or_else(|| dense_width(config), Ok)? as f64, 0.0));
+/// The widths of one layer's feed-forward part.
+#[derive(Default)]
+struct MlpWidths {
+    /// The width that every token passes through.
+    shared: f64,
+    /// The width of all routed experts together.
+    routed: f64,
+}
+
+fn mlp_widths(config: &Config<'_>, kind: LayerKind, index: u64) -> Result<MlpWidths, String> {
+    let listed = config.list(&["mlp_layer_types"])?;
+    let has_one_part = config.family.has("one_part");
+    if has_one_part && !matches!(kind, LayerKind::Mlp | LayerKind::Experts) {
+        return Ok(MlpWidths::default());
     }
-    let each = expert_width(config)?;
-    let shared = match shared {
-        _ if config.family.has("keeps_mlp") => dense_width(config)?,
-        Some(width) => width,
-        None => each * config.or_zero("shared_experts")?,
+    let is_sparse = if has_one_part {
+        kind == LayerKind::Experts
+    } else if let Some(listed) = listed {
+        listed.get(index as usize).is_none_or(|name| name != "dense")
+    } else {
+        index >= config.or_zero("dense_layers")?
+            && (index + 1).is_multiple_of(config.positive("expert_period")?.unwrap_or(1))
     };
-    Ok((shared as f64, (experts * each) as f64))
+    let experts = config.or_zero("experts")?;
+    let shared_mlp = config.positive("shared_mlp")?;
+    if !is_sparse || experts < 2 {
+        let shared = match shared_mlp {
+            Some(width) if config.family.has("shares_mlp") => width,
+            _ => dense_width(config)?,
+        };
+        return Ok(MlpWidths { shared: shared as f64, routed: 0.0 });
+    }
+    let one_expert = expert_width(config)?;
+    let shared = if config.family.has("keeps_mlp") {
+        dense_width(config)?
+    } else if let Some(width) = shared_mlp {
+        width
+    } else {
+        one_expert * config.or_zero("shared_experts")?
+    };
+    Ok(MlpWidths { shared: shared as f64, routed: (experts * one_expert) as f64 })
 }
 
+/// Returns the width of a feed-forward part that has no experts.
 pub(super) fn dense_width(config: &Config<'_>) -> Result<u64, String> {
+    if config.family.get("mlp") == Some("-") {
+        return Ok(0);
+    }
     match config.optional("mlp")? {
-        _ if config.family.get("mlp") == Some("-") => Ok(0),
         Some(width) if config.is("trims_mlp")? => {
             Ok((2 * width / 3).next_multiple_of(config.required("mlp_multiple")?))
         }
@@ -113,29 +154,35 @@ pub(super) fn dense_width(config: &Config<'_>) -> Result<u64, String> {
 
 pub(super) fn expert_width(config: &Config<'_>) -> Result<u64, String> {
     let width = config.positive("expert_mlp")?.or(config.positive("plain_mlp")?);
-    width.map_or_else(|| dense_width(config), Ok)
+    match width {
+        Some(width) => Ok(width),
+        None => dense_width(config),
+    }
 }
 
-/// Those for pictures and sound, each taken as a plain transformer.
+/// Counts the parameters of the encoders for pictures and sound, each taken as a plain transformer.
 fn towers(config: &Config<'_>) -> Result<f64, String> {
-    let mut all = 0.0;
+    let mut parameters = 0.0;
     let thinker = config.whole.get("thinker_config").and_then(Value::as_object);
+    let settings = thinker.unwrap_or(config.whole);
     for name in ["vision_config", "audio_config"] {
-        let Some(tower) =
-            thinker.unwrap_or(config.whole).get(name).filter(|tower| tower.is_object())
-        else {
-            continue;
-        };
-        let value = |keys: &[&str]| {
-            keys.iter().find_map(|key| tower[key].as_f64().filter(|value| *value > 0.0))
-        };
-        let layers = value(&["num_hidden_layers", "depth", "encoder_layers", "num_layers"]);
-        let Some((layers, width)) = layers.zip(value(&["embed_dim", "hidden_size", "d_model"]))
-        else {
-            return Err(format!("the size of its {name} is unknown"));
-        };
-        let mlp = value(&["intermediate_size", "encoder_ffn_dim"]).unwrap_or(4.0 * width);
-        all += layers * width * (4.0 * width + 2.0 * mlp);
+        let Some(tower) = settings.get(name).filter(|tower| tower.is_object()) else { continue };
+        parameters +=
+            tower_parameters(tower).ok_or_else(|| format!("the size of its {name} is unknown"))?;
     }
-    Ok(all)
+    Ok(parameters)
+}
+
+fn tower_parameters(tower: &Value) -> Option<f64> {
+    let layers =
+        first_positive(tower, &["num_hidden_layers", "depth", "encoder_layers", "num_layers"])?;
+    let width = first_positive(tower, &["embed_dim", "hidden_size", "d_model"])?;
+    let mlp =
+        first_positive(tower, &["intermediate_size", "encoder_ffn_dim"]).unwrap_or(4.0 * width);
+    Some(layers * width * (4.0 * width + 2.0 * mlp))
+}
+
+/// Returns the value of the first of `keys` that holds a number above zero.
+fn first_positive(object: &Value, keys: &[&str]) -> Option<f64> {
+    keys.iter().filter_map(|key| object[key].as_f64()).find(|value| *value > 0.0)
 }

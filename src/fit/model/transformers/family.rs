@@ -1,44 +1,48 @@
-//! The rows of `families.txt`: what is particular to each `model_type`.
+//! Reads the rows of `families.txt`, which say what is particular to each `model_type`.
 
 const TABLE: &str = include_str!("families.txt");
 
 const COLUMNS: [&str; 8] =
     ["layers", "width", "heads", "kv_heads", "head_width", "mlp", "vocabulary", "context"];
 
-/// The default, for an unknown type, has no values and no traits.
+/// One row of the table. The default stands for an unknown type, and has no values and no traits.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Family {
-    /// Without the name.
+    /// The text of the row after its name.
     row: &'static str,
 }
 
 impl Family {
-    /// A model that also sees or hears has the family of its text part.
+    /// Finds the family of a `model_type`. A model that also sees or hears has the family of its
+    /// text part.
     pub fn named(model_type: &str) -> Option<Self> {
-        let find = |suffix: &str| {
-            let row = |line: &'static str| {
-                line.strip_prefix(model_type)?.strip_prefix(suffix)?.strip_prefix(' ')
-            };
-            TABLE.lines().filter(|line| !line.starts_with('#')).find_map(row)
-        };
-        let is_word = !model_type.contains(' ');
-        ["", "_text", "_text_model"]
-            .into_iter()
-            .find_map(find)
-            .filter(|_| is_word)
-            .map(|row| Self { row })
+        if model_type.contains(' ') {
+            return None;
+        }
+        for suffix in ["", "_text", "_text_model"] {
+            let start = format!("{model_type}{suffix} ");
+            let mut rows = TABLE.lines().filter(|line| !line.starts_with('#'));
+            if let Some(row) = rows.find_map(|line| line.strip_prefix(&start)) {
+                return Some(Self { row });
+            }
+        }
+        None
     }
 
-    /// A column, or what follows `name=`. A trait alone gives an empty text.
+    /// Returns a column's text, or what follows `name=`. A trait without a value gives an empty
+    /// text.
     pub fn get(self, name: &str) -> Option<&'static str> {
         let mut words = self.row.split_whitespace();
-        match COLUMNS.iter().position(|column| *column == name) {
-            Some(nth) => words.nth(nth),
-            None => words.skip(COLUMNS.len()).find_map(|word| {
-                let (own, value) = word.split_once('=').unwrap_or((word, ""));
-                (own == name).then_some(value)
-            }),
+        if let Some(index) = COLUMNS.iter().position(|column| *column == name) {
+            return words.nth(index);
         }
+        for word in words.skip(COLUMNS.len()) {
+            let (key, value) = word.split_once('=').unwrap_or((word, ""));
+            if key == name {
+                return Some(value);
+            }
+        }
+        None
     }
 
     pub fn has(self, name: &str) -> bool {

@@ -1,4 +1,4 @@
-//! The kind of each layer, which configs give in many ways and families by a pattern.
+//! Finds the kind of each layer. Configs give it in many ways, and a family's pattern is the default.
 
 use serde_json::Value;
 
@@ -6,30 +6,30 @@ use super::config::{Config, lacks};
 use crate::fit::model::shape::MAX_LAYERS;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum LayerKind {
     Full,
     Sliding,
-    /// Full, with an index by which it reads only some tokens.
+    /// Full attention, with an index by which it reads only some tokens.
     Indexed,
-    /// Sliding, with a summary of each small group of older tokens and an index of those.
+    /// Sliding attention, with a summary of each small group of older tokens and an index of those.
     Compressed,
-    /// Sliding, with a summary of each large group.
+    /// Sliding attention, with a summary of each large group of older tokens.
     HeavilyCompressed,
     Recurrent,
     RecurrentAndFull,
     RecurrentAndSliding,
-    /// Only a feed-forward part.
+    /// A layer that has only a feed-forward part.
     Mlp,
-    /// Only experts.
+    /// A layer that has only experts.
     Experts,
 }
 
-/// With its letter in a pattern, and its names in `layer_types`.
-const KINDS: [(Kind, u8, &[&str]); 10] = [
-    (Kind::Full, b'F', &["full_attention", "attention"]),
-    (Kind::Sliding, b'S', &["sliding_attention", "chunked_attention"]),
+/// Each kind with its letter in a pattern, and its names in `layer_types`.
+const KINDS: [(LayerKind, u8, &[&str]); 10] = [
+    (LayerKind::Full, b'F', &["full_attention", "attention"]),
+    (LayerKind::Sliding, b'S', &["sliding_attention", "chunked_attention"]),
     (
-        Kind::Indexed,
+        LayerKind::Indexed,
         b'I',
         &[
             "indexed_attention",
@@ -38,20 +38,21 @@ const KINDS: [(Kind, u8, &[&str]); 10] = [
             "minimax_m3_sparse",
         ],
     ),
-    (Kind::Compressed, b'C', &["compressed_sparse_attention"]),
-    (Kind::HeavilyCompressed, b'D', &["heavily_compressed_attention"]),
-    (Kind::Recurrent, b'M', &["linear_attention", "mamba", "conv"]),
-    (Kind::RecurrentAndFull, b'H', &["hybrid"]),
-    (Kind::RecurrentAndSliding, b'G', &["hybrid_sliding"]),
-    (Kind::Mlp, b'-', &["mlp"]),
-    (Kind::Experts, b'E', &["moe"]),
+    (LayerKind::Compressed, b'C', &["compressed_sparse_attention"]),
+    (LayerKind::HeavilyCompressed, b'D', &["heavily_compressed_attention"]),
+    (LayerKind::Recurrent, b'M', &["linear_attention", "mamba", "conv"]),
+    (LayerKind::RecurrentAndFull, b'H', &["hybrid"]),
+    (LayerKind::RecurrentAndSliding, b'G', &["hybrid_sliding"]),
+    (LayerKind::Mlp, b'-', &["mlp"]),
+    (LayerKind::Experts, b'E', &["moe"]),
 ];
 
-impl Kind {
-    /// Nemotron's patterns have the same letters, but a star for attention.
+impl LayerKind {
+    /// Returns the kind that a letter stands for. Nemotron's patterns have the same letters, but a
+    /// star for attention.
     fn of_letter(letter: u8) -> Result<Self, String> {
         let letter = if letter == b'*' { b'F' } else { letter };
-        let found = KINDS.iter().find(|(_, own, _)| *own == letter);
+        let found = KINDS.iter().find(|(_, known, _)| *known == letter);
         found.map(|(kind, ..)| *kind).ok_or_else(|| lacks("layer_types"))
     }
 
@@ -79,16 +80,9 @@ impl Kind {
     }
 }
 
-pub(super) fn kinds(config: &Config<'_>) -> Result<Vec<Kind>, String> {
-    let spelled = config.field("hybrid_override_pattern").and_then(Value::as_str);
-    let listed: Option<Vec<Kind>> =
-        match (config.list(&["layer_types", "layers_block_type"])?, spelled) {
-            (Some(names), _) => Some(names.iter().map(Kind::named).collect::<Result<_, _>>()?),
-            (None, Some(letters)) => {
-                Some(letters.bytes().map(Kind::of_letter).collect::<Result<_, _>>()?)
-            }
-            (None, None) => None,
-        };
+/// Returns the kind of every layer, in order.
+pub(super) fn kinds(config: &Config<'_>) -> Result<Vec<LayerKind>, String> {
+    let listed = listed_kinds(config)?;
     let count = match &listed {
         Some(kinds) if config.family.has("one_part") => kinds.len().min(MAX_LAYERS as usize),
         _ => config.required("layers")? as usize,
@@ -96,72 +90,112 @@ pub(super) fn kinds(config: &Config<'_>) -> Result<Vec<Kind>, String> {
     let mut kinds = match listed {
         Some(kinds) => kinds.get(..count).ok_or_else(|| lacks("layer_types"))?.to_vec(),
         None => (0..count as u64)
-            .map(|nth| by_rule(config, nth, count as u64))
+            .map(|index| by_rule(config, index, count as u64))
             .collect::<Result<_, _>>()?,
     };
     if config.family.has("always_indexed") {
-        kinds.iter_mut().filter(|kind| **kind == Kind::Full).for_each(|kind| *kind = Kind::Indexed);
+        for kind in &mut kinds {
+            if *kind == LayerKind::Full {
+                *kind = LayerKind::Indexed;
+            }
+        }
     }
     let last = kinds.last_mut().ok_or_else(|| lacks("layer_types"))?;
     if config.family.has("ends_full") {
-        *last = Kind::Full;
+        *last = LayerKind::Full;
     }
     Ok(kinds)
 }
 
-/// For a config without `layer_types`.
-fn by_rule(config: &Config<'_>, nth: u64, count: u64) -> Result<Kind, String> {
-    let either = |is_first, first, second| Ok(if is_first { first } else { second });
-    let holds = |numbers: &[Value], number: u64| numbers.iter().any(|one| *one == number);
-    let entry = |all: &[Value]| {
-        all.get(nth as usize).and_then(Value::as_u64).ok_or_else(|| lacks("layer_types"))
-    };
-    if let Some(full) = config.list(&["attn_layer_indices", "full_attn_idxs"])? {
-        either(holds(full, nth), Kind::Full, Kind::Recurrent)
-    } else if let Some(full) = config
-        .list(&["linear_attn_config.full_attn_layers"])?
-        .filter(|_| config.family.has("counts_from_one"))
-    {
-        either(holds(full, nth + 1), Kind::Full, Kind::Recurrent)
-    } else if let Some(local) = config.list(&["local_layer_ids"])? {
-        either(holds(local, nth), Kind::RecurrentAndSliding, Kind::RecurrentAndFull)
-    } else if let Some(sparse) = config.list(&["sparse_attention_config.sparse_attention_freq"])? {
-        either(entry(sparse)? > 0, Kind::Indexed, Kind::Full)
-    } else if let Some(ratios) = config.list(&["compress_ratios"])? {
-        match entry(ratios)? {
-            0 => Ok(Kind::Sliding),
-            4 => Ok(Kind::Compressed),
-            128 => Ok(Kind::HeavilyCompressed),
-            _ => Err(lacks("compress_ratios")),
-        }
-    } else if let Some(roped) = config
-        .list(&["no_rope_layers"])?
-        .filter(|all| config.family.has("rope_slides") && !all.is_empty())
-    {
-        either(entry(roped)? > 0, Kind::Sliding, Kind::Full)
-    } else if config.family.has("attention_period") {
-        let place = nth % config.required("attention_period")?;
-        either(place == config.or_zero("attention_offset")?, Kind::Full, Kind::Recurrent)
-    } else if config.family.has("uses_window") && !config.is("uses_window")? {
-        Ok(Kind::Full)
-    } else if config.family.has("window_from") {
-        either(nth >= config.or_zero("window_from")?, Kind::Sliding, Kind::Full)
-    } else {
-        by_pattern(config, if config.family.has("from_the_end") { count - 1 - nth } else { nth })
+/// Returns the kinds that the config lists by name or spells as letters, if it does.
+fn listed_kinds(config: &Config<'_>) -> Result<Option<Vec<LayerKind>>, String> {
+    if let Some(names) = config.list(&["layer_types", "layers_block_type"])? {
+        let kinds = names.iter().map(LayerKind::named).collect::<Result<_, _>>()?;
+        return Ok(Some(kinds));
     }
+    if let Some(letters) = config.field("hybrid_override_pattern").and_then(Value::as_str) {
+        let kinds = letters.bytes().map(LayerKind::of_letter).collect::<Result<_, _>>()?;
+        return Ok(Some(kinds));
+    }
+    Ok(None)
 }
 
-fn by_pattern(config: &Config<'_>, nth: u64) -> Result<Kind, String> {
+/// Returns the kind of one of `count` layers, for a config without `layer_types`. The first rule
+/// that applies decides.
+fn by_rule(config: &Config<'_>, index: u64, count: u64) -> Result<LayerKind, String> {
+    let family = config.family;
+    let kind = if let Some(full) = config.list(&["attn_layer_indices", "full_attn_idxs"])? {
+        if contains(full, index) { LayerKind::Full } else { LayerKind::Recurrent }
+    } else if let Some(full) = config.list(&["linear_attn_config.full_attn_layers"])?
+        && family.has("counts_from_one")
+    {
+        if contains(full, index + 1) { LayerKind::Full } else { LayerKind::Recurrent }
+    } else if let Some(local) = config.list(&["local_layer_ids"])? {
+        if contains(local, index) {
+            LayerKind::RecurrentAndSliding
+        } else {
+            LayerKind::RecurrentAndFull
+        }
+    } else if let Some(sparse) = config.list(&["sparse_attention_config.sparse_attention_freq"])? {
+        if number_at(sparse, index)? > 0 { LayerKind::Indexed } else { LayerKind::Full }
+    } else if let Some(ratios) = config.list(&["compress_ratios"])? {
+        match number_at(ratios, index)? {
+            0 => LayerKind::Sliding,
+            4 => LayerKind::Compressed,
+            128 => LayerKind::HeavilyCompressed,
+            _ => return Err(lacks("compress_ratios")),
+        }
+    } else if let Some(has_rope) = config.list(&["no_rope_layers"])?
+        && family.has("rope_slides")
+        && !has_rope.is_empty()
+    {
+        if number_at(has_rope, index)? > 0 { LayerKind::Sliding } else { LayerKind::Full }
+    } else if family.has("attention_period") {
+        let position = index % config.required("attention_period")?;
+        if position == config.or_zero("attention_offset")? {
+            LayerKind::Full
+        } else {
+            LayerKind::Recurrent
+        }
+    } else if family.has("uses_window") && !config.is("uses_window")? {
+        LayerKind::Full
+    } else if family.has("window_from") {
+        if index >= config.or_zero("window_from")? { LayerKind::Sliding } else { LayerKind::Full }
+    } else if family.has("from_the_end") {
+        by_pattern(config, count - 1 - index)?
+    } else {
+        by_pattern(config, index)?
+    };
+    Ok(kind)
+}
+
+fn contains(list: &[Value], number: u64) -> bool {
+    list.iter().any(|item| *item == number)
+}
+
+fn number_at(list: &[Value], index: u64) -> Result<u64, String> {
+    list.get(index as usize).and_then(Value::as_u64).ok_or_else(|| lacks("layer_types"))
+}
+
+/// Returns the kind of one layer from the family's `pattern=START,REPEATED`.
+fn by_pattern(config: &Config<'_>, index: u64) -> Result<LayerKind, String> {
     let pattern = config.family.get("pattern").unwrap_or("F");
     let (start, repeated) = pattern.split_once(',').unwrap_or(("", pattern));
-    let (start, repeated) = (start.as_bytes(), repeated.as_bytes());
-    let Some(nth) = nth.checked_sub(start.len() as u64) else {
-        return Kind::of_letter(start[nth as usize]);
+    let Some(after_start) = index.checked_sub(start.len() as u64) else {
+        return LayerKind::of_letter(start.as_bytes()[index as usize]);
     };
-    let place = match config.family.has("period").then(|| config.required("period")).transpose()? {
-        Some(period) if repeated.starts_with(b"F") => u64::from(!nth.is_multiple_of(period)),
-        Some(period) => u64::from((nth + 1).is_multiple_of(period)),
-        None => nth % repeated.len() as u64,
+    let position = if config.family.has("period") {
+        // The pattern has two letters. If F is the first, each period starts with its one full
+        // layer. Otherwise each period ends with it.
+        let period = config.required("period")?;
+        let takes_second_letter = if repeated.starts_with('F') {
+            !after_start.is_multiple_of(period)
+        } else {
+            (after_start + 1).is_multiple_of(period)
+        };
+        u64::from(takes_second_letter)
+    } else {
+        after_start % repeated.len() as u64
     };
-    Kind::of_letter(repeated[place as usize])
+    LayerKind::of_letter(repeated.as_bytes()[position as usize])
 }

@@ -1,11 +1,11 @@
-//! What each layer keeps, as Transformers' own cache does.
+//! Works out what each layer keeps of a sequence, as the cache of Transformers does.
 
 use serde_json::Value;
 
 use super::config::{Config, lacks, lacks_value};
-use super::kinds::{Kind, kinds};
+use super::kinds::{LayerKind, kinds};
 use crate::fit::dtype::{F16, F32};
-use crate::fit::model::cache::{Attention, Index, KvCache, Layer};
+use crate::fit::model::cache::{Attention, KvCache, LayerCache, SparseIndex};
 
 /// The ends of the names of classes that generate no text.
 const TASKS_WITHOUT_CACHE: [&str; 7] = [
@@ -21,26 +21,26 @@ const TASKS_WITHOUT_CACHE: [&str; 7] = [
 /// The ends of the names of classes that leave out their family's decoder.
 const ENCODERS_ALONE: [&str; 2] = ["EncoderModel", "AudioClassification"];
 
+/// Returns the model's cache, or the reason why it is unknown.
 pub(super) fn cache(config: &Config<'_>) -> Result<KvCache, String> {
     if keeps_nothing(config)? {
         return Ok(KvCache::default());
     }
-    match config.model_type {
-        Some(_) if config.is_known => {}
-        Some(name) => return Err(format!("devtool has no formula for '{name:.100}'")),
-        None => return Err("config.json names no model_type".to_owned()),
+    let name = config.model_type.ok_or("config.json names no model_type")?;
+    if !config.is_known {
+        return Err(format!("devtool has no formula for '{name:.100}'"));
     }
     let kinds = kinds(config)?;
     let keeping = (kinds.len() as u64).saturating_sub(config.or_zero("sharing_layers")?);
     let usual = config.family.get("for_pictures").unwrap_or_default().split(',');
     let for_pictures: Vec<u64> = match config.list(&["cross_attention_layers"])? {
         Some(listed) => listed.iter().filter_map(Value::as_u64).collect(),
-        None => usual.filter_map(|nth| nth.parse().ok()).collect(),
+        None => usual.filter_map(|number| number.parse().ok()).collect(),
     };
     let mut layers = Vec::new();
-    for (nth, kind) in (0..).zip(kinds) {
-        let keeps = nth < keeping && !for_pictures.contains(&nth);
-        layers.push(if keeps { layer(config, kind, nth)? } else { Layer::default() });
+    for (index, kind) in (0..).zip(kinds) {
+        let keeps = index < keeping && !for_pictures.contains(&index);
+        layers.push(if keeps { layer(config, kind, index)? } else { LayerCache::default() });
     }
     if layers.iter().all(|layer| layer.attention.is_none() && layer.state_bytes == 0) {
         return Err(lacks("layer_types"));
@@ -48,25 +48,37 @@ pub(super) fn cache(config: &Config<'_>) -> Result<KvCache, String> {
     Ok(KvCache { layers, follows_llama_cpp: false })
 }
 
+/// Returns whether the model generates no text, and so has no cache.
 fn keeps_nothing(config: &Config<'_>) -> Result<bool, String> {
     let class =
         config.whole.get("architectures").and_then(|all| all[0].as_str()).unwrap_or_default();
     let is_timm = config.whole.contains_key("pretrained_cfg");
     let looks_both_ways =
         config.field("use_bidirectional_attention").is_some_and(|how| *how == true || how == "all");
-    Ok(looks_both_ways
-        || config.family.has("uncached")
-        || ENCODERS_ALONE.iter().any(|end| class.ends_with(end))
-        || config.family.has("is_decoder") && !config.is("is_decoder")?
-        || !config.is_known
-            && (is_timm || TASKS_WITHOUT_CACHE.iter().any(|task| class.ends_with(task))))
+    let is_encoder_alone = ENCODERS_ALONE.iter().any(|end| class.ends_with(end));
+    if looks_both_ways || config.family.has("uncached") || is_encoder_alone {
+        return Ok(true);
+    }
+    if config.family.has("is_decoder") && !config.is("is_decoder")? {
+        return Ok(true);
+    }
+    let has_other_task = TASKS_WITHOUT_CACHE.iter().any(|task| class.ends_with(task));
+    Ok(!config.is_known && (is_timm || has_other_task))
 }
 
-fn layer(config: &Config<'_>, kind: Kind, nth: u64) -> Result<Layer, String> {
-    let attention = kind.attends().then(|| attention(config, kind, nth)).transpose()?;
-    let (index, unfinished_group) = index(config, kind, nth)?.unzip();
-    let state = if kind.is_recurrent() { state_bytes(config, attention)? } else { 0 };
-    Ok(Layer { attention, index, state_bytes: state + F16.bytes(unfinished_group.unwrap_or(0)) })
+fn layer(config: &Config<'_>, kind: LayerKind, index: u64) -> Result<LayerCache, String> {
+    let mut cache = LayerCache::default();
+    if kind.attends() {
+        cache.attention = Some(attention(config, kind, index)?);
+    }
+    if let Some(IndexCache { summaries, unfinished_numbers }) = index_cache(config, kind, index)? {
+        cache.index = Some(summaries);
+        cache.state_bytes = F16.bytes(unfinished_numbers);
+    }
+    if kind.is_recurrent() {
+        cache.state_bytes += state_bytes(config, cache.attention)?;
+    }
+    Ok(cache)
 }
 
 pub(super) fn head_width(config: &Config<'_>, layer: Option<u64>) -> Result<u64, String> {
@@ -77,7 +89,7 @@ pub(super) fn head_width(config: &Config<'_>, layer: Option<u64>) -> Result<u64,
         }
         None => config.required("width")? / config.required("heads")?,
     };
-    Some(width).filter(|width| *width > 0).ok_or_else(|| lacks("head_dim"))
+    if width > 0 { Ok(width) } else { Err(lacks("head_dim")) }
 }
 
 pub(super) fn kv_heads(config: &Config<'_>, layer: Option<u64>) -> Result<u64, String> {
@@ -94,30 +106,17 @@ pub(super) fn kv_heads(config: &Config<'_>, layer: Option<u64>) -> Result<u64, S
     }
 }
 
-pub(super) fn attention(config: &Config<'_>, kind: Kind, nth: u64) -> Result<Attention, String> {
-    let (family, layer) = (config.family, Some(nth));
+/// Returns what one layer's attention keeps.
+pub(super) fn attention(
+    config: &Config<'_>,
+    kind: LayerKind,
+    index: u64,
+) -> Result<Attention, String> {
+    let family = config.family;
     let mut attention = if family.has("latent") {
-        let latent = config.in_layer("latent", layer)?.filter(|width| *width > 0);
-        let rope = config.in_layer("rope", layer)?.ok_or_else(|| lacks_value("rope"))?;
-        Attention::full(1, latent.ok_or_else(|| lacks_value("latent"))? + rope, 0)
+        latent_attention(config, index)?
     } else {
-        let (mut heads, mut width) = (kv_heads(config, layer)?, head_width(config, layer)?);
-        if kind.slides() && family.has("sliding_kv_heads") {
-            (heads, width) =
-                (config.required("sliding_kv_heads")?, config.required("sliding_head_width")?);
-        } else if kind.slides() && family.has("doubles_sliding_heads") {
-            heads *= 2;
-        } else if !kind.slides()
-            && family.has("full_head_width")
-            && config.field("per_layer_config").is_none()
-        {
-            width = config.required("full_head_width")?;
-            let own_heads = config.positive("full_kv_heads")?;
-            heads = if config.is("keys_are_values")? { own_heads.unwrap_or(heads) } else { heads };
-        }
-        let value_width =
-            if family.has("value_width") { config.required("value_width")? } else { width };
-        Attention::full(heads, width, value_width)
+        attention_with_heads(config, kind, index)?
     };
     if family.has("source") {
         attention.encoder_tokens = config.required("source")?;
@@ -126,75 +125,137 @@ pub(super) fn attention(config: &Config<'_>, kind: Kind, nth: u64) -> Result<Att
         attention.heads *= 2;
     }
     if kind.slides() {
-        attention.window = config.in_layer("window", layer)?.filter(|tokens| *tokens > 0);
+        attention.window = config.in_layer("window", Some(index))?.filter(|tokens| *tokens > 0);
     }
-    Ok(Attention { is_sparse: kind == Kind::Indexed, ..attention })
+    attention.is_sparse = kind == LayerKind::Indexed;
+    Ok(attention)
 }
 
-/// With the numbers that it keeps of a group that is not yet full.
-fn index(config: &Config<'_>, kind: Kind, nth: u64) -> Result<Option<(Index, u64)>, String> {
-    let (numbers, group_tokens, unfinished) = match kind {
-        Kind::Indexed if !has_own_index(config, nth)? => return Ok(None),
-        Kind::Indexed => {
-            let (numbers, group) = (config.required("index")?, config.positive("index_group")?);
-            let beside = match config.family.get("index_keeps") {
-                None => return Ok(Some((Index { numbers, group_tokens: 1 }, 0))),
+/// Returns attention that keeps one compressed vector in place of all keys and values.
+fn latent_attention(config: &Config<'_>, index: u64) -> Result<Attention, String> {
+    let latent = config.in_layer("latent", Some(index))?.filter(|width| *width > 0);
+    let rope = config.in_layer("rope", Some(index))?.ok_or_else(|| lacks_value("rope"))?;
+    let latent = latent.ok_or_else(|| lacks_value("latent"))?;
+    Ok(Attention::full(1, latent + rope, 0))
+}
+
+/// Returns attention that keeps a key and a value for each KV head.
+fn attention_with_heads(
+    config: &Config<'_>,
+    kind: LayerKind,
+    index: u64,
+) -> Result<Attention, String> {
+    let family = config.family;
+    let mut heads = kv_heads(config, Some(index))?;
+    let mut width = head_width(config, Some(index))?;
+    if kind.slides() {
+        if family.has("sliding_kv_heads") {
+            heads = config.required("sliding_kv_heads")?;
+            width = config.required("sliding_head_width")?;
+        } else if family.has("doubles_sliding_heads") {
+            heads *= 2;
+        }
+    } else if family.has("full_head_width") && config.field("per_layer_config").is_none() {
+        width = config.required("full_head_width")?;
+        let full_heads = config.positive("full_kv_heads")?;
+        if config.is("keys_are_values")? {
+            heads = full_heads.unwrap_or(heads);
+        }
+    }
+    let value_width =
+        if family.has("value_width") { config.required("value_width")? } else { width };
+    Ok(Attention::full(heads, width, value_width))
+}
+
+/// Everything that a layer keeps for its index.
+struct IndexCache {
+    summaries: SparseIndex,
+    /// The count of numbers that are kept for a group of tokens that is not yet full.
+    unfinished_numbers: u64,
+}
+
+impl IndexCache {
+    fn new(numbers: u64, group_tokens: u64, unfinished_per_token: u64) -> Self {
+        Self {
+            summaries: SparseIndex { numbers, group_tokens },
+            unfinished_numbers: unfinished_per_token * group_tokens,
+        }
+    }
+}
+
+fn index_cache(
+    config: &Config<'_>,
+    kind: LayerKind,
+    index: u64,
+) -> Result<Option<IndexCache>, String> {
+    let cache = match kind {
+        LayerKind::Indexed if !has_own_index(config, index)? => return Ok(None),
+        LayerKind::Indexed => {
+            let numbers = config.required("index")?;
+            let group_tokens = config.positive("index_group")?;
+            let beside_keys = match config.family.get("index_keeps") {
+                None => return Ok(Some(IndexCache::new(numbers, 1, 0))),
                 Some("gates") => numbers,
                 Some(_) => 2 * rotary_width(config)?,
             };
-            (numbers, group.ok_or_else(|| lacks_value("index_group"))?, numbers + beside)
+            let group_tokens = group_tokens.ok_or_else(|| lacks_value("index_group"))?;
+            IndexCache::new(numbers, group_tokens, numbers + beside_keys)
         }
-        Kind::Compressed => {
+        LayerKind::Compressed => {
             let numbers = head_width(config, None)? + config.required("index")?;
-            (numbers, config.required("index_group")?, 8 * numbers)
+            IndexCache::new(numbers, config.required("index_group")?, 8 * numbers)
         }
-        Kind::HeavilyCompressed => {
+        LayerKind::HeavilyCompressed => {
             let numbers = head_width(config, None)?;
-            (numbers, config.required("heavy_group")?, 2 * numbers)
+            IndexCache::new(numbers, config.required("heavy_group")?, 2 * numbers)
         }
         _ => return Ok(None),
     };
-    Ok(Some((Index { numbers, group_tokens }, unfinished * group_tokens)))
+    Ok(Some(cache))
 }
 
+/// Returns the part of a head's width that has rotary positions.
 fn rotary_width(config: &Config<'_>) -> Result<u64, String> {
     let keys = ["rope_parameters.partial_rotary_factor", "partial_rotary_factor"];
     let share = keys.iter().find_map(|key| config.field(key)?.as_f64()).unwrap_or(1.0);
     Ok((head_width(config, None)? as f64 * share.clamp(0.0, 1.0)) as u64)
 }
 
-/// Other layers use the choice of an earlier one.
-fn has_own_index(config: &Config<'_>, nth: u64) -> Result<bool, String> {
-    match ["indexer_types", "index_topk_pattern"].iter().find_map(|key| config.field(key)) {
-        Some(Value::String(letters)) => Ok(letters.as_bytes().get(nth as usize) != Some(&b'S')),
-        Some(kinds) => Ok(kinds[nth as usize] != "shared"),
+/// Returns whether a layer has an index of its own. Other layers reuse an earlier layer's choice.
+fn has_own_index(config: &Config<'_>, index: u64) -> Result<bool, String> {
+    match config.first_field(&["indexer_types", "index_topk_pattern"]) {
+        Some(Value::String(letters)) => Ok(letters.as_bytes().get(index as usize) != Some(&b'S')),
+        Some(kinds) => Ok(kinds[index as usize] != "shared"),
         None => {
-            let place = (nth + 1).saturating_sub(config.optional("index_offset")?.unwrap_or(2));
+            let place = (index + 1).saturating_sub(config.optional("index_offset")?.unwrap_or(2));
             Ok(place.is_multiple_of(config.positive("index_period")?.unwrap_or(1)))
         }
     }
 }
 
+/// Returns the inner width of a state-space layer.
 pub(super) fn ssm_width(config: &Config<'_>) -> Result<u64, String> {
-    match config.positive("ssm_width")? {
-        _ if config.family.has("ssm_heads") => {
-            Ok(config.required("ssm_heads")?.saturating_mul(config.required("ssm_head_width")?))
-        }
+    let stated = config.positive("ssm_width")?;
+    if config.family.has("ssm_heads") {
+        return Ok(config
+            .required("ssm_heads")?
+            .saturating_mul(config.required("ssm_head_width")?));
+    }
+    match stated {
         Some(width) => Ok(width),
         None => Ok(config.required("ssm_factor")? * config.required("width")?),
     }
 }
 
-/// Of all key heads, and of all value heads, in a delta-rule layer.
+/// Returns the width of all key heads and the width of all value heads in a delta-rule layer.
 pub(super) fn delta_widths(config: &Config<'_>) -> Result<(u64, u64), String> {
     if config.family.has("shares_heads") {
         let all = config.required("heads")? * delta_key_width(config)?;
         return Ok((all, all));
     }
-    Ok((
-        config.required("key_heads")? * delta_key_width(config)?,
-        config.required("value_heads")? * config.required("value_head_width")?,
-    ))
+    let keys = config.required("key_heads")? * delta_key_width(config)?;
+    let values = config.required("value_heads")? * config.required("value_head_width")?;
+    Ok((keys, values))
 }
 
 fn delta_key_width(config: &Config<'_>) -> Result<u64, String> {
@@ -204,36 +265,44 @@ fn delta_key_width(config: &Config<'_>) -> Result<u64, String> {
     }
 }
 
-/// A convolution's last inputs have the model's 16 bits, and a state that adds up has 32.
+/// Returns the size of a recurrent layer's state. A convolution's last inputs have the model's
+/// 16 bits, and a state that adds up has 32.
 fn state_bytes(config: &Config<'_>, attention: Option<Attention>) -> Result<u64, String> {
-    let value = |name| config.required(name);
-    let history = |channels: u64| Ok::<_, String>(channels.saturating_mul(value("conv")?));
     let kv_width = attention.map_or(0, |attention| attention.heads * attention.key_width);
-    let (short, long) = match config.family.get("state") {
+    let mut f16_numbers = 0;
+    let mut f32_numbers = 0;
+    match config.family.get("state") {
         Some("ssm") => {
-            let (inner, state) = (ssm_width(config)?, value("ssm_state")?);
-            (
-                history(inner + 2 * config.or_zero("ssm_groups")? * state)?,
-                inner.saturating_mul(state),
-            )
+            let inner = ssm_width(config)?;
+            let state = config.required("ssm_state")?;
+            let groups = config.or_zero("ssm_groups")?;
+            f16_numbers = convolution_inputs(config, inner + 2 * groups * state)?;
+            f32_numbers = inner.saturating_mul(state);
         }
         Some("delta") => {
             let (keys, values) = delta_widths(config)?;
-            (history(2 * keys + values)?, values.saturating_mul(delta_key_width(config)?))
+            f16_numbers = convolution_inputs(config, 2 * keys + values)?;
+            f32_numbers = values.saturating_mul(delta_key_width(config)?);
         }
-        Some("conv") => (history(value("width")?)?, 0),
-        Some("lightning") => (value("heads")? * head_width(config, None)?.pow(2), 0),
-        Some("four_convs") => (0, history(2 * kv_width + 2 * value("width")?)?),
+        Some("conv") => f16_numbers = convolution_inputs(config, config.required("width")?)?,
+        Some("lightning") => {
+            f16_numbers = config.required("heads")? * head_width(config, None)?.pow(2);
+        }
+        Some("four_convs") => {
+            let channels = 2 * kv_width + 2 * config.required("width")?;
+            f32_numbers = convolution_inputs(config, channels)?;
+        }
         Some("two_convs") => {
-            let channels = value("heads")? * head_width(config, None)? + kv_width;
-            (
-                channels
-                    .saturating_mul(value("conv")? + value("second_conv")? - 2)
-                    .saturating_add(kv_width / 2),
-                0,
-            )
+            let channels = config.required("heads")? * head_width(config, None)? + kv_width;
+            let history = config.required("conv")? + config.required("second_conv")? - 2;
+            f16_numbers = channels.saturating_mul(history).saturating_add(kv_width / 2);
         }
         _ => return Err("devtool has no formula for this family's recurrent layers".to_owned()),
-    };
-    Ok(F16.bytes(short).saturating_add(F32.bytes(long)))
+    }
+    Ok(F16.bytes(f16_numbers).saturating_add(F32.bytes(f32_numbers)))
+}
+
+/// Returns how many numbers a convolution over so many channels keeps.
+fn convolution_inputs(config: &Config<'_>, channels: u64) -> Result<u64, String> {
+    Ok(channels.saturating_mul(config.required("conv")?))
 }
