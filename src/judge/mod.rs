@@ -1,7 +1,8 @@
-//! The one judge. Reports become evidence for each host, and each question that is asked of that
-//! evidence gets a verdict or is listed as not checked. Nothing else in devtool judges a machine.
+//! Turns reports into verdicts. Nothing else in devtool judges a machine.
 //!
-//! A pass rests on evidence, and so does blame. What is known to be broken fails whatever was asked.
+//! Reports become evidence for each host. Each question about that evidence gets a verdict, or is
+//! listed as not checked. A pass needs evidence, and so does a failure. Anything that is known to
+//! be broken fails, whatever was asked.
 
 mod answers;
 mod comparing;
@@ -13,6 +14,7 @@ mod inventory;
 mod measured;
 mod network;
 mod questions;
+mod results;
 #[cfg(feature = "cli")]
 mod rules;
 mod run;
@@ -36,14 +38,14 @@ pub(crate) use selection::Selection;
 use crate::memory::Device;
 use crate::report::{Finding, Judgement, Report, Saved, Severity, Verdict, VerdictStatus};
 use crate::statistics::grouped;
-use answers::Answers;
+use answers::{Answers, worst_status};
 
 /// Answers the questions, from any mix of reports on any number of hosts.
 pub(crate) fn ask(reports: &[Saved], questions: &Questions) -> Judgement {
     ask_with_history(reports, &History::default(), questions)
 }
 
-/// Does the same, and also judges the trend of each host that the history has.
+/// Answers the questions as [`ask`] does, and also judges the trend of each host in the history.
 pub(crate) fn ask_with_history(
     reports: &[Saved],
     history: &History,
@@ -57,11 +59,11 @@ pub(crate) fn ask_with_history(
         inventory::judge(host, &mut answers);
         health::judge(host, questions.depth, &mut answers);
     }
-    // Nothing is known of a host that never answered, so nothing of it is missing either.
+    // Nothing is known about a host that never answered, so it cannot be said to lack anything.
     let answered: Vec<_> = hosts.iter().filter(|host| host.has_answered()).collect();
     for host in &answered {
         measured::judge(host, questions, &mut answers);
-        if [Depth::Measured, Depth::AsRun].contains(&questions.depth) {
+        if questions.depth.includes_results() {
             feeding::add_notes(host, &mut answers);
         }
         #[cfg(feature = "cli")]
@@ -75,7 +77,8 @@ pub(crate) fn ask_with_history(
     comparing::judge_outliers(&answered, questions, &mut answers);
     network::judge(&hosts, questions, &mut answers);
     run::account_for_selection(&questions.tests, &answered, &mut answers);
-    answers.into_judgement(&hosts, questions.tolerance.unwrap_or(comparing::FALLBACK_TOLERANCE))
+    let tolerance = questions.tolerance.unwrap_or(comparing::FALLBACK_TOLERANCE);
+    answers.into_judgement(&hosts, tolerance)
 }
 
 /// Judges reports as `devtool check --healthy` does: by their faults, links and built-in floors.
@@ -90,7 +93,8 @@ pub fn judge(reports: &[Report]) -> Judgement {
 impl Device {
     /// Judges the device by its readings now, as `devtool doctor` does. It runs no kernel.
     pub fn health(&self) -> Judgement {
-        ask(&[Saved::new(crate::dispatch::read_now(self.info()))], &Questions::to(Depth::Readings))
+        let report = crate::dispatch::read_now(self.info());
+        ask(&[Saved::new(report)], &Questions::to(Depth::Readings))
     }
 }
 
@@ -104,11 +108,14 @@ pub(crate) fn conclude(reports: &mut [Saved], questions: &Questions) -> Judgemen
     judgement
 }
 
-/// Judges saved reports for a view. Those of a command that judges get today's verdicts, since an
-/// earlier release saved none. Nobody has asked for a trend, so only one that fails is told.
+/// Judges saved reports in order to show them.
+///
+/// The reports of a command that judges get new verdicts, because an earlier release saved none.
+/// Nobody has asked for trends, so only those that fail are included.
 pub(crate) fn for_a_view(reports: &mut [Saved]) -> Judgement {
     let mut judgement = ask(reports, &Questions::of_view(reports));
-    record(&judgement, reports.iter_mut().filter(|saved| saved.report.is_of_a_judging_command()));
+    let judged = reports.iter_mut().filter(|saved| saved.report.is_of_a_judging_command());
+    record(&judgement, judged);
     for verdict in comparing::failing_trends(reports) {
         judgement.status = VerdictStatus::Fail;
         judgement.verdicts.push(verdict);
@@ -116,25 +123,32 @@ pub(crate) fn for_a_view(reports: &mut [Saved]) -> Judgement {
     judgement
 }
 
+/// Saves in each report the verdicts and gaps that belong to it.
 fn record<'a>(judgement: &Judgement, reports: impl Iterator<Item = &'a mut Saved>) {
-    let verdicts: HashMap<_, _> =
-        grouped(&judgement.verdicts, |v| (&*v.host, &*v.file)).into_iter().collect();
-    let gaps: HashMap<_, _> =
+    let verdicts_by_report: HashMap<_, _> =
+        grouped(&judgement.verdicts, |verdict| (&*verdict.host, &*verdict.file))
+            .into_iter()
+            .collect();
+    let gaps_by_host: HashMap<_, _> =
         grouped(&judgement.not_checked, |gap| &*gap.host).into_iter().collect();
     for saved in reports {
-        let own = verdicts.get(&(saved.host(), &*saved.file)).into_iter().flatten();
-        let own: Vec<Verdict> = own.copied().cloned().collect();
-        let gaps = gaps.get(saved.host()).into_iter().flatten().copied().cloned().collect();
+        let verdicts: Vec<Verdict> = match verdicts_by_report.get(&(saved.host(), &*saved.file)) {
+            Some(verdicts) => verdicts.iter().copied().cloned().collect(),
+            None => Vec::new(),
+        };
+        let gaps = match gaps_by_host.get(saved.host()) {
+            Some(gaps) => gaps.iter().copied().cloned().collect(),
+            None => Vec::new(),
+        };
         let report = &mut saved.report;
-        add_findings(report, &own);
-        report.status =
-            Some(own.iter().map(|v| v.status).max().unwrap_or(VerdictStatus::Inconclusive));
-        report.verdicts = Some(own);
+        add_findings(report, &verdicts);
+        report.status = Some(worst_status(&verdicts));
+        report.verdicts = Some(verdicts);
         report.not_checked = Some(gaps);
     }
 }
 
-/// Does what [`conclude`] does, for one report.
+/// Judges one report, and returns it with its verdicts saved in it.
 pub(crate) fn concluded(report: Report, depth: Depth) -> Report {
     let mut reports = [Saved::new(report)];
     conclude(&mut reports, &Questions::to(depth));
@@ -146,21 +160,24 @@ pub(crate) fn concluded(report: Report, depth: Depth) -> Report {
 pub(crate) fn with_findings(report: Report) -> Report {
     let reports = [Saved::new(report)];
     let mut verdicts = ask(&reports, &Questions::to(Depth::Readings)).verdicts;
-    // A report lists its drivers by themselves, and what a broken one costs depends on the question.
+    // A report has its own list of drivers, and whether a broken one is a fault depends on the
+    // question.
     verdicts.retain(|verdict| verdict.question != verdict::DRIVERS);
     let [Saved { mut report, .. }] = reports;
     add_findings(&mut report, &verdicts);
     report
 }
 
-/// A finding is a verdict that has a code, in the form that every release has saved.
+/// Saves each verdict that has a code as a finding, which is the form that every release has saved.
 fn add_findings(report: &mut Report, verdicts: &[Verdict]) {
     let mut known: HashSet<(String, String)> =
         report.findings.iter().map(|found| (found.code.clone(), found.subject.clone())).collect();
     for verdict in verdicts {
         let subject = verdict.subject.as_ref().or(verdict.device.as_ref());
-        let Some((code, subject)) = verdict.code.as_ref().zip(subject) else { continue };
-        if !known.insert((code.clone(), subject.clone())) {
+        let Some(subject) = subject else { continue };
+        let Some(code) = &verdict.code else { continue };
+        let is_new = known.insert((code.clone(), subject.clone()));
+        if !is_new {
             continue;
         }
         let reason = verdict.reason.as_deref().unwrap_or_default();

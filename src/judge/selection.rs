@@ -1,12 +1,13 @@
-//! `--test` and `--skip`: which tests a check is about.
+//! Decides which tests a check is about, from `--test` and `--skip`.
 
 use crate::bench::Test;
 
-/// Each name is a test's, a family's or `all`.
+/// The tests that the user chose. Each name is that of a test or a family, or `all`.
 #[derive(Default)]
 pub(crate) struct Selection {
-    /// It is empty for every test.
+    /// The names given to `--test`. An empty list means every test.
     pub only: Vec<String>,
+    /// The names given to `--skip`.
     pub skipped: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Making verdicts. Each starts as inconclusive, and only evidence rules it otherwise.
+//! Builds verdicts. Each starts as inconclusive, and only evidence changes that.
 
 use super::evidence::{Outcome, Sighting};
 use crate::device::DeviceInfo;
@@ -9,7 +9,7 @@ pub(super) const COMPLETE: &str = "complete";
 pub(super) const FAULT: &str = "fault";
 pub(super) const HEALTHY: &str = "healthy";
 
-// These are the questions that are not a test's family.
+// A verdict's question is the family of a test, or one of these.
 pub(super) const RUN: &str = Verdict::RUN;
 pub(super) const DRIVERS: &str = Verdict::DRIVERS;
 pub(super) const INVENTORY: &str = "inventory";
@@ -20,6 +20,7 @@ pub(super) const HOST: &str = "host";
 pub(super) const SETTINGS: &str = "settings";
 pub(super) const RULES: &str = "rules";
 
+/// Returns the part of a test's name before the first dot.
 pub(super) fn family_of(test: &str) -> &str {
     test.split('.').next().unwrap_or(test)
 }
@@ -56,6 +57,7 @@ impl Verdict {
         }
     }
 
+    /// Fills in the device that the verdict is about.
     pub(super) fn about(self, device: &DeviceInfo) -> Self {
         Self {
             device: Some(device.id.clone()),
@@ -67,6 +69,7 @@ impl Verdict {
         }
     }
 
+    /// Starts a verdict on a card.
     pub(super) fn on_card(seen: Sighting<'_>, rule: &str, question: &str) -> Self {
         Self::on(seen.saved, rule, question).about(seen.device)
     }
@@ -80,7 +83,8 @@ impl Verdict {
         Self::on_result(outcome.saved, rule, outcome.result)
     }
 
-    /// A result without a figure is ruled here, since that is the same whatever was asked.
+    /// Starts a verdict on a result. A result without a figure is ruled on here, because its status
+    /// is the same whatever was asked.
     pub(super) fn on_result(saved: &Saved, rule: &str, result: &Measurement) -> Self {
         let mut verdict = Self::on(saved, rule, family_of(&result.test));
         if let Some(device) = saved.report.device(&result.device) {
@@ -106,11 +110,12 @@ impl Verdict {
             }
             Some(Blame::Software) => verdict
                 .inconclusive(reason)
-                .with_remedy("this says nothing of the device; mend the cause, and run it again"),
+                .with_remedy("this is not evidence against the device; fix the cause, and run it again"),
             None => verdict.inconclusive(reason),
         }
     }
 
+    /// Starts a verdict on a host's number of GPUs. `count` is `None` if no run looked for GPUs.
     pub(super) fn on_gpu_count(
         saved: &Saved,
         rule: &str,
@@ -130,6 +135,7 @@ impl Verdict {
         verdict
     }
 
+    /// Sets the status and its reason.
     pub(super) fn ruled(self, status: VerdictStatus, reason: impl Into<String>) -> Self {
         Self { status, reason: Some(reason.into()), ..self }
     }
@@ -150,15 +156,20 @@ impl Verdict {
         self.warnings.iter().any(|warning| warning.code == "busy")
     }
 
-    /// Rules a failure, unless something else was using the device.
+    /// Fails the verdict. If something else was using the device, it is only inconclusive.
     pub(super) fn too_slow(self, reason: impl Into<String>) -> Self {
         if self.is_on_a_busy_device() { self.inconclusive(reason) } else { self.failed(reason) }
     }
 
-    /// Fails a copy between two cards that should be direct.
+    /// Fails a copy between two cards that went through the host, and should have been direct.
     pub(super) fn staged(self, evidence: &str) -> Self {
         self.failed(format!("the path is staged through the host, and {evidence}"))
             .with_remedy("check the links between the cards, and the IOMMU's and ACS settings")
+    }
+
+    /// Returns the name of what the verdict is about: its subject, or else its card.
+    pub(super) fn subject_or_card(&self) -> Option<&String> {
+        self.subject.as_ref().or(self.uuid.as_ref()).or(self.device.as_ref())
     }
 
     pub(super) fn with_remedy(self, remedy: &str) -> Self {
@@ -198,19 +209,20 @@ impl Sign {
         self.status == VerdictStatus::Fail
     }
 
-    fn verdict(self, saved: &Saved, question: &str) -> Verdict {
+    fn into_verdict(self, saved: &Saved, question: &str) -> Verdict {
         let rule = if self.is_fault() { FAULT } else { HEALTHY };
         let verdict = Verdict::on(saved, rule, question).ruled(self.status, self.message);
         Verdict { code: Some(self.code), remedy: self.remedy, ..verdict }
     }
 
+    /// Turns the sign into a verdict on a card.
     pub fn on_card(self, seen: Sighting<'_>, question: &str) -> Verdict {
-        self.verdict(seen.saved, question).about(seen.device)
+        self.into_verdict(seen.saved, question).about(seen.device)
     }
 
-    /// `subject` is something that is no device, such as a port or a driver.
+    /// Turns the sign into a verdict on something that is not a device, such as a port or a driver.
     pub fn on_subject(mut self, saved: &Saved, subject: &str, question: &str) -> Verdict {
         self.message = format!("{subject}: {}", self.message);
-        Verdict { subject: Some(subject.to_owned()), ..self.verdict(saved, question) }
+        Verdict { subject: Some(subject.to_owned()), ..self.into_verdict(saved, question) }
     }
 }

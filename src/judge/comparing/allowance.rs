@@ -1,20 +1,22 @@
-//! How far a result may fall, by what its machine does by itself. Distances are between logarithms.
+//! Works out how far a result may fall, from how much it varies without a cause. A distance here is
+//! a difference between the logarithms of two figures.
 
 use super::noise::{Direction, usual_tolerance};
 use crate::report::Verdict;
 
-/// A run that is this many standard deviations beyond its allowance is all but sure to fail.
+/// A run that is this many standard deviations beyond its allowance is almost sure to fail.
 const SIGMAS_TO_BE_SURE: f64 = 2.0;
 
-/// A gate that must allow a larger loss than this is no gate, unless the test's own tolerance is wider.
+/// A result whose noise needs a larger tolerance than this is too unsteady to gate, unless the
+/// test's own tolerance is wider.
 const MAX_TOLERANCE: f64 = 0.25;
 
-/// What a result does by itself.
+/// How much a result varies from run to run without a cause.
 #[derive(Clone, Copy)]
 pub(super) struct Scatter {
     /// The standard deviation of one figure.
     pub sigma: f64,
-    /// How far it may fall without a cause.
+    /// The distance that a figure may fall by chance.
     pub noise: f64,
 }
 
@@ -22,14 +24,18 @@ pub(super) struct Scatter {
 pub(super) struct Allowance {
     direction: Direction,
     scatter: Scatter,
-    /// This is allowed even to a result without any noise.
-    least: f64,
+    /// The distance that is allowed even to a result without any noise.
+    min_distance: f64,
+    /// Whether the noise is so large that a pass would mean little.
     pub is_too_unsteady: bool,
 }
 
 impl Allowance {
-    /// Without a `tolerance` from the user, a GPU gets half of the test's own, since its noise is
-    /// now known. Other devices get all of it: their neighbours may not have shown themselves yet.
+    /// Creates the allowance for one result.
+    ///
+    /// Without a `tolerance` from the user, a GPU gets half of the test's usual tolerance, since
+    /// its noise is now known. Other devices get all of it, because the programs that share them
+    /// may not have disturbed them yet.
     pub fn new(
         test: &str,
         is_on_gpu: bool,
@@ -37,31 +43,33 @@ impl Allowance {
         scatter: Scatter,
         tolerance: Option<f64>,
     ) -> Self {
-        let own = usual_tolerance(test, is_on_gpu);
-        let least = tolerance.unwrap_or(if is_on_gpu { own / 2.0 } else { own });
+        let usual = usual_tolerance(test, is_on_gpu);
+        let min_tolerance = tolerance.unwrap_or(if is_on_gpu { usual / 2.0 } else { usual });
+        let max_tolerance = MAX_TOLERANCE.max(usual).max(min_tolerance);
         Self {
             direction,
             scatter,
-            least: direction.distance_of(least),
-            is_too_unsteady: direction.loss_at(scatter.noise) > MAX_TOLERANCE.max(own).max(least),
+            min_distance: direction.distance_of(min_tolerance),
+            is_too_unsteady: direction.loss_at(scatter.noise) > max_tolerance,
         }
     }
 
     /// Adds the error of the figure that is judged. A noisy run gains at most a quarter more.
     pub fn with_error(self, error: f64) -> Self {
-        Self { least: self.least + error.min(self.least / 4.0), ..self }
+        Self { min_distance: self.min_distance + error.min(self.min_distance / 4.0), ..self }
     }
 
+    /// Returns the distance that the result may fall.
     pub fn distance(&self) -> f64 {
-        self.least.max(self.scatter.noise)
+        self.min_distance.max(self.scatter.noise)
     }
 
-    /// The smallest loss that would be seen.
+    /// Returns the smallest loss that would almost surely be noticed.
     fn detectable_loss(&self) -> f64 {
         self.direction.loss_at(self.distance() + SIGMAS_TO_BE_SURE * self.scatter.sigma)
     }
 
-    /// Puts its figures into a verdict.
+    /// Writes the noise, the tolerance and the detectable loss into a verdict.
     pub fn fill(&self, verdict: Verdict) -> Verdict {
         Verdict {
             noise: Some(self.direction.loss_at(self.scatter.noise)),

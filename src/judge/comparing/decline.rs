@@ -1,73 +1,87 @@
-//! Whether a series of figures has fallen and stayed down, and since when.
+//! Finds whether a series of figures has fallen and stayed down, and since when.
 //!
 //! The figures are logarithms, signed so that higher is better. Medians decide whether they have
-//! fallen, and least squares only tell the shape and the date. The time is linear in their number.
+//! fallen. Least squares only find the shape and the date of the fall. The time that this takes is
+//! linear in the number of figures.
 
 use super::allowance::Scatter;
 use crate::statistics::{MAD_TO_SIGMA, median};
 
-/// A change has lasted when so many runs in a row show it.
+/// A change has lasted when this many runs in a row show it.
 pub(super) const LASTING_RUNS: usize = 3;
 
-/// A level to fall from, and one to fall to.
+/// A trend needs enough runs for a level to fall from and a level to fall to.
 pub(super) const MIN_RUNS: usize = 2 * LASTING_RUNS;
 
-/// A level is the median of a quarter of the runs, and of no more than this.
-const MAX_RUNS_OF_A_LEVEL: usize = 15;
+/// A level is the median of a quarter of the runs, but of no more runs than this.
+const MAX_RUNS_PER_LEVEL: usize = 15;
 
 /// Each of the last runs must be this many standard deviations low.
 const SIGMAS: f64 = 2.5;
 
+/// Whether a series fell at once or gradually.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Shape {
+pub(super) enum FallShape {
     Step,
     Drift,
 }
 
+/// The best level and the current level of a series.
 pub(super) struct Levels {
     /// The best level that the series held before its last runs.
     pub best: f64,
-    /// The place of the first run of that level.
-    best_from: usize,
-    /// The median of its last runs.
+    /// The index of the first run of the best level.
+    best_start: usize,
+    /// The median of the last runs.
     pub now: f64,
-    /// How far all of its last runs are below the best level.
+    /// The distance from the best level down to the best of the last runs.
     pub lasting_loss: f64,
     pub scatter: Scatter,
 }
 
+/// The shape and the start of a fall.
+pub(super) struct Fall {
+    pub shape: FallShape,
+    /// The index of the first run that was worse.
+    pub first_run: usize,
+}
+
 impl Levels {
-    /// It is `None` for a series that is too short.
+    /// Finds the levels of a series. Returns `None` if the series is too short.
     pub fn of(figures: &[f64]) -> Option<Self> {
         if figures.len() < MIN_RUNS {
             return None;
         }
         let (earlier, last) = figures.split_at(figures.len() - LASTING_RUNS);
-        let width = (figures.len() / 4).clamp(LASTING_RUNS, MAX_RUNS_OF_A_LEVEL);
+        let width = (figures.len() / 4).clamp(LASTING_RUNS, MAX_RUNS_PER_LEVEL);
         let long = earlier.windows(width).map(median).enumerate();
         // A level that lasted only briefly counts by its worst run.
         let brief = earlier.windows(LASTING_RUNS).map(lowest).enumerate();
-        let (best_from, best) = long.chain(brief).rev().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        // The order is reversed so that the first of several equal levels wins.
+        let (best_start, best) = long.chain(brief).rev().max_by(|(_, a), (_, b)| a.total_cmp(b))?;
         let sigma = sigma_of(figures);
-        // The noise of a short series is itself uncertain, and in a long one chance lifts the best level.
+        // The noise of a short series is itself uncertain, and in a long one chance lifts the best
+        // level.
         let runs = figures.len() as f64;
         let sigmas = (SIGMAS * (1.0 + 2.0 / runs)).max((1.7 * runs.ln()).sqrt());
         Some(Self {
             best,
-            best_from,
+            best_start,
             now: median(last),
             lasting_loss: best - last.iter().copied().fold(f64::MIN, f64::max),
             scatter: Scatter { sigma, noise: sigmas * sigma },
         })
     }
 
-    /// Whichever of a step and a ramp fits the fall better, and the place of its first run.
-    pub fn shape_of_fall(&self, figures: &[f64]) -> (Shape, usize) {
-        let values = without_spikes(&figures[self.best_from..]);
+    /// Fits a step and a ramp to the fall, and returns the one that fits better.
+    pub fn shape_of_fall(&self, figures: &[f64]) -> Fall {
+        let values = without_spikes(&figures[self.best_start..]);
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
-        let mut best = (f64::MIN, Shape::Step, values.len() - 1);
-        // These are the sums of the values, times a step and times a ramp that start at `first`.
+        let mut best_fit = f64::MIN;
+        let mut fall = Fall { shape: FallShape::Step, first_run: figures.len() - 1 };
+        // These are the dot products of the centred values with a step, and with a ramp, that start
+        // at `first`.
         let mut by_step = 0.0;
         let mut by_ramp = 0.0;
         for first in (1..values.len()).rev() {
@@ -77,16 +91,17 @@ impl Levels {
             let ramp_sum = length * (length + 1.0) / 2.0;
             let ramp_squares = ramp_sum * (2.0 * length + 1.0) / 3.0;
             for (shape, product, variance) in [
-                (Shape::Step, by_step, length - length * length / count),
-                (Shape::Drift, by_ramp, ramp_squares - ramp_sum * ramp_sum / count),
+                (FallShape::Step, by_step, length - length * length / count),
+                (FallShape::Drift, by_ramp, ramp_squares - ramp_sum * ramp_sum / count),
             ] {
                 let fit = -product / variance.sqrt();
-                if fit > best.0 {
-                    best = (fit, shape, first);
+                if fit > best_fit {
+                    best_fit = fit;
+                    fall = Fall { shape, first_run: self.best_start + first };
                 }
             }
         }
-        (best.1, self.best_from + best.2)
+        fall
     }
 }
 
@@ -94,20 +109,21 @@ fn lowest(figures: &[f64]) -> f64 {
     figures.iter().copied().fold(f64::MAX, f64::min)
 }
 
-/// The median absolute deviation of the differences between neighbours. Neither a step nor a
-/// steady drift moves it.
+/// Estimates the standard deviation from the median absolute deviation of the differences between
+/// consecutive figures. Neither a step nor a steady drift changes that.
 fn sigma_of(figures: &[f64]) -> f64 {
     let differences: Vec<f64> = figures.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let slope = median(&differences);
-    let deviations: Vec<f64> = differences.iter().map(|one| (one - slope).abs()).collect();
+    let deviations: Vec<f64> =
+        differences.iter().map(|difference| (difference - slope).abs()).collect();
     MAD_TO_SIGMA * median(&deviations) / std::f64::consts::SQRT_2
 }
 
-/// A running median of three, which leaves steps and ramps as they are.
+/// Applies a running median of three, which removes spikes and leaves steps and ramps as they are.
 fn without_spikes(figures: &[f64]) -> Vec<f64> {
     let mut smooth = figures.to_vec();
-    for (nth, three) in figures.windows(3).enumerate() {
-        smooth[nth + 1] = median(three);
+    for (index, three) in figures.windows(3).enumerate() {
+        smooth[index + 1] = median(three);
     }
     smooth
 }

@@ -1,4 +1,4 @@
-//! Questions that compare: a host with its own past, and a device with others of its model.
+//! Compares a host with its own past, and a device with others of its model.
 
 mod allowance;
 mod auto;

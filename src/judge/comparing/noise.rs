@@ -1,16 +1,16 @@
-//! Whether a difference between figures means anything. Noise is judged on logarithms, so that
-//! half and double are equally far from the same.
+//! Decides whether a difference between figures is more than noise. Noise is judged on logarithms,
+//! so that half and double are equally far from no change.
 
 use crate::bench::test_named;
 use crate::device::DeviceKind;
 use crate::report::{Measurement, Report, Round, Verdict};
 use crate::statistics::{MAD_TO_SIGMA, MEDIAN_INEFFICIENCY, median, median_error, spread};
 
-/// This serves a test that this version does not know. The first release allowed it to every
-/// test, so no default is tighter.
+/// The tolerance of a test that this version does not know. The first release allowed this much to
+/// every test, so no default is tighter.
 pub(crate) const FALLBACK_TOLERANCE: f64 = 0.05;
 
-/// How much a result's test moves between runs on such a device.
+/// Returns the share by which a result's test usually moves between runs on its kind of device.
 pub(crate) fn tolerance_of(result: &Measurement, report: &Report) -> f64 {
     let is_gpu = report.device(&result.device).is_some_and(|device| device.kind == DeviceKind::Gpu);
     usual_tolerance(&result.test, is_gpu)
@@ -24,20 +24,23 @@ pub(super) fn usual_tolerance(test: &str, is_gpu: bool) -> f64 {
     }
 }
 
-/// Samples taken back to back share their noise, so more than this many prove no more.
+/// Samples that are taken back to back share their noise, so at most this many count as
+/// independent.
 pub(super) const MAX_INDEPENDENT_SAMPLES: usize = 9;
 
+/// A difference of this many standard deviations is not noise.
 const SIGMAS: f64 = 3.0;
 
-/// So that a figure exactly at the tolerance is not failed by rounding.
-const SLACK: f64 = 1e-12;
+/// This keeps rounding from failing a figure that is exactly at the tolerance.
+const ROUNDING_SLACK: f64 = 1e-12;
 
-/// One figure against what was expected of it.
+/// The comparison of one figure with what was expected of it.
 pub(crate) struct Change {
     pub expected: f64,
-    /// Above 0 is better.
+    /// The share by which the figure is better than expected. It is negative if the figure is
+    /// worse.
     pub margin: f64,
-    /// How much worse noise could make it.
+    /// The share by which noise alone could make the figure worse.
     pub noise: f64,
     pub exceeds_noise: bool,
 }
@@ -50,14 +53,15 @@ fn higher_is_better(unit: &str) -> Option<bool> {
     }
 }
 
-/// Turns figures into levels: logarithms that are signed so that higher is better.
+/// Which way is better for a unit. It turns figures into levels: logarithms that are signed so that
+/// higher is better.
 #[derive(Clone, Copy)]
 pub(super) struct Direction {
     sign: f64,
 }
 
 impl Direction {
-    /// It is `None` for an unknown unit.
+    /// Returns the direction of a unit, or `None` if the unit is unknown.
     pub fn of(unit: &str) -> Option<Self> {
         Some(Self { sign: if higher_is_better(unit)? { 1.0 } else { -1.0 } })
     }
@@ -70,39 +74,48 @@ impl Direction {
         (self.sign * level).exp()
     }
 
-    /// How much worse a figure is that lies this far below another, as a share of that other.
+    /// Returns how much worse a figure is that lies this distance below another, as a share of that
+    /// other.
     pub fn loss_at(self, distance: f64) -> f64 {
         (self.figure_at(-distance) - 1.0).abs().min(f64::MAX)
     }
 
-    /// The reverse of [`Direction::loss_at`]. No rate can lose more than all.
+    /// Returns the distance of a loss, which reverses [`Direction::loss_at`]. A rate cannot lose
+    /// more than all of itself.
     pub fn distance_of(self, loss: f64) -> f64 {
         -self.level_of((1.0 - self.sign * loss).max(0.0))
     }
 }
 
-/// How much better `observed` is, as a share of `expected`. `None` for an unknown unit.
+/// Returns how much better `observed` is, as a share of `expected`, or `None` for an unknown unit.
 pub(crate) fn improvement(observed: f64, expected: f64, unit: &str) -> Option<f64> {
-    Some(if higher_is_better(unit)? { observed - expected } else { expected - observed } / expected)
+    let gain = if higher_is_better(unit)? { observed - expected } else { expected - observed };
+    Some(gain / expected)
+}
+
+/// Returns the reason why figures in an unknown unit cannot be compared.
+pub(super) fn why_no_direction(unit: &str) -> String {
+    format!("which way is better for {unit} is unknown")
 }
 
 impl Change {
     fn new(result: &Measurement, expected: f64, log_noise: f64) -> Option<Self> {
-        let (observed, rises) = (result.figure()?, higher_is_better(&result.unit)?);
+        let observed = result.figure()?;
+        let is_rate = higher_is_better(&result.unit)?;
         Some(Self {
             expected,
             margin: improvement(observed, expected, &result.unit)?,
-            noise: if rises { -(-log_noise).exp_m1() } else { log_noise.exp_m1() },
+            noise: if is_rate { -(-log_noise).exp_m1() } else { log_noise.exp_m1() },
             exceeds_noise: (observed / expected).ln().abs() > log_noise,
         })
     }
 
-    /// Compares with earlier runs, which all have a figure.
+    /// Compares a result with earlier runs, which must all have a figure.
     pub fn since(result: &Measurement, earlier: &[&Measurement]) -> Option<Self> {
-        Past::of(earlier).place(result)
+        Past::of(earlier).compare(result)
     }
 
-    /// Puts its figures into a verdict.
+    /// Writes the comparison and the tolerance into a verdict.
     pub(super) fn fill(&self, verdict: Verdict, tolerance: f64) -> Verdict {
         Verdict {
             expected: Some(self.expected),
@@ -114,11 +127,11 @@ impl Change {
     }
 
     pub fn is_worse_by(&self, tolerance: f64) -> bool {
-        -self.margin > tolerance + SLACK
+        -self.margin > tolerance + ROUNDING_SLACK
     }
 }
 
-/// What some earlier runs of one result come to.
+/// A summary of the earlier runs of one result.
 pub(super) struct Past {
     middle: f64,
     error_of_middle: f64,
@@ -136,14 +149,16 @@ impl Past {
         }
     }
 
-    /// The noise is the larger of that within the runs and that between them.
-    pub fn place(&self, result: &Measurement) -> Option<Change> {
+    /// Compares a result with the past. The noise is the larger of that within the runs and that
+    /// between them.
+    pub fn compare(&self, result: &Measurement) -> Option<Change> {
         let within = SIGMAS * error_within(result).hypot(self.error_of_middle);
         Change::new(result, self.middle, within.max(self.noise_between))
     }
 }
 
-/// Each round of a repeated result counts as a run, unless it was busy and the result was not.
+/// Returns the figures of a result's rounds, or else its one figure. A busy round is left out,
+/// unless the whole result was busy.
 fn figures_of_rounds(result: &Measurement) -> Vec<f64> {
     let is_busy = result.warning("busy").is_some();
     let rounds = result.rounds.iter().filter(|round| is_busy || !round.busy);
@@ -151,33 +166,37 @@ fn figures_of_rounds(result: &Measurement) -> Vec<f64> {
     if figures.is_empty() { Vec::from_iter(result.figure()) } else { figures }
 }
 
+/// Returns the standard error of a run's figure, from the spread of its samples.
 fn error_within(run: &Measurement) -> f64 {
     let spread = run.spread.unwrap_or_else(|| spread(&run.samples)).max(0.0);
     median_error(spread, run.samples.len().min(MAX_INDEPENDENT_SAMPLES))
 }
 
-/// How far one more run strays from the median of these: a 99% interval.
+/// Returns how far one more run may stray from the median of these figures, as a 99% interval.
 fn noise_between(figures: &[f64]) -> f64 {
     if figures.len() < 2 {
         return 0.0;
     }
-    let (logs, runs) = (figures.iter().map(|figure| figure.ln()), figures.len() as f64);
+    let logs = figures.iter().map(|figure| figure.ln());
+    let runs = figures.len() as f64;
     let mean = logs.clone().sum::<f64>() / runs;
-    let sigma = (logs.map(|log| (log - mean).powi(2)).sum::<f64>() / (runs - 1.0)).sqrt();
-    // Near Student's t, and capped, so that two runs can still fail something.
+    let sum_of_squares: f64 = logs.map(|log| (log - mean).powi(2)).sum();
+    let sigma = (sum_of_squares / (runs - 1.0)).sqrt();
+    // This approximates Student's t. It is capped, so that a baseline of two runs can still fail a
+    // result.
     let quantile = (2.33 + 5.7 / (runs - 1.0)).min(5.0);
     quantile * sigma * (1.0 + MEDIAN_INEFFICIENCY.powi(2) / runs).sqrt()
 }
 
 /// The middle and the scatter of one model's figures. Both come from the better half, so that slow
 /// devices can neither lower the expectation nor widen their own allowance.
-pub(super) struct Group {
+pub(super) struct ModelFigures {
     middle: f64,
     log_scatter: f64,
 }
 
-impl Group {
-    /// `None` if there is no figure, or the unit is unknown.
+impl ModelFigures {
+    /// Summarises the figures. Returns `None` if there are none, or if the unit is unknown.
     pub fn of(mut figures: Vec<f64>, unit: &str) -> Option<Self> {
         figures.sort_by(f64::total_cmp);
         if !higher_is_better(unit)? {
@@ -192,7 +211,7 @@ impl Group {
         Some(Self { middle, log_scatter: sigmas * MAD_TO_SIGMA * median(&distances) })
     }
 
-    pub fn place(&self, result: &Measurement) -> Option<Change> {
+    pub fn compare(&self, result: &Measurement) -> Option<Change> {
         Change::new(result, self.middle, self.log_scatter)
     }
 }

@@ -1,8 +1,8 @@
-//! The hosts and cards that are set up differently from most of their kind.
+//! Finds the hosts and cards that are set up differently from most of their kind.
 
 use crate::device::{DeviceInfo, Link};
 use crate::judge::answers::Answers;
-use crate::judge::evidence::{Card, Host};
+use crate::judge::evidence::{CardEvidence, HostEvidence};
 use crate::judge::inventory::kind_of;
 use crate::judge::verdict::{DRIVERS, LINKS, PORTS, SETTINGS};
 use crate::report::{Report, Verdict, VerdictStatus};
@@ -10,42 +10,44 @@ use crate::statistics::grouped;
 use crate::units::format_decimal;
 
 /// A group needs three members, since neither of two is the odd one.
-const MIN_GROUP: usize = 3;
+const MIN_GROUP_SIZE: usize = 3;
 
-/// A fact as it is shown, and for those where more is better, how much it is.
+/// The value of a fact on one host or card.
 #[derive(Clone)]
-struct Value {
+struct FactValue {
     text: String,
+    /// The value as a number, for a fact where more is better.
     amount: Option<f64>,
 }
 
-impl Value {
-    /// The numbers of a version, which compare in their order.
-    fn numbers(&self) -> Vec<u64> {
+impl FactValue {
+    /// Returns the numbers of a version, which can be compared in order.
+    fn version_numbers(&self) -> Vec<u64> {
         self.text.split('.').map_while(|part| part.parse().ok()).collect()
     }
 }
 
-struct Fact<Of> {
-    /// This is its verdicts' key.
+/// A fact that should be the same across a fleet. `Holder` is a report or a device.
+struct ComparedFact<Holder> {
+    /// The name of the fact, which is the key of its verdicts.
     name: &'static str,
     question: &'static str,
     remedy: &'static str,
-    /// Whether the cards of one healthy machine may differ in it.
+    /// Whether the fact may differ between the cards of one healthy machine.
     may_vary_in_a_host: bool,
-    value: fn(&Of) -> Option<Value>,
+    value: fn(&Holder) -> Option<FactValue>,
 }
 
-fn version(text: Option<&str>) -> Option<Value> {
-    Some(Value { text: text?.to_owned(), amount: None })
+fn version(text: Option<&str>) -> Option<FactValue> {
+    Some(FactValue { text: text?.to_owned(), amount: None })
 }
 
-fn amount(amount: f64, text: String) -> Option<Value> {
-    Some(Value { text, amount: Some(amount) })
+fn amount(amount: f64, text: String) -> Option<FactValue> {
+    Some(FactValue { text, amount: Some(amount) })
 }
 
-const HOST_FACTS: [Fact<Report>; 4] = [
-    Fact {
+const HOST_FACTS: [ComparedFact<Report>; 4] = [
+    ComparedFact {
         name: "driver",
         question: DRIVERS,
         remedy: "install the driver that the others have",
@@ -57,14 +59,14 @@ const HOST_FACTS: [Fact<Report>; 4] = [
             if release.starts_with("CUDA") { None } else { version(Some(release)) }
         },
     },
-    Fact {
+    ComparedFact {
         name: "kernel",
         question: SETTINGS,
         remedy: "boot the kernel that the others have",
         may_vary_in_a_host: false,
         value: |report| version(report.host.kernel.as_deref()),
     },
-    Fact {
+    ComparedFact {
         name: "active ports",
         question: PORTS,
         remedy: "find the port with 'devtool doctor' or ibstat, and check its cable",
@@ -75,7 +77,7 @@ const HOST_FACTS: [Fact<Report>; 4] = [
             amount(count.into(), count.to_string())
         },
     },
-    Fact {
+    ComparedFact {
         name: "fastest port",
         question: PORTS,
         remedy: "check the cables, the transceivers and the rate of the switch's ports",
@@ -89,25 +91,25 @@ const HOST_FACTS: [Fact<Report>; 4] = [
     },
 ];
 
-const CARD_FACTS: [Fact<DeviceInfo>; 6] = [
-    Fact {
+const CARD_FACTS: [ComparedFact<DeviceInfo>; 6] = [
+    ComparedFact {
         name: "VBIOS",
         question: SETTINGS,
         remedy: "install the firmware that the others have",
         may_vary_in_a_host: true,
         value: |card| version(card.board.as_ref()?.vbios.as_deref()),
     },
-    Fact {
+    ComparedFact {
         name: "ECC",
         question: SETTINGS,
         remedy: "turn ECC on, and reset the card",
         may_vary_in_a_host: false,
         value: |card| {
             let is_on = card.health()?.ecc_enabled?;
-            amount(u8::from(is_on).into(), if is_on { "on" } else { "off" }.to_owned())
+            if is_on { amount(1.0, "on".to_owned()) } else { amount(0.0, "off".to_owned()) }
         },
     },
-    Fact {
+    ComparedFact {
         name: "power limit",
         question: SETTINGS,
         remedy: "set the power limit that the others have",
@@ -117,7 +119,7 @@ const CARD_FACTS: [Fact<DeviceInfo>; 6] = [
             amount(watts, format!("{watts:.0} W"))
         },
     },
-    Fact {
+    ComparedFact {
         name: "link",
         question: LINKS,
         remedy: "check the slot's generation and lanes in the firmware's settings, and the riser",
@@ -127,7 +129,7 @@ const CARD_FACTS: [Fact<DeviceInfo>; 6] = [
             amount(link.bytes_per_s()?, link.to_string())
         },
     },
-    Fact {
+    ComparedFact {
         name: "NVLink links up",
         question: LINKS,
         remedy: "reset the cards, and see nvidia-fabricmanager's log",
@@ -137,7 +139,7 @@ const CARD_FACTS: [Fact<DeviceInfo>; 6] = [
             if card.is_in_mig_mode() { None } else { amount(count.into(), count.to_string()) }
         },
     },
-    Fact {
+    ComparedFact {
         name: "xGMI peers",
         question: LINKS,
         remedy: "reboot, and look for xgmi in the kernel's log",
@@ -149,107 +151,140 @@ const CARD_FACTS: [Fact<DeviceInfo>; 6] = [
     },
 ];
 
-/// `is_required` says that the user asked for it, and so expects the cards of one host to be alike.
-pub(super) fn judge(hosts: &[&Host<'_>], is_required: bool, answers: &mut Answers) {
+/// Compares the facts of hosts of one kind. `is_required` says that the user asked for the
+/// comparison, and so expects the cards of one host to be alike.
+pub(super) fn judge(hosts: &[&HostEvidence<'_>], is_required: bool, answers: &mut Answers) {
     for (_, alike) in grouped(hosts.iter().copied(), |host| kind_of(host)) {
         for fact in &HOST_FACTS {
-            let mut values = Vec::new();
-            for host in &alike {
-                let mut newest_first = host.reports.iter().rev();
-                values.extend(
-                    newest_first.find_map(|saved| Some((*saved, (fact.value)(&saved.report)?))),
-                );
-            }
-            for (saved, odd) in odd_ones(values) {
-                answers.add(odd.verdict(
-                    Verdict::on(saved, "outliers", fact.question),
-                    fact,
-                    is_required,
-                ));
-            }
+            judge_hosts(&alike, fact, is_required, answers);
         }
         for fact in &CARD_FACTS {
-            // The first card of one server is wired as the first card of the next.
-            let by_place = alike.len() >= MIN_GROUP && fact.may_vary_in_a_host;
-            if by_place || is_required || !fact.may_vary_in_a_host {
-                judge_cards(&alike, fact, by_place, is_required, answers);
-            }
+            judge_cards(&alike, fact, is_required, answers);
         }
     }
 }
 
-fn judge_cards(
-    hosts: &[&Host<'_>],
-    fact: &Fact<DeviceInfo>,
-    by_place: bool,
+fn judge_hosts(
+    hosts: &[&HostEvidence<'_>],
+    fact: &ComparedFact<Report>,
     is_required: bool,
     answers: &mut Answers,
 ) {
     let mut values = Vec::new();
     for host in hosts {
-        let mut cards: Vec<&Card<'_>> = host.gpus().collect();
-        cards.sort_by_key(|card| &card.info().pci);
-        for (nth, card) in cards.iter().enumerate() {
-            let place = by_place.then_some((nth, cards.len()));
-            let mut newest_first = card.sightings.iter().rev();
-            let known = newest_first.find_map(|seen| Some((*seen, (fact.value)(seen.device)?)));
-            values.extend(known.map(|known| (place, known)));
+        // The newest report that has the fact counts.
+        for &saved in host.reports.iter().rev() {
+            if let Some(value) = (fact.value)(&saved.report) {
+                values.push((saved, value));
+                break;
+            }
         }
     }
-    for (_, alike) in grouped(values, |(place, (seen, _))| (*place, &seen.device.name)) {
-        for (seen, odd) in odd_ones(alike.into_iter().map(|(_, known)| known).collect()) {
-            answers.add(odd.verdict(
-                Verdict::on_card(seen, "outliers", fact.question),
-                fact,
-                is_required,
-            ));
+    for (saved, odd) in find_odd_values(values) {
+        let verdict = Verdict::on(saved, "outliers", fact.question);
+        answers.add(odd.rule_on(verdict, fact, is_required));
+    }
+}
+
+/// Where a card sits in its host.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct CardPosition {
+    /// The card's index among the host's GPUs, in the order of their PCI addresses.
+    index: usize,
+    gpu_count: usize,
+}
+
+fn judge_cards(
+    hosts: &[&HostEvidence<'_>],
+    fact: &ComparedFact<DeviceInfo>,
+    is_required: bool,
+    answers: &mut Answers,
+) {
+    // The first card of one server is wired like the first card of the next. With enough hosts, a
+    // fact that may vary within a host is compared between the cards in the same position.
+    let is_by_position = fact.may_vary_in_a_host && hosts.len() >= MIN_GROUP_SIZE;
+    if fact.may_vary_in_a_host && !is_by_position && !is_required {
+        return;
+    }
+    let mut values = Vec::new();
+    for host in hosts {
+        let mut cards: Vec<&CardEvidence<'_>> = host.gpus().collect();
+        cards.sort_by_key(|card| &card.info().pci);
+        for (index, card) in cards.iter().enumerate() {
+            let position = if is_by_position {
+                Some(CardPosition { index, gpu_count: cards.len() })
+            } else {
+                None
+            };
+            // The newest sighting that has the fact counts.
+            for &seen in card.sightings.iter().rev() {
+                if let Some(value) = (fact.value)(seen.device) {
+                    values.push((position, seen, value));
+                    break;
+                }
+            }
+        }
+    }
+    for (_, alike) in grouped(values, |(position, seen, _)| (*position, &seen.device.name)) {
+        let values = alike.into_iter().map(|(_, seen, value)| (seen, value)).collect();
+        for (seen, odd) in find_odd_values(values) {
+            let verdict = Verdict::on_card(seen, "outliers", fact.question);
+            answers.add(odd.rule_on(verdict, fact, is_required));
         }
     }
 }
 
-struct Odd {
-    own: Value,
-    usual: Value,
-    /// How many have the usual value.
-    others: usize,
-    /// Whether those are more than half.
+/// A value that differs from the most common one.
+struct OddValue {
+    actual: FactValue,
+    usual: FactValue,
+    /// The number of hosts or cards that have the usual value.
+    usual_count: usize,
+    /// Whether more than half have the usual value.
     is_outvoted: bool,
 }
 
-/// Those whose value is not the most common one.
-fn odd_ones<T>(values: Vec<(T, Value)>) -> Vec<(T, Odd)> {
+/// Returns the holders whose value is not the most common one.
+fn find_odd_values<T>(values: Vec<(T, FactValue)>) -> Vec<(T, OddValue)> {
     let groups = grouped(&values, |(_, value)| &value.text);
     let most_common = groups.iter().max_by_key(|(text, same)| (same.len(), *text));
     let Some((_, same)) = most_common else { return Vec::new() };
-    if values.len() < MIN_GROUP {
+    if values.len() < MIN_GROUP_SIZE {
         return Vec::new();
     }
     let usual = same[0].1.clone();
-    let others = same.len();
-    let is_outvoted = 2 * others > values.len();
+    let usual_count = same.len();
+    let is_outvoted = 2 * usual_count > values.len();
     let mut odd = Vec::new();
-    for (holder, own) in values.into_iter().filter(|(_, value)| value.text != usual.text) {
-        odd.push((holder, Odd { own, usual: usual.clone(), others, is_outvoted }));
+    for (holder, actual) in values.into_iter().filter(|(_, value)| value.text != usual.text) {
+        odd.push((holder, OddValue { actual, usual: usual.clone(), usual_count, is_outvoted }));
     }
     odd
 }
 
-impl Odd {
-    fn verdict<Of>(self, verdict: Verdict, fact: &Fact<Of>, is_required: bool) -> Verdict {
-        let Odd { own, usual, others, is_outvoted } = self;
+impl OddValue {
+    fn rule_on<Holder>(
+        self,
+        verdict: Verdict,
+        fact: &ComparedFact<Holder>,
+        is_required: bool,
+    ) -> Verdict {
+        let OddValue { actual, usual, usual_count, is_outvoted } = self;
         let reason = format!(
-            "{} has {} {}; {others} others have {}",
-            verdict.host, fact.name, own.text, usual.text
+            "{} has {} {}; {usual_count} others have {}",
+            verdict.host, fact.name, actual.text, usual.text
         );
         let verdict = Verdict { key: Some(fact.name.to_owned()), ..verdict };
-        // Unasked, a version is held against a host only if it is an older driver. A card that was
-        // replaced has other firmware, and an update reaches some hosts first.
-        let is_old_driver = fact.question == DRIVERS && own.numbers() < usual.numbers();
-        let is_harmless = own.amount.is_none() && !is_required && !is_old_driver;
+        // Unless the user asked for this comparison, a version counts against a host only if it is
+        // an older driver. A card that was replaced has other firmware, and an update reaches some
+        // hosts first.
+        let is_old_driver =
+            fact.question == DRIVERS && actual.version_numbers() < usual.version_numbers();
+        let is_harmless = actual.amount.is_none() && !is_required && !is_old_driver;
         if is_harmless || !is_outvoted {
             let note = Verdict { code: Some("odd-fact".to_owned()), ..verdict };
             note.ruled(VerdictStatus::Pass, reason)
-        } else if own.amount > usual.amount {
+        } else if actual.amount > usual.amount {
             verdict.inconclusive(format!("{reason}, so most may be wrong"))
         } else {
             verdict.failed(reason).with_remedy(fact.remedy)

@@ -1,15 +1,15 @@
-//! The devices that fall behind others of their model.
+//! Finds the devices that fall behind others of their model.
 
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::noise::{Group, tolerance_of};
+use super::noise::{Change, ModelFigures, tolerance_of, why_no_direction};
 use super::odd_facts;
 use crate::bench::{names_a_load, participants_of};
 use crate::device::DeviceKind;
 use crate::judge::answers::Answers;
-use crate::judge::evidence::{Card, Host, Outcome, is_of_a_group};
+use crate::judge::evidence::{CardEvidence, HostEvidence, Outcome, is_collective};
 use crate::judge::questions::{Outliers, Questions};
 use crate::judge::run::kernel_in_doubt;
 use crate::judge::verdict::RUN;
@@ -19,15 +19,15 @@ use crate::statistics::{grouped, median};
 const RULE: &str = "outliers";
 
 /// A group needs three members, since neither of two is the odd one.
-const MIN_GROUP: usize = 3;
+const MIN_GROUP_SIZE: usize = 3;
 
-/// Scatter excuses a device that is this much further from the middle than its tolerance, and no more.
+/// A wide scatter excuses a device that is up to this much beyond its tolerance, and no more.
 const MAX_EXCUSED: f64 = 0.1;
 
 /// Healthy cards of one model differ by up to a tenth at their power cap.
 const TOLERANCE_AT_POWER_CAP: f64 = 0.15;
 
-/// The figures that compare: one model, one test and one method, over one API.
+/// Results whose figures can be compared: they share a model, a test, a method and an API.
 pub(crate) struct ComparableResults<'a> {
     pub model: &'a str,
     pub members: Vec<(&'a Saved, &'a Measurement)>,
@@ -39,39 +39,70 @@ impl ComparableResults<'_> {
     }
 }
 
+/// Groups the results of tests on single hosts by what makes their figures comparable.
 pub(crate) fn comparable_results(reports: &[Saved]) -> Vec<ComparableResults<'_>> {
-    let all = reports.iter().flat_map(|saved| saved.report.results.iter().map(move |r| (saved, r)));
-    comparable_among(all.filter(|(_, result)| participants_of(&result.test).is_none()), false)
+    let all = reports
+        .iter()
+        .flat_map(|saved| saved.report.results.iter().map(move |result| (saved, result)));
+    let local = all.filter(|(_, result)| participants_of(&result.test).is_none());
+    comparable_among(local, Peaks::Mixed)
 }
 
-/// With `by_peak`, cards that are wired or clocked differently by design are kept apart.
+/// Whether cards of one model are compared even if their peaks differ.
+#[derive(Clone, Copy, PartialEq)]
+enum Peaks {
+    Mixed,
+    /// Cards that are wired or clocked differently by design are kept apart.
+    Separate,
+}
+
+/// What two results must share for their figures to be comparable.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ComparisonKey<'a> {
+    model: &'a str,
+    api: &'a str,
+    test: &'a str,
+    unit: &'a str,
+    revision: u32,
+    params: Vec<(&'a String, String)>,
+    /// The bits of the peak. It is `None` if the peak is unknown, or does not matter.
+    peak: Option<u64>,
+    is_kernel_in_doubt: bool,
+}
+
+impl<'a> ComparisonKey<'a> {
+    fn of(saved: &'a Saved, result: &'a Measurement, peaks: Peaks) -> Self {
+        let model = saved.report.device(&result.device).and_then(|device| device.name.as_deref());
+        // A test between two cards compares with that between any other two over the same link.
+        let params = result.params.iter().filter(|(name, _)| *name != "peer");
+        let peak_matters = peaks == Peaks::Separate || result.params.contains_key("peer");
+        Self {
+            model: model.unwrap_or("an unknown model"),
+            api: result.api(),
+            test: &result.test,
+            unit: &result.unit,
+            revision: result.method.revision,
+            params: params.map(|(name, value)| (name, value.to_string())).collect(),
+            peak: if peak_matters { result.peak.map(f64::to_bits) } else { None },
+            is_kernel_in_doubt: kernel_in_doubt(result).is_some(),
+        }
+    }
+}
+
 fn comparable_among<'a>(
-    all: impl Iterator<Item = (&'a Saved, &'a Measurement)>,
-    by_peak: bool,
+    results: impl Iterator<Item = (&'a Saved, &'a Measurement)>,
+    peaks: Peaks,
 ) -> Vec<ComparableResults<'a>> {
-    let groups =
-        grouped(all.filter(|(_, result)| result.figure().is_some()), |&(saved, result)| {
-            let model =
-                saved.report.device(&result.device).and_then(|device| device.name.as_deref());
-            // A test between two cards compares with that between any other two over the same link.
-            let params = result.params.iter().filter(|(name, _)| *name != "peer");
-            let params: Vec<_> = params.map(|(name, value)| (name, value.to_string())).collect();
-            let peak = (by_peak || result.params.contains_key("peer"))
-                .then(|| result.peak.map(f64::to_bits));
-            let method = (&result.test, &result.unit, result.method.revision, params);
-            (
-                model.unwrap_or("an unknown model"),
-                result.api(),
-                method,
-                peak,
-                kernel_in_doubt(result).is_some(),
-            )
-        });
-    groups.into_iter().map(|((model, ..), members)| ComparableResults { model, members }).collect()
+    let with_figure = results.filter(|(_, result)| result.figure().is_some());
+    let groups = grouped(with_figure, |&(saved, result)| ComparisonKey::of(saved, result, peaks));
+    groups
+        .into_iter()
+        .map(|(key, members)| ComparableResults { model: key.model, members })
+        .collect()
 }
 
 pub(in crate::judge) fn judge_outliers(
-    hosts: &[&Host<'_>],
+    hosts: &[&HostEvidence<'_>],
     questions: &Questions,
     answers: &mut Answers,
 ) {
@@ -83,96 +114,123 @@ pub(in crate::judge) fn judge_outliers(
     odd_facts::judge(hosts, is_required, answers);
     if is_required {
         answers.verdicts.extend(short_of_results(hosts));
-        for host in hosts {
-            let absent = host.outcomes().filter(|outcome| {
-                outcome.result.figure().is_none() && outcome.result.status != Status::Unsupported
-            });
-            answers.verdicts.extend(absent.map(|outcome| Verdict::on_outcome(outcome, RULE)));
+        for outcome in hosts.iter().flat_map(|host| host.outcomes()) {
+            if outcome.result.figure().is_none() && outcome.result.status != Status::Unsupported {
+                answers.add(Verdict::on_outcome(outcome, RULE));
+            }
         }
     }
+    compare_figures(hosts, questions, answers);
+    if is_required {
+        for host in hosts.iter().filter(|host| has_nothing_to_compare(host)) {
+            let verdict = Verdict::on(host.latest(), RULE, RUN);
+            answers.add(verdict.inconclusive("the report has no figure"));
+        }
+    }
+}
+
+fn has_nothing_to_compare(host: &HostEvidence<'_>) -> bool {
+    host.cards.iter().all(|card| card.between_hosts.is_empty())
+        && host.outcomes().all(|outcome| outcome.result.status == Status::Unsupported)
+}
+
+/// Judges each group of comparable results that is large enough, and reports the other groups.
+fn compare_figures(hosts: &[&HostEvidence<'_>], questions: &Questions, answers: &mut Answers) {
+    let is_required = questions.outliers == Outliers::Required;
+    let peaks = if is_required { Peaks::Mixed } else { Peaks::Separate };
     let identities = Identities::of(hosts);
-    let all = hosts.iter().flat_map(|host| host.outcomes());
-    let all = all.filter(|o| is_required || !is_a_glance(o.saved)).map(|o| (o.saved, o.result));
-    let mut compared = HashSet::new();
-    let mut too_few = Vec::new();
-    for group in comparable_among(all, !is_required) {
+    let results = hosts
+        .iter()
+        .flat_map(|host| host.outcomes())
+        .filter(|outcome| is_required || !is_a_quick_check(outcome.saved))
+        .map(|outcome| (outcome.saved, outcome.result));
+    let mut compared_hosts = HashSet::new();
+    let mut small_groups = Vec::new();
+    for group in comparable_among(results, peaks) {
         let devices =
             grouped(&group.members, |(saved, result)| identities.of_result(saved, result));
-        if devices.len() < MIN_GROUP {
-            too_few.push(group);
+        if devices.len() < MIN_GROUP_SIZE {
+            small_groups.push(group);
             continue;
         }
-        compared.extend(group.members.iter().map(|(saved, _)| saved.host()));
+        compared_hosts.extend(group.members.iter().map(|(saved, _)| saved.host()));
         let figures = devices.iter().map(|(_, runs)| usual_figure(runs)).collect();
         answers.verdicts.extend(judge_group(&group, figures, questions));
     }
-    let compared: HashSet<&str> = hosts
-        .iter()
-        .filter(|host| host.reports.iter().any(|saved| compared.contains(saved.host())))
-        .flat_map(|host| host.reports.iter().map(|saved| saved.host()))
-        .collect();
-    for group in too_few {
+    let compared_hosts = with_aliases(&compared_hosts, hosts);
+    for group in small_groups {
         let reason = format!("fewer than three {} have comparable results", group.model);
         for (saved, result) in group.members {
             let device = saved.report.device(&result.device);
-            // A host has one CPU and one all-reduce, which must not keep its cards from an answer.
-            let is_one_to_a_host =
-                is_of_a_group(result) || device.is_some_and(|d| d.kind != DeviceKind::Gpu);
-            if !is_required || (is_one_to_a_host && compared.contains(saved.host())) {
+            // A host has only one CPU and one all-reduce. They must not make it inconclusive when
+            // its cards could be compared.
+            let is_one_per_host = is_collective(result)
+                || device.is_some_and(|device| device.kind != DeviceKind::Gpu);
+            if !is_required || (is_one_per_host && compared_hosts.contains(saved.host())) {
                 answers.not_checked(saved.host(), device, "comparison", &reason);
             } else {
                 answers.add(Verdict::on_result(saved, RULE, result).inconclusive(&reason));
             }
         }
     }
-    for host in hosts {
-        if is_required
-            && host.cards.iter().all(|card| card.between_hosts.is_empty())
-            && host.outcomes().all(|outcome| outcome.result.status == Status::Unsupported)
-        {
-            answers.add(
-                Verdict::on(host.latest(), RULE, RUN).inconclusive("the report has no figure"),
-            );
-        }
-    }
 }
 
-/// A run that planned no load only set out to prove that each card computes, and its figures are too
-/// brief to hold against a card.
-fn is_a_glance(saved: &Saved) -> bool {
+/// Returns every name of the hosts that have one of these names.
+fn with_aliases<'a>(names: &HashSet<&str>, hosts: &[&HostEvidence<'a>]) -> HashSet<&'a str> {
+    let mut all_names = HashSet::new();
+    for host in hosts {
+        if host.reports.iter().any(|saved| names.contains(saved.host())) {
+            all_names.extend(host.reports.iter().map(|saved| saved.host()));
+        }
+    }
+    all_names
+}
+
+/// Returns whether a run only set out to prove that each card computes. Such a run plans no load,
+/// and its measurements are too brief to count against a card.
+fn is_a_quick_check(saved: &Saved) -> bool {
     let planned = saved.report.planned_tests.as_ref();
     planned.is_some_and(|tests| !tests.iter().any(|test| names_a_load(test)))
 }
 
-/// A device counts once, however often it ran, and a report that was given twice does not move it.
+/// Returns the median of one device's distinct figures. So a device counts once, however often it
+/// ran, and a report that was given twice changes nothing.
 fn usual_figure(runs: &[&(&Saved, &Measurement)]) -> f64 {
     let figures = runs.iter().filter_map(|(_, result)| result.figure());
     let distinct: IndexSet<u64> = figures.map(f64::to_bits).collect();
-    median(&distinct.into_iter().map(f64::from_bits).collect::<Vec<_>>())
+    let distinct: Vec<f64> = distinct.into_iter().map(f64::from_bits).collect();
+    median(&distinct)
 }
 
-/// A card is its UUID, also in containers whose host name changes from run to run. These UUIDs were
-/// on two hosts at once, and so tell no cards apart.
-struct Identities<'a>(HashSet<&'a str>);
+/// Decides which results come from the same device. A card is known by its UUID, even in containers
+/// whose host name changes from run to run.
+struct Identities<'a> {
+    /// The UUIDs that were on two hosts at once, and so do not identify a card by themselves.
+    shared_uuids: HashSet<&'a str>,
+}
 
 impl<'a> Identities<'a> {
-    fn of(hosts: &[&Host<'a>]) -> Self {
+    fn of(hosts: &[&HostEvidence<'a>]) -> Self {
         let mut first_hosts = HashMap::new();
         let mut shared = HashSet::new();
         for host in hosts {
             for seen in host.gpus().flat_map(|gpu| &gpu.sightings) {
                 let Some(uuid) = seen.device.uuid.as_deref() else { continue };
-                // The hosts that one command reached through ssh answer at different moments.
+                // The hosts that one command reached through ssh answer at different moments, so
+                // all such reports count as simultaneous.
                 let report = &seen.saved.report;
                 let moment = if report.host.target.is_some() { "" } else { &*report.created };
-                if *first_hosts.entry((uuid, moment)).or_insert(host.name) != host.name {
+                let first_host = *first_hosts.entry((uuid, moment)).or_insert(host.name);
+                if first_host != host.name {
                     shared.insert(uuid);
                 }
             }
         }
-        Self(shared)
+        Self { shared_uuids: shared }
     }
 
+    /// Returns a key for a result's device: a host name, and an id within that host. The host name
+    /// is empty where the UUID is enough.
     fn of_result<'r>(&self, saved: &'r Saved, result: &'r Measurement) -> (&'r str, &'r str) {
         let gpu =
             saved.report.device(&result.device).filter(|device| device.kind == DeviceKind::Gpu);
@@ -181,13 +239,14 @@ impl<'a> Identities<'a> {
             saved.report.devices.iter().filter(|other| other.uuid.as_deref() == uuid).count();
         match uuid {
             Some(_) if holders > 1 => (saved.host(), &result.device),
-            Some(uuid) if self.0.contains(uuid) => (saved.host(), uuid),
+            Some(uuid) if self.shared_uuids.contains(uuid) => (saved.host(), uuid),
             Some(uuid) => ("", uuid),
             None => (saved.host(), &result.device),
         }
     }
 }
 
+/// Judges each member of a group. `figures` has one figure for each device.
 fn judge_group(
     comparable: &ComparableResults<'_>,
     figures: Vec<f64>,
@@ -203,36 +262,39 @@ fn judge_group(
     {
         tolerance = tolerance.max(TOLERANCE_AT_POWER_CAP);
     }
-    let group = Group::of(figures, &first.unit);
+    let model_figures = ModelFigures::of(figures, &first.unit);
     let mut verdicts = Vec::new();
     for (saved, result) in &comparable.members {
         let verdict = Verdict::on_result(saved, RULE, result);
-        let Some(change) = group.as_ref().and_then(|group| group.place(result)) else {
-            verdicts.push(
-                verdict.inconclusive(format!("which way is better for {} is unknown", result.unit)),
-            );
-            continue;
-        };
-        let verdict = change.fill(verdict, tolerance);
-        verdicts.push(if change.is_worse_by(tolerance) && change.exceeds_noise {
-            verdict.too_slow(format!("behind the median of {model}")).with_remedy(
-                "compare its clocks, power limit and links with the others' in 'devtool info'",
-            )
-        } else if change.is_worse_by(tolerance + MAX_EXCUSED) {
-            verdict.inconclusive(format!("far behind the median of {model}, which scatter widely"))
-        } else if change.margin > tolerance + MAX_EXCUSED {
-            verdict.inconclusive(format!("far ahead of the median of {model}, so most may be slow"))
-        } else {
-            verdict.passed()
-        });
+        match model_figures.as_ref().and_then(|figures| figures.compare(result)) {
+            Some(change) => verdicts.push(rule_on(verdict, &change, tolerance, model)),
+            None => verdicts.push(verdict.inconclusive(why_no_direction(&result.unit))),
+        }
     }
     verdicts
 }
 
-/// How many different results of each test a card has. A collective counts for each of its host's.
-fn result_counts<'a>(host: &Host<'a>, card: &Card<'a>) -> HashMap<&'a str, usize> {
-    let shared =
-        host.outcomes().filter(|o| is_of_a_group(o.result) && o.device.kind == card.info().kind);
+/// Rules on one figure by its difference from the median of its model.
+fn rule_on(verdict: Verdict, change: &Change, tolerance: f64, model: &str) -> Verdict {
+    let verdict = change.fill(verdict, tolerance);
+    if change.is_worse_by(tolerance) && change.exceeds_noise {
+        let remedy = "compare its clocks, power limit and links with the others' in 'devtool info'";
+        verdict.too_slow(format!("behind the median of {model}")).with_remedy(remedy)
+    } else if change.is_worse_by(tolerance + MAX_EXCUSED) {
+        verdict.inconclusive(format!("far behind the median of {model}, which scatter widely"))
+    } else if change.margin > tolerance + MAX_EXCUSED {
+        verdict.inconclusive(format!("far ahead of the median of {model}, so most may be slow"))
+    } else {
+        verdict.passed()
+    }
+}
+
+/// Counts the different results of each test that a card has. A collective result counts for every
+/// card of that kind in its host.
+fn result_counts<'a>(host: &HostEvidence<'a>, card: &CardEvidence<'a>) -> HashMap<&'a str, usize> {
+    let shared = host
+        .outcomes()
+        .filter(|outcome| is_collective(outcome.result) && outcome.device.kind == card.info().kind);
     let results = card.outcomes.iter().chain(shared).map(|outcome| outcome.result);
     let supported = results.filter(|result| result.status != Status::Unsupported);
     let distinct: HashSet<_> =
@@ -244,16 +306,18 @@ fn result_counts<'a>(host: &Host<'a>, card: &Card<'a>) -> HashMap<&'a str, usize
     counts
 }
 
-/// The devices with fewer results of a test than at least half of their model have.
-fn short_of_results(hosts: &[&Host<'_>]) -> Vec<Verdict> {
+/// Returns a verdict for each device that has fewer results of a test than at least half of its
+/// model have.
+fn short_of_results(hosts: &[&HostEvidence<'_>]) -> Vec<Verdict> {
     let all = hosts.iter().flat_map(|host| host.cards.iter().map(move |card| (*host, card)));
-    let ours = all.filter(|(_, card)| card.is_present() && !card.info().masked);
+    let usable = all.filter(|(_, card)| card.is_present() && !card.info().masked);
     let mut verdicts = Vec::new();
-    for (_, cards) in grouped(ours, |(_, card)| &card.info().name) {
+    for (_, cards) in grouped(usable, |(_, card)| &card.info().name) {
         let mut counts: IndexMap<&str, Vec<usize>> = IndexMap::new();
-        for (nth, (host, card)) in cards.iter().enumerate() {
+        for (index, (host, card)) in cards.iter().enumerate() {
             for (test, count) in result_counts(host, card) {
-                counts.entry(test).or_insert_with(|| vec![0; cards.len()])[nth] = count;
+                let by_card = counts.entry(test).or_insert_with(|| vec![0; cards.len()]);
+                by_card[index] = count;
             }
         }
         counts.sort_keys();
@@ -263,12 +327,12 @@ fn short_of_results(hosts: &[&Host<'_>]) -> Vec<Verdict> {
             let among_measured = upper_median(of_measured.map(|(count, _)| *count).collect());
             // A device that was not named is missed only where most of its model were measured.
             let among_all = upper_median(counts.clone());
-            for (nth, (_, card)) in cards.iter().enumerate() {
-                if counts[nth] < if is_measured[nth] { among_measured } else { among_all } {
+            for (index, (_, card)) in cards.iter().enumerate() {
+                let expected = if is_measured[index] { among_measured } else { among_all };
+                if counts[index] < expected {
                     let verdict = Verdict::on_test(card.latest(), RULE, test);
-                    verdicts.push(
-                        verdict.inconclusive("it lacks results that others of its model have"),
-                    );
+                    let reason = "it lacks results that others of its model have";
+                    verdicts.push(verdict.inconclusive(reason));
                 }
             }
         }
@@ -281,23 +345,28 @@ fn upper_median(mut counts: Vec<usize>) -> usize {
     counts.get(counts.len() / 2).copied().unwrap_or(0)
 }
 
-/// The copies between two cards that go through the host, where half of the hosts or more copy
+/// Fails the copies between two cards that go through the host, if at least half of the hosts copy
 /// directly between the same two.
-fn staged_paths(hosts: &[&Host<'_>]) -> Vec<Verdict> {
+fn staged_paths(hosts: &[&HostEvidence<'_>]) -> Vec<Verdict> {
     let all = hosts.iter().flat_map(|host| host.outcomes());
     let copies = all.filter(|outcome| outcome.result.params.contains_key("direct"));
     let mut verdicts = Vec::new();
-    for (_, path) in grouped(copies, |o| (&o.device.name, &o.result.route, &o.result.key)) {
+    for (_, path) in grouped(copies, |outcome| {
+        (&outcome.device.name, &outcome.result.route, &outcome.result.key)
+    }) {
         let (direct, staged): (Vec<&Outcome<'_>>, Vec<_>) =
-            path.into_iter().partition(|o| o.result.flag("direct"));
-        let [direct_hosts, staged_hosts] = [&direct, &staged]
-            .map(|copies| grouped(copies.iter(), |outcome| outcome.saved.host()).len());
-        if direct_hosts >= staged_hosts {
+            path.into_iter().partition(|outcome| outcome.result.flag("direct"));
+        if host_count(&direct) >= host_count(&staged) {
             for outcome in staged {
-                verdicts
-                    .push(Verdict::on_outcome(outcome, RULE).staged("on other hosts it is direct"));
+                let verdict = Verdict::on_outcome(outcome, RULE);
+                verdicts.push(verdict.staged("on other hosts it is direct"));
             }
         }
     }
     verdicts
+}
+
+fn host_count(outcomes: &[&Outcome<'_>]) -> usize {
+    let hosts: HashSet<&str> = outcomes.iter().map(|outcome| outcome.saved.host()).collect();
+    hosts.len()
 }

@@ -1,4 +1,4 @@
-//! How often the checks are right, on seeded runs with known noise.
+//! Tests how often the checks are right, on seeded runs with known noise.
 
 use serde_json::json;
 
@@ -8,34 +8,53 @@ use crate::testing::Random;
 
 const TRIALS: usize = 1000;
 
+/// A source of reports with random noise.
 struct Runs(Random);
 
 impl Runs {
-    /// Ten results with 1% of noise between runs. The one at `slow` is 10% worse.
+    /// Makes a report of ten results, with 1% of noise between runs. The one at `slow` is 10%
+    /// worse.
     fn next(&mut self, slow: Option<usize>) -> Saved {
-        let result = |nth: usize| {
-            let (unit, worse) = if nth < 7 { ("B/s", 0.9) } else { ("s", 1.1) };
-            let value =
-                (1.0 + 0.01 * self.0.normal()) * if slow == Some(nth) { worse } else { 1.0 };
-            json!({
-                "device": "cpu", "route": "cpu", "test": nth.to_string(), "key": nth.to_string(),
-                "status": "ok", "value": value, "unit": unit, "spread": 0.003, "samples": vec![value; 20],
-            })
-        };
-        let results = serde_json::from_value((0..10).map(result).collect()).unwrap();
+        let mut results = Vec::new();
+        for index in 0..10 {
+            results.push(self.result(index, slow == Some(index)));
+        }
+        let results = serde_json::from_value(results.into()).unwrap();
         let devices = serde_json::from_value(json!([{"id": "cpu", "kind": "cpu"}])).unwrap();
         Saved::new(Report { results, devices, ..Report::new() })
     }
+
+    /// Makes one result. The first seven are rates, and the others are times.
+    fn result(&mut self, index: usize, is_slow: bool) -> serde_json::Value {
+        let is_rate = index < 7;
+        let unit = if is_rate { "B/s" } else { "s" };
+        let mut value = 1.0 + 0.01 * self.0.normal();
+        if is_slow {
+            value *= if is_rate { 0.9 } else { 1.1 };
+        }
+        json!({
+            "device": "cpu", "route": "cpu", "test": index.to_string(), "key": index.to_string(),
+            "status": "ok", "value": value, "unit": unit, "spread": 0.003, "samples": vec![value; 20],
+        })
+    }
 }
 
-fn trials_ruled(ruling: VerdictStatus, slow: fn(usize) -> Option<usize>) -> usize {
+/// Counts the trials that end with this status. `slow` chooses the slow result of each trial.
+fn trials_ruled(status: VerdictStatus, slow: fn(usize) -> Option<usize>) -> usize {
     let mut runs = Runs(Random(0));
-    let is_so_ruled = |trial: &usize| {
-        let baselines: Vec<Saved> = (0..5).map(|_| runs.next(None)).collect();
-        ask(&[runs.next(slow(*trial))], &Questions { baselines, ..Questions::default() }).status
-            == ruling
-    };
-    (0..TRIALS).filter(is_so_ruled).count()
+    let mut count = 0;
+    for trial in 0..TRIALS {
+        let mut baselines = Vec::new();
+        for _ in 0..5 {
+            baselines.push(runs.next(None));
+        }
+        let report = runs.next(slow(trial));
+        let questions = Questions { baselines, ..Questions::default() };
+        if ask(&[report], &questions).status == status {
+            count += 1;
+        }
+    }
+    count
 }
 
 #[test]
@@ -53,10 +72,11 @@ fn one_result_worse_by_a_tenth_fails() {
 #[test]
 fn among_a_thousand_only_the_slow_one_is_an_outlier() {
     let mut runs = Runs(Random(0));
-    let mut reports: Vec<Saved> =
-        (0..1000).map(|nth| runs.next((nth == 617).then_some(8))).collect();
-    for (nth, saved) in reports.iter_mut().enumerate() {
-        saved.report.host.name = Some(format!("n{nth}"));
+    let mut reports = Vec::new();
+    for index in 0..1000 {
+        let mut saved = runs.next(if index == 617 { Some(8) } else { None });
+        saved.report.host.name = Some(format!("n{index}"));
+        reports.push(saved);
     }
     let slow = reports[617].report.results[8].value;
     let questions =

@@ -1,4 +1,6 @@
-//! What a card's own readings show: its errors, its heat and its settings.
+//! Finds the signs in a card's own readings: its errors, its heat and its settings.
+
+use std::collections::BTreeMap;
 
 use crate::device::{DeviceInfo, DeviceKind, Health, Readings, Xid};
 use crate::judge::verdict::Sign;
@@ -11,76 +13,159 @@ pub(crate) const COOLING: &str = "check the fans, the airflow, the heat sink and
 /// Azure's node checks allow this many corrected errors since the driver was loaded.
 const MAX_CORRECTED: u64 = 20_000_000;
 
-/// DCGM warns from ten corrected errors a minute. This is far beyond a handful, in a run of any length.
+/// This many corrected errors in a run of any length are a fault. It is far more than a handful;
+/// DCGM warns from ten a minute.
 pub(super) const MAX_CORRECTED_IN_A_RUN: u64 = 1000;
 
-/// A healthy link corrects some errors, and no published limit holds for every generation.
+/// This many errors on a link in one run raise a doubt. A healthy link corrects some errors, and no
+/// published limit holds for every generation.
 const MAX_LINK_ERRORS_IN_A_RUN: u64 = 100_000;
 
-type Counter = fn(&Readings) -> Option<u64>;
-type Flag = fn(&Health) -> Option<bool>;
+/// A count in a card's readings, and how a sign reports it.
+struct ReadingCount {
+    code: &'static str,
+    /// The words that follow the number in a message.
+    what: &'static str,
+    read: fn(&Readings) -> Option<u64>,
+}
 
-/// Each has a code, the words after its count, and a counter that a healthy card keeps at zero.
-const FATAL_COUNTS: [(&str, &str, Counter); 4] = [
-    ("memory-errors", "memory errors were not corrected", |r| r.ecc_uncorrected),
-    ("chip-errors", "errors outside the memory were not corrected", |r| {
-        r.health.as_ref()?.other_uncorrected
-    }),
-    ("deferred-errors", "errors were not corrected, in data that nothing has read yet", |r| {
-        r.health.as_ref()?.deferred_errors
-    }),
-    ("pcie-errors", "PCIe errors were fatal to the link", |r| r.health.as_ref()?.pcie_fatal),
+impl ReadingCount {
+    /// Returns how much higher the count is in `to` than in `from`, if it is higher.
+    fn rise(&self, from: &Readings, to: &Readings) -> Option<u64> {
+        let start = (self.read)(from)?;
+        let end = (self.read)(to)?;
+        if end > start { Some(end - start) } else { None }
+    }
+}
+
+/// The counts that are zero on a healthy card.
+const FATAL_COUNTS: [ReadingCount; 4] = [
+    ReadingCount {
+        code: "memory-errors",
+        what: "memory errors were not corrected",
+        read: |readings| readings.ecc_uncorrected,
+    },
+    ReadingCount {
+        code: "chip-errors",
+        what: "errors outside the memory were not corrected",
+        read: |readings| readings.health.as_ref()?.other_uncorrected,
+    },
+    ReadingCount {
+        code: "deferred-errors",
+        what: "errors were not corrected, in data that nothing has read yet",
+        read: |readings| readings.health.as_ref()?.deferred_errors,
+    },
+    ReadingCount {
+        code: "pcie-errors",
+        what: "PCIe errors were fatal to the link",
+        read: |readings| readings.health.as_ref()?.pcie_fatal,
+    },
 ];
 
-/// These are errors from which the card recovered, so only their growth is told.
-const RECOVERED_COUNTS: [(&str, &str, Counter); 5] = [
-    ("corrected-errors", "memory errors were corrected", |r| r.ecc_corrected),
-    ("corrected-chip-errors", "errors outside the memory were corrected", |r| {
-        r.health.as_ref()?.other_corrected
-    }),
-    ("pcie-replays", "PCIe packets were sent again", |r| r.health.as_ref()?.pcie_replays),
-    ("pcie-replays", "PCIe errors were corrected", |r| r.health.as_ref()?.pcie_corrected),
-    ("nvlink-errors", "NVLink errors were counted", |r| r.health.as_ref()?.nvlink_errors),
+/// The counts of errors from which the card recovered. Only their growth is reported.
+const RECOVERED_COUNTS: [ReadingCount; 5] = [
+    ReadingCount {
+        code: "corrected-errors",
+        what: "memory errors were corrected",
+        read: |readings| readings.ecc_corrected,
+    },
+    ReadingCount {
+        code: "corrected-chip-errors",
+        what: "errors outside the memory were corrected",
+        read: |readings| readings.health.as_ref()?.other_corrected,
+    },
+    ReadingCount {
+        code: "pcie-replays",
+        what: "PCIe packets were sent again",
+        read: |readings| readings.health.as_ref()?.pcie_replays,
+    },
+    ReadingCount {
+        code: "pcie-replays",
+        what: "PCIe errors were corrected",
+        read: |readings| readings.health.as_ref()?.pcie_corrected,
+    },
+    ReadingCount {
+        code: "nvlink-errors",
+        what: "NVLink errors were counted",
+        read: |readings| readings.health.as_ref()?.nvlink_errors,
+    },
 ];
 
-/// Each has a code, a message, a remedy and a flag that a healthy card keeps clear.
-const FATAL_FLAGS: [(&str, &str, &str, Flag); 6] = [
-    ("remap-failed", "a bad memory row could not be replaced by a spare one", REPLACE, |h| {
-        h.remap_failed
-    }),
-    ("retirement-failed", "a bad memory page could not be taken out of use", REPLACE, |h| {
-        h.retirement_failed
-    }),
-    ("unrepairable-memory", "its memory has a fault that cannot be repaired", REPLACE, |h| {
-        h.unrepairable_memory
-    }),
-    (
-        "sram-errors",
-        "the chip's own memories have had more errors than NVIDIA allows",
-        REPLACE,
-        |h| h.sram_threshold_exceeded,
-    ),
-    ("repair-pending", "bad memory has been found, and waits for a reset", RESET, |h| {
-        h.remap_pending.max(h.retirement_pending)
-    }),
-    ("repair-pending", "a bad channel or unit has been found, and waits for a reset", RESET, |h| {
-        h.repair_pending
-    }),
+/// The counts of working links to other cards. They must not fall during a run.
+const LINKS_UP: [ReadingCount; 2] = [
+    ReadingCount {
+        code: "nvlink-down",
+        what: "NVLink links",
+        read: |readings| readings.health.as_ref()?.nvlinks_up.map(u64::from),
+    },
+    ReadingCount {
+        code: "xgmi-down",
+        what: "xGMI peers",
+        read: |readings| readings.health.as_ref()?.xgmi_peers.map(u64::from),
+    },
 ];
 
-/// Whether a throttle reason may mean trouble. A power cap is how a healthy card works.
+/// A flag that is clear on a healthy card, and how a sign reports it.
+struct FatalFlag {
+    code: &'static str,
+    message: &'static str,
+    remedy: &'static str,
+    read: fn(&Health) -> Option<bool>,
+}
+
+const FATAL_FLAGS: [FatalFlag; 6] = [
+    FatalFlag {
+        code: "remap-failed",
+        message: "a bad memory row could not be replaced by a spare one",
+        remedy: REPLACE,
+        read: |health| health.remap_failed,
+    },
+    FatalFlag {
+        code: "retirement-failed",
+        message: "a bad memory page could not be taken out of use",
+        remedy: REPLACE,
+        read: |health| health.retirement_failed,
+    },
+    FatalFlag {
+        code: "unrepairable-memory",
+        message: "its memory has a fault that cannot be repaired",
+        remedy: REPLACE,
+        read: |health| health.unrepairable_memory,
+    },
+    FatalFlag {
+        code: "sram-errors",
+        message: "the chip's own memories have had more errors than NVIDIA allows",
+        remedy: REPLACE,
+        read: |health| health.sram_threshold_exceeded,
+    },
+    FatalFlag {
+        code: "repair-pending",
+        message: "bad memory has been found, and waits for a reset",
+        remedy: RESET,
+        read: |health| health.remap_pending.max(health.retirement_pending),
+    },
+    FatalFlag {
+        code: "repair-pending",
+        message: "a bad channel or unit has been found, and waits for a reset",
+        remedy: RESET,
+        read: |health| health.repair_pending,
+    },
+];
+
+/// Returns whether a throttle reason may mean trouble. A power cap does not: healthy cards have
+/// one.
 pub(crate) fn is_abnormal_throttling(reason: &str) -> bool {
     ["thermal", "hardware"].contains(&reason)
 }
 
-/// Everything that the readings from before, during and after a run show, the latest first.
+/// Returns the signs in the readings from before, during and after a run, the latest first.
 pub(super) fn state(device: &DeviceInfo) -> Vec<Sign> {
     let mut signs = Vec::new();
     for readings in device.all_readings().rev() {
         signs.extend(damage(readings));
         signs.extend(overheating(readings));
         let reasons = readings.throttle_reasons.as_deref().unwrap_or_default();
-        // The first release did not tell the hardware's slowdown from the software's.
+        // The first release did not record whether hardware or software slowed the card.
         let may_be_hardware = reasons.iter().any(|reason| is_abnormal_throttling(reason));
         if device.kind == DeviceKind::Gpu && readings.hardware_slowdown.unwrap_or(may_be_hardware) {
             let message =
@@ -89,7 +174,9 @@ pub(super) fn state(device: &DeviceInfo) -> Vec<Sign> {
         }
     }
     let idle_reasons = device.readings.as_ref().and_then(|idle| idle.throttle_reasons.as_ref());
-    if let Some(reasons) = idle_reasons.filter(|reasons| !reasons.is_empty()) {
+    if let Some(reasons) = idle_reasons
+        && !reasons.is_empty()
+    {
         signs.push(Sign::note("throttled", format!("throttled: {}", reasons.join(", "))));
     }
     signs.extend(failed_queries(device));
@@ -97,82 +184,80 @@ pub(super) fn state(device: &DeviceInfo) -> Vec<Sign> {
 }
 
 fn failed_queries(device: &DeviceInfo) -> Option<Sign> {
-    let failed: std::collections::BTreeMap<_, _> =
-        device.all_readings().flat_map(|r| &r.failed).collect();
+    let failed: BTreeMap<_, _> =
+        device.all_readings().flat_map(|readings| &readings.failed).collect();
     let error = failed.values().next()?;
     let names: Vec<&str> = failed.keys().map(|name| name.as_str()).collect();
     let message = format!("these readings failed: {} ({error})", names.join(", "));
-    Some(Sign::doubt(
-        "reading-failed",
-        message,
-        "look for the cause with dmesg, and reset the card",
-    ))
+    let remedy = "look for the cause with dmesg, and reset the card";
+    Some(Sign::doubt("reading-failed", message, remedy))
 }
 
-/// The errors that the card has recorded.
+/// Returns the signs of the errors that the card has recorded.
 pub(super) fn damage(readings: &Readings) -> Vec<Sign> {
     let mut signs = Vec::new();
     if let Some(error) = &readings.error {
         signs.push(Sign::fault("lost-card", error, RESET));
     }
-    for (code, what, counter) in FATAL_COUNTS {
-        if let Some(count @ 1..) = counter(readings) {
+    for ReadingCount { code, what, read } in FATAL_COUNTS {
+        if let Some(count) = read(readings)
+            && count > 0
+        {
             signs.push(Sign::fault(code, format!("{count} {what}"), RESET));
         }
     }
-    if let Some(count @ MAX_CORRECTED..) = readings.ecc_corrected {
+    if let Some(count) = readings.ecc_corrected
+        && count >= MAX_CORRECTED
+    {
         let message = format!("{count} memory errors were corrected since the driver was loaded");
         signs.push(Sign::fault("corrected-error-storm", message, RESET));
     }
     let Some(health) = &readings.health else { return signs };
-    for (code, message, remedy, flag) in FATAL_FLAGS {
-        if flag(health) == Some(true) {
+    for FatalFlag { code, message, remedy, read } in FATAL_FLAGS {
+        if read(health) == Some(true) {
             signs.push(Sign::fault(code, message, remedy));
         }
     }
-    if let Some(action) = health.recovery_action.as_ref().filter(|action| *action != "none") {
+    if let Some(action) = &health.recovery_action
+        && action != "none"
+    {
+        let message = format!("the driver asks for recovery: {action}");
         let remedy = "stop the card's jobs, and then do as the driver asks";
-        signs.push(Sign::fault(
-            "recovery-needed",
-            format!("the driver asks for recovery: {action}"),
-            remedy,
-        ));
+        signs.push(Sign::fault("recovery-needed", message, remedy));
     }
     if health.inforom_corrupt == Some(true) {
         let message = "its infoROM is corrupt, so its record of bad memory cannot be trusted";
-        signs.push(Sign::fault(
-            "inforom-corrupt",
-            message,
-            "have the vendor write the infoROM again",
-        ));
+        let remedy = "have the vendor write the infoROM again";
+        signs.push(Sign::fault("inforom-corrupt", message, remedy));
     }
     signs.extend(xid_signs(health.xids.as_deref().unwrap_or_default()));
-    signs.extend(history(health));
+    signs.extend(memory_history(health));
     signs
 }
 
-pub(super) fn listed<'a>(name: &str, xids: impl Iterator<Item = &'a Xid>) -> Option<String> {
+/// Lists errors from the kernel's log, as in `Xid 79 x2`. Returns `None` if there are none.
+pub(super) fn list_xids<'a>(name: &str, xids: impl Iterator<Item = &'a Xid>) -> Option<String> {
     let list: Vec<String> = xids.map(|xid| format!("{name} {} x{}", xid.code, xid.count)).collect();
-    (!list.is_empty()).then(|| list.join(", "))
+    if list.is_empty() { None } else { Some(list.join(", ")) }
 }
 
 fn xid_signs(xids: &[Xid]) -> Vec<Sign> {
     let mut signs = Vec::new();
     let hardware = xids.iter().filter(|xid| xid.cause == Xid::HARDWARE);
-    if let Some(list) = listed("Xid", hardware.clone().filter(|xid| !xid.recovered)) {
+    if let Some(list) = list_xids("Xid", hardware.clone().filter(|xid| !xid.recovered)) {
         let remedy = "reboot; if it returns, send the vendor the output of nvidia-bug-report.sh";
         let message = format!("the kernel's log reports a hardware fault: {list}");
         signs.push(Sign::fault("hardware-xid", message, remedy));
     }
-    if let Some(list) = listed("Xid", hardware.filter(|xid| xid.recovered)) {
+    if let Some(list) = list_xids("Xid", hardware.filter(|xid| xid.recovered)) {
         let message = format!("the kernel's log has {list}, from before the card was reset");
         signs.push(Sign::note("xid-history", message));
     }
-    if let Some(list) = listed("Xid", xids.iter().filter(|xid| xid.cause == Xid::APPLICATION)) {
+    if let Some(list) = list_xids("Xid", xids.iter().filter(|xid| xid.cause == Xid::APPLICATION)) {
         let message = format!("the kernel's log has {list}, usually a program's own fault");
         signs.push(Sign::note("application-xid", message));
     }
-    if let Some(list) = listed("Xid", xids.iter().filter(|xid| xid.cause == Xid::OTHER)) {
+    if let Some(list) = list_xids("Xid", xids.iter().filter(|xid| xid.cause == Xid::OTHER)) {
         let message =
             format!("the kernel's log has {list}; NVIDIA's Xid catalogue says what it means");
         signs.push(Sign::note("other-xid", message));
@@ -180,39 +265,51 @@ fn xid_signs(xids: &[Xid]) -> Vec<Sign> {
     signs
 }
 
-fn history(health: &Health) -> Option<Sign> {
+/// Returns a note on the damage that the memory has had in its whole life.
+fn memory_history(health: &Health) -> Option<Sign> {
     let mut parts = Vec::new();
     for (count, what) in [
         (health.remapped_rows, "remapped rows"),
         (health.retired_pages, "retired pages"),
         (health.ecc_lifetime_uncorrected, "uncorrected errors"),
     ] {
-        if let Some(count @ 1..) = count {
+        if let Some(count) = count
+            && count > 0
+        {
             parts.push(format!("{count} {what}"));
         }
     }
+    if parts.is_empty() {
+        return None;
+    }
     let message = format!("in its life the memory has had {}", parts.join(", "));
-    (!parts.is_empty()).then(|| Sign::note("memory-history", message))
+    Some(Sign::note("memory-history", message))
 }
 
+/// Returns a fault if a temperature and its limit are both known, and the limit was reached.
 pub(super) fn overheated(what: &str, celsius: Option<f64>, limit: Option<f64>) -> Option<Sign> {
-    let (celsius, limit) = celsius.zip(limit).filter(|(celsius, limit)| celsius >= limit)?;
-    let message = format!("{what} reached {celsius:.0} °C, and slows down from {limit:.0} °C");
-    Some(Sign::fault("overheated", message, COOLING))
+    let celsius = celsius?;
+    let limit = limit?;
+    if celsius >= limit {
+        let message = format!("{what} reached {celsius:.0} °C, and slows down from {limit:.0} °C");
+        return Some(Sign::fault("overheated", message, COOLING));
+    }
+    None
 }
 
-/// Each sensor is held against its own limit.
+/// Compares each of the card's sensors with its own limit.
 pub(super) fn overheating(readings: &Readings) -> Vec<Sign> {
     let Some(health) = &readings.health else { return Vec::new() };
     let core = overheated("it", readings.temperature_celsius, health.slowdown_temperature_celsius);
-    let others = health.sensors.iter().flatten().filter_map(|sensor| {
+    let mut signs = Vec::from_iter(core);
+    for sensor in health.sensors.iter().flatten() {
         let what = format!("its sensor {}", sensor.name);
-        overheated(&what, Some(sensor.celsius), Some(sensor.limit_celsius))
-    });
-    core.into_iter().chain(others).collect()
+        signs.extend(overheated(&what, Some(sensor.celsius), Some(sensor.limit_celsius)));
+    }
+    signs
 }
 
-/// What changed between the readings before a run and the later ones.
+/// Returns the signs of what changed between the readings before a run and the later ones.
 pub(super) fn during_the_run(device: &DeviceInfo) -> Vec<Sign> {
     let mut signs = Vec::new();
     if device.lost {
@@ -226,58 +323,56 @@ pub(super) fn during_the_run(device: &DeviceInfo) -> Vec<Sign> {
     signs
 }
 
-fn rise(from: &Readings, to: &Readings, counter: Counter) -> Option<u64> {
-    counter(to)?.checked_sub(counter(from)?).filter(|count| *count > 0)
-}
-
+/// Returns the signs of errors that were counted, and links that went down, between two readings.
 pub(super) fn changes(before: &Readings, later: &Readings) -> Vec<Sign> {
     let mut signs = Vec::new();
-    for (code, what, counter) in FATAL_COUNTS {
-        if let Some(count) = rise(before, later, counter) {
-            signs.push(Sign::fault(code, format!("during the run, {count} {what}"), RESET));
+    for counter in FATAL_COUNTS {
+        if let Some(count) = counter.rise(before, later) {
+            let message = format!("during the run, {count} {}", counter.what);
+            signs.push(Sign::fault(counter.code, message, RESET));
         }
     }
-    let link_counts: [(&str, &str, Counter); 2] = [
-        ("nvlink-down", "NVLink links", |r| r.health.as_ref()?.nvlinks_up.map(u64::from)),
-        ("xgmi-down", "xGMI peers", |r| r.health.as_ref()?.xgmi_peers.map(u64::from)),
-    ];
-    for (code, what, counter) in link_counts {
-        if let Some(count) = rise(later, before, counter) {
-            signs.push(Sign::fault(
-                code,
-                format!("during the run, {count} {what} went down"),
-                RESET,
-            ));
+    for counter in LINKS_UP {
+        // A rise from the later readings to the earlier ones is a fall.
+        if let Some(count) = counter.rise(later, before) {
+            let message = format!("during the run, {count} {} went down", counter.what);
+            signs.push(Sign::fault(counter.code, message, RESET));
         }
     }
-    for (code, what, counter) in RECOVERED_COUNTS {
-        let Some(count) = rise(before, later, counter) else { continue };
-        let message = format!("during the run, {count} {what}");
-        if code.starts_with("corrected") && count >= MAX_CORRECTED_IN_A_RUN {
+    for counter in RECOVERED_COUNTS {
+        let Some(count) = counter.rise(before, later) else { continue };
+        let message = format!("during the run, {count} {}", counter.what);
+        if counter.code.starts_with("corrected") && count >= MAX_CORRECTED_IN_A_RUN {
             signs.push(Sign::fault("corrected-error-storm", message, RESET));
         } else if count >= MAX_LINK_ERRORS_IN_A_RUN {
             let remedy = "reseat the card, its riser and its bridge, and run it again";
             signs.push(Sign::doubt("link-error-storm", message, remedy));
         } else {
-            signs.push(Sign::note(code, message));
+            signs.push(Sign::note(counter.code, message));
         }
     }
     signs
 }
 
-/// How the card was set up, where that makes it slower or less safe than it could be.
+/// Returns a note for each setting that makes the card slower or less safe than it could be.
 pub(super) fn settings(device: &DeviceInfo) -> Vec<Sign> {
-    let mut signs =
-        Vec::from_iter(lowered_power_limit(device).map(|text| Sign::note("power-limit", text)));
+    let mut signs = Vec::new();
+    if let Some(message) = lowered_power_limit(device) {
+        signs.push(Sign::note("power-limit", message));
+    }
     if device.health().is_some_and(|health| health.ecc_enabled == Some(false)) {
         signs.push(Sign::note("ecc-off", "ECC is off, so memory errors go unseen"));
     }
     signs
 }
 
+/// Describes the card's power limit, if any reading shows it below the default.
 pub(crate) fn lowered_power_limit(device: &DeviceInfo) -> Option<String> {
-    let limit = device.all_readings().filter_map(|r| r.power_limit_watts).reduce(f64::min)?;
+    let limits = device.all_readings().filter_map(|readings| readings.power_limit_watts);
+    let limit = limits.reduce(f64::min)?;
     let default = device.health()?.default_power_limit_watts?;
-    (limit < default)
-        .then(|| format!("its power limit is {limit:.0} W, and the default {default:.0} W"))
+    if limit < default {
+        return Some(format!("its power limit is {limit:.0} W, and the default {default:.0} W"));
+    }
+    None
 }

@@ -1,7 +1,8 @@
-//! A card's links: PCIe on the way to the CPU, and NVLink or xGMI to the other cards.
+//! Finds the signs in a card's links: PCIe on the way to the CPU, and NVLink or xGMI to the other
+//! cards.
 
 use crate::device::{Board, DeviceInfo, Health, Readings};
-use crate::judge::evidence::{Card, Host, Sighting};
+use crate::judge::evidence::{CardEvidence, HostEvidence, Sighting};
 use crate::judge::verdict::Sign;
 use crate::report::Report;
 
@@ -14,35 +15,39 @@ const BRIDGE: &str =
 
 /// What is known of the slot behind a link that is narrower than the card.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Slot {
-    /// Nothing suggests that it is narrower than the card's best link says.
+pub(crate) enum SlotWiring {
+    /// Nothing suggests that the slot is narrower than the card's best link.
     AsReported,
-    /// A virtual machine hides it, so a narrow link may be a design or a fault.
+    /// A virtual machine hides the slot, so a narrow link may be a design or a fault.
     Hidden,
-    /// It is not shown, and the card is one that clouds wire with eight lanes.
+    /// The slot is not shown, and the card is a model that clouds wire with eight lanes.
     EightLanes,
 }
 
-pub(crate) fn slot_of(device: &DeviceInfo, report: &Report) -> Slot {
-    let Some(readings) = &device.readings else { return Slot::AsReported };
+pub(crate) fn slot_of(device: &DeviceInfo, report: &Report) -> SlotWiring {
+    let Some(readings) = &device.readings else { return SlotWiring::AsReported };
     if readings.pcie_hops.as_ref().is_some_and(|hops| !hops.is_empty()) {
-        return Slot::AsReported;
+        return SlotWiring::AsReported;
     }
     let is_small_card = ["L4", "T4", "T4G", "A10G"].iter().any(|model| device.is_model(model));
     let mode = device.board.as_ref().and_then(|board| board.virtualization.as_deref());
     let is_virtual = report.node.as_ref().is_some_and(|node| node.is_virtual == Some(true));
     if is_small_card && readings.link.is_some_and(|link| link.width == 8) {
-        Slot::EightLanes
+        SlotWiring::EightLanes
     } else if [Some(Board::PASSTHROUGH), Some(Board::VGPU)].contains(&mode)
         || (is_virtual && readings.pcie_hops.is_some())
     {
-        Slot::Hidden
+        SlotWiring::Hidden
     } else {
-        Slot::AsReported
+        SlotWiring::AsReported
     }
 }
 
-pub(super) fn signs(seen: Sighting<'_>, card: &Card<'_>, host: &Host<'_>) -> Vec<Sign> {
+pub(super) fn signs(
+    seen: Sighting<'_>,
+    card: &CardEvidence<'_>,
+    host: &HostEvidence<'_>,
+) -> Vec<Sign> {
     let mut signs = Vec::new();
     let Some(idle) = &seen.device.readings else { return signs };
     signs.extend(pcie_at_rest(&seen.device.id, idle));
@@ -60,7 +65,8 @@ pub(super) fn signs(seen: Sighting<'_>, card: &Card<'_>, host: &Host<'_>) -> Vec
 fn pcie_at_rest(id: &str, idle: &Readings) -> Vec<Sign> {
     let mut signs = Vec::new();
     // An idle link drops its speed, and on some laptops its width too, so this is only a note.
-    if let Some((link, best)) = idle.link.zip(idle.max_link)
+    if let Some(link) = idle.link
+        && let Some(best) = idle.max_link
         && link.width < best.width
     {
         let message = format!(
@@ -69,32 +75,31 @@ fn pcie_at_rest(id: &str, idle: &Readings) -> Vec<Sign> {
         );
         signs.push(Sign::note("narrow-link", message));
     }
-    if let Some((own, path)) = idle.card_link.or(idle.max_link).zip(idle.narrowest_link())
-        && path.bytes_per_s() < own.bytes_per_s()
+    if let Some(card_link) = idle.card_link.or(idle.max_link)
+        && let Some(path) = idle.narrowest_link()
+        && path.bytes_per_s() < card_link.bytes_per_s()
     {
-        let message = format!("the card can do {own}, and its way to the CPU only {path}");
+        let message = format!("the card can do {card_link}, and its way to the CPU only {path}");
         signs.push(Sign::note("slow-slot", message));
     }
     signs
 }
 
-/// The links above the card's own, which stay wide while the card rests.
+/// Checks the links between the card's own link and the CPU. They stay wide while the card is idle.
 fn degraded_hops(readings: &Readings) -> Vec<Sign> {
     let mut signs = Vec::new();
     for hop in readings.pcie_hops.iter().flatten().skip(1) {
-        let Some((link, best)) = hop.link.zip(hop.max_link) else { continue };
+        let Some(link) = hop.link else { continue };
+        let Some(best) = hop.max_link else { continue };
         let message = format!(
             "the link above the switch at {} runs at {link}, and both its ends can do {best}",
             hop.address
         );
         if link.width < best.width {
-            signs.push(Sign::fault(
-                "narrow-uplink",
-                message,
-                "reseat the switch's board and its cables",
-            ));
+            let remedy = "reseat the switch's board and its cables";
+            signs.push(Sign::fault("narrow-uplink", message, remedy));
         } else if link.generation < best.generation {
-            // Boards with two chips let their own switch rest too.
+            // A board with two chips slows its own switch too while it is idle.
             signs.push(Sign::note("narrow-uplink", message));
         }
     }
@@ -104,11 +109,10 @@ fn degraded_hops(readings: &Readings) -> Vec<Sign> {
 fn fabric(health: &Health) -> Option<Sign> {
     match health.fabric.as_deref()? {
         Health::FABRIC_JOINED => None,
-        Health::FABRIC_JOINING => Some(Sign::doubt(
-            "fabric-not-joined",
-            "it is still joining the NVLink fabric",
-            FABRIC_MANAGER,
-        )),
+        Health::FABRIC_JOINING => {
+            let message = "it is still joining the NVLink fabric";
+            Some(Sign::doubt("fabric-not-joined", message, FABRIC_MANAGER))
+        }
         Health::FABRIC_DEGRADED => {
             let message = "the NVLink fabric reports lost bandwidth or a bad route";
             Some(Sign::fault("fabric-degraded", message, FABRIC_MANAGER))
@@ -120,19 +124,26 @@ fn fabric(health: &Health) -> Option<Sign> {
     }
 }
 
-/// The counts of this host's cards of one model, the card's own among them.
+/// Returns the newest known count of each of the host's cards of this model, this card included.
 fn counts_of_model(
-    card: &Card<'_>,
-    host: &Host<'_>,
-    count: fn(&Health) -> Option<u32>,
+    card: &CardEvidence<'_>,
+    host: &HostEvidence<'_>,
+    read: fn(&Health) -> Option<u32>,
 ) -> Vec<u32> {
-    let alike = host.cards.iter().filter(|other| other.is_present() && other.is_like(card));
-    let latest =
-        alike.map(|other| other.sightings.iter().rev().filter_map(|seen| seen.device.health()));
-    latest.filter_map(|mut healths| healths.find_map(count)).collect()
+    let mut counts = Vec::new();
+    for other in host.cards.iter().filter(|other| other.is_present() && other.is_like(card)) {
+        let mut newest_first = other.sightings.iter().rev().filter_map(|seen| seen.device.health());
+        counts.extend(newest_first.find_map(read));
+    }
+    counts
 }
 
-fn nvlinks(seen: Sighting<'_>, health: &Health, card: &Card<'_>, host: &Host<'_>) -> Option<Sign> {
+fn nvlinks(
+    seen: Sighting<'_>,
+    health: &Health,
+    card: &CardEvidence<'_>,
+    host: &HostEvidence<'_>,
+) -> Option<Sign> {
     let up = health.nvlinks_up?;
     let down = health.nvlinks_down.unwrap_or(0);
     // MIG turns a card's links off.
@@ -143,9 +154,7 @@ fn nvlinks(seen: Sighting<'_>, health: &Health, card: &Card<'_>, host: &Host<'_>
     let node = seen.saved.report.node.as_ref();
     let has_switch =
         health.on_nvswitch == Some(true) || node.is_some_and(|node| node.nvswitches > Some(0));
-    if let Some(sign) =
-        fewer_than_its_model("nvlink-down", "NVLink links are up", up, &counts, has_switch, BRIDGE)
-    {
+    if let Some(sign) = NVLINK.fewer_than_its_model(up, &counts, has_switch) {
         return Some(sign);
     }
     let message = format!("{up} of its {} NVLink links are up", up.saturating_add(down));
@@ -156,11 +165,8 @@ fn nvlinks(seen: Sighting<'_>, health: &Health, card: &Card<'_>, host: &Host<'_>
     if down == 0 || has_all_it_was_sold_with {
         None
     } else if has_switch {
-        Some(Sign::fault(
-            "nvlink-down",
-            format!("{message}, on a machine with NVSwitch"),
-            FABRIC_MANAGER,
-        ))
+        let message = format!("{message}, on a machine with NVSwitch");
+        Some(Sign::fault("nvlink-down", message, FABRIC_MANAGER))
     } else if up > 0 {
         let message =
             format!("{message}; some models leave links unused, or else a bridge is loose");
@@ -178,34 +184,45 @@ fn nvlinks(seen: Sighting<'_>, health: &Health, card: &Card<'_>, host: &Host<'_>
     }
 }
 
-fn xgmi(health: &Health, card: &Card<'_>, host: &Host<'_>) -> Option<Sign> {
+fn xgmi(health: &Health, card: &CardEvidence<'_>, host: &HostEvidence<'_>) -> Option<Sign> {
+    let up = health.xgmi_peers?;
     let counts = counts_of_model(card, host, |health| health.xgmi_peers);
-    let remedy = "reseat the bridge or reboot, and look for xgmi in the kernel's log";
-    fewer_than_its_model(
-        "xgmi-down",
-        "cards are reached over xGMI",
-        health.xgmi_peers?,
-        &counts,
-        false,
-        remedy,
-    )
+    let has_switch = false;
+    XGMI.fewer_than_its_model(up, &counts, has_switch)
 }
 
-fn fewer_than_its_model(
-    code: &str,
-    what: &str,
-    up: u32,
-    counts: &[u32],
-    has_switch: bool,
-    remedy: &str,
-) -> Option<Sign> {
-    let most = counts.iter().copied().max().filter(|most| *most > up)?;
-    let message = format!("{up} {what}, and another card of this model has {most}");
-    // Bridges join cards in pairs or fours, and need not join them all.
-    let linked = counts.iter().filter(|count| **count > 0).count();
-    if up == 0 && !has_switch && linked.is_multiple_of(2) {
-        Some(Sign::note(code, message))
-    } else {
-        Some(Sign::fault(code, message, remedy))
+/// A kind of link between cards, and how a sign reports that some are down.
+struct Interconnect {
+    code: &'static str,
+    /// The words that follow the number of working links in a message.
+    what: &'static str,
+    remedy: &'static str,
+}
+
+const NVLINK: Interconnect =
+    Interconnect { code: "nvlink-down", what: "NVLink links are up", remedy: BRIDGE };
+
+const XGMI: Interconnect = Interconnect {
+    code: "xgmi-down",
+    what: "cards are reached over xGMI",
+    remedy: "reseat the bridge or reboot, and look for xgmi in the kernel's log",
+};
+
+impl Interconnect {
+    /// Returns a sign if a card has fewer links `up` than another of its model. `counts` has the
+    /// links of all cards of that model.
+    fn fewer_than_its_model(&self, up: u32, counts: &[u32], has_switch: bool) -> Option<Sign> {
+        let max = counts.iter().copied().max()?;
+        if up >= max {
+            return None;
+        }
+        let message = format!("{up} {}, and another card of this model has {max}", self.what);
+        // Bridges join cards in pairs or fours, and need not join them all.
+        let linked_cards = counts.iter().filter(|count| **count > 0).count();
+        if up == 0 && !has_switch && linked_cards.is_multiple_of(2) {
+            Some(Sign::note(self.code, message))
+        } else {
+            Some(Sign::fault(self.code, message, self.remedy))
+        }
     }
 }

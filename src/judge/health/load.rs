@@ -1,11 +1,11 @@
-//! What a device's series under a long load show.
+//! Finds the signs in a device's rate and temperature over the time of a long load.
 
 use std::collections::HashMap;
 
 use super::card::{COOLING, lowered_power_limit, overheated};
 use crate::bench::unit_label;
 use crate::device::{DeviceKind, Sensor};
-use crate::judge::evidence::{Host, Outcome};
+use crate::judge::evidence::{CardEvidence, HostEvidence, Outcome};
 use crate::judge::run::kernel_in_doubt;
 use crate::judge::verdict::Sign;
 use crate::report::{Measurement, Point, rate_at_share, stretches};
@@ -14,23 +14,30 @@ use crate::units::format_decimal;
 pub(super) const SANK: &str = "rate-sank";
 pub(super) const BEHIND: &str = "rate-behind";
 
-/// A healthy GPU loses some of its clock as it warms, and a CPU all of its turbo.
-const MIN_OF_EARLY_ON_GPU: f64 = 0.75;
-const MIN_OF_EARLY_ON_OTHERS: f64 = 0.45;
+/// A device must keep this share of its early rate. A healthy GPU loses some of its clock as it
+/// warms, and a CPU loses all of its turbo.
+const MIN_SHARE_OF_EARLY_ON_GPU: f64 = 0.75;
+const MIN_SHARE_OF_EARLY_ON_OTHERS: f64 = 0.45;
 
-/// Healthy cards of one model differ by up to a tenth at their power cap.
-const MIN_OF_FASTEST: f64 = 0.8;
+/// A card must reach this share of the fastest card's rate. Healthy cards of one model differ by up
+/// to a tenth at their power cap.
+const MIN_SHARE_OF_FASTEST: f64 = 0.8;
 
-/// A shorter test has too few points to show a trend.
+/// A test that is shorter than this has too few points to show a trend.
 const MIN_SECONDS: f64 = 7.5;
 
-/// A device has stalled when it stays under this share of its first rate for so many seconds.
-const STALL: (f64, f64) = (0.1, 4.0);
+/// A device has stalled when its rate is under this share of its usual rate.
+const STALLED_SHARE: f64 = 0.1;
+
+/// Stalls are reported when they add up to this many seconds.
+const MIN_STALLED_SECONDS: f64 = 4.0;
+
+const RUN_AGAIN: &str = "look for the cause with dmesg, and run it again";
 
 /// Heat that goes unread for longer than this has not been watched.
 pub(crate) const MAX_UNWATCHED_SECONDS: f64 = 5.0;
 
-pub(super) fn signs(outcome: &Outcome<'_>, fastest: &Fastest<'_>) -> Vec<Sign> {
+pub(super) fn signs(outcome: &Outcome<'_>, fastest: &FastestCards<'_>) -> Vec<Sign> {
     let Outcome { device, result, .. } = *outcome;
     let health = device.health();
     let core_limit = health.and_then(|health| health.slowdown_temperature_celsius);
@@ -39,15 +46,19 @@ pub(super) fn signs(outcome: &Outcome<'_>, fastest: &Fastest<'_>) -> Vec<Sign> {
     if result.series.is_empty() {
         return signs;
     }
-    let mut rates = Vec::new();
-    for (code, text) in [(SANK, sank(outcome)), (BEHIND, fastest.ahead_of(outcome))] {
-        rates.extend(text.map(|text| blame_for_rate(code, text, outcome)));
+    let mut rate_signs = Vec::new();
+    if let Some(text) = sank(outcome) {
+        rate_signs.push(blame_for_rate(SANK, text, outcome));
     }
-    signs.extend(slowdown(result, rates.iter().any(Sign::is_fault)));
-    if rates.is_empty() {
-        rates.extend(stall(result));
+    if let Some(text) = fastest.ahead_of(outcome) {
+        rate_signs.push(blame_for_rate(BEHIND, text, outcome));
     }
-    signs.extend(rates);
+    let is_slow = rate_signs.iter().any(Sign::is_fault);
+    signs.extend(slowdown(result, is_slow));
+    if rate_signs.is_empty() {
+        rate_signs.extend(stall(result));
+    }
+    signs.extend(rate_signs);
     let whole = Point::merged(&result.series);
     let sensors = health.and_then(|health| health.sensors.as_deref()).unwrap_or_default();
     let memory = sensors.iter().find(|sensor| sensor.name == Sensor::MEMORY);
@@ -60,12 +71,13 @@ pub(super) fn signs(outcome: &Outcome<'_>, fastest: &Fastest<'_>) -> Vec<Sign> {
     signs
 }
 
+/// Turns a low rate into a fault, or only into a doubt if other programs may have caused it.
 fn blame_for_rate(code: &str, text: String, outcome: &Outcome<'_>) -> Sign {
-    const ALONE: &str = "run it again on an idle machine";
+    const RUN_ALONE: &str = "run it again on an idle machine";
     if let Some(busy) = outcome.result.warning("busy") {
-        Sign::doubt(code, format!("{text}; {}", busy.message), ALONE)
+        Sign::doubt(code, format!("{text}; {}", busy.message), RUN_ALONE)
     } else if outcome.device.kind == DeviceKind::Software {
-        Sign::doubt(code, format!("{text}; other programs may have shared its cores"), ALONE)
+        Sign::doubt(code, format!("{text}; other programs may have shared its cores"), RUN_ALONE)
     } else if let Some(limit) = lowered_power_limit(outcome.device) {
         Sign::fault(code, format!("{text}; {limit}"), "restore the default power limit")
     } else {
@@ -77,74 +89,92 @@ fn has_reason(point: &Point, wanted: &str) -> bool {
     point.throttle_reasons.iter().flatten().any(|reason| reason == wanted)
 }
 
-/// Laptops and small cards hold their temperature by software, which is a fault only if it makes
+/// Returns a sign if the device throttled itself.
+///
+/// Laptops and small cards limit their temperature by software. That is a fault only if it makes
 /// them slow.
 fn slowdown(result: &Measurement, is_slow: bool) -> Option<Sign> {
     // The plain slowdown bit flickers when the clock changes, so it must be in two points.
-    let lasts = result.series.iter().filter(|point| has_reason(point, "hardware")).count() > 1;
+    let is_lasting = result.series.iter().filter(|point| has_reason(point, "hardware")).count() > 1;
     let by_hardware = result.series.iter().find(|point| {
-        // An older report does not tell who slowed the card for its heat.
+        // An older report does not say whether hardware or software slowed a hot card.
         point.hardware_slowdown.unwrap_or(has_reason(point, "thermal"))
-            || (lasts && has_reason(point, "hardware"))
+            || (is_lasting && has_reason(point, "hardware"))
     });
-    let point = by_hardware.or(result.series.iter().find(|point| has_reason(point, "thermal")))?;
+    let for_heat = result.series.iter().find(|point| has_reason(point, "thermal"));
+    let point = by_hardware.or(for_heat)?;
     let reasons = point.throttle_reasons.as_deref().unwrap_or_default().join(", ");
     let message = format!("after {:.0} s of load it slowed itself: {reasons}", point.seconds);
     if by_hardware.is_some() || is_slow {
         Some(Sign::fault("throttled", message, COOLING))
     } else {
-        Some(Sign::note("throttled", format!("{message}; software held its temperature")))
+        Some(Sign::note(
+            "throttled",
+            format!("{message}; software did that to limit its temperature"),
+        ))
     }
 }
 
-fn shown(rate: f64, result: &Measurement) -> String {
+fn format_rate(rate: f64, result: &Measurement) -> String {
     format_decimal(rate, unit_label(&result.test, &result.unit))
 }
 
-/// The rate before the device was hot. It is `None` for a test that is too short to tell.
+/// Returns the rate before the device was hot, or `None` if the test was too short to tell.
 fn early_rate(result: &Measurement) -> Option<f64> {
     let all = stretches(&result.series);
     let seconds: f64 = all.iter().map(|stretch| stretch.seconds).sum();
     if seconds < MIN_SECONDS {
         return None;
     }
-    let mut left = (seconds / 4.0).min(Point::EARLY as f64) + 0.5;
-    let mut early = 0;
-    while early < all.len() && all[early].seconds <= left {
-        left -= all[early].seconds;
-        early += 1;
+    let mut seconds_left = (seconds / 4.0).min(Point::EARLY as f64) + 0.5;
+    let mut early_count = 0;
+    while early_count < all.len() && all[early_count].seconds <= seconds_left {
+        seconds_left -= all[early_count].seconds;
+        early_count += 1;
     }
-    rate_at_share(&all[..early.max(1)], 0.5)
+    rate_at_share(&all[..early_count.max(1)], 0.5)
 }
 
-/// Compares the first rate with that of the slowest quarter of the time.
-fn sank(Outcome { device, result, .. }: &Outcome<'_>) -> Option<String> {
+/// Describes the fall, if the rate in the slowest quarter of the time is far below the early rate.
+fn sank(outcome: &Outcome<'_>) -> Option<String> {
+    let Outcome { device, result, .. } = *outcome;
     let early = early_rate(result)?;
     let lowest = rate_at_share(&stretches(&result.series), 0.25)?;
-    let share =
-        if device.kind == DeviceKind::Gpu { MIN_OF_EARLY_ON_GPU } else { MIN_OF_EARLY_ON_OTHERS };
-    let text =
-        format!("{} sank from {} to {}", result.test, shown(early, result), shown(lowest, result));
-    (lowest < share * early).then_some(text)
+    let min_share = if device.kind == DeviceKind::Gpu {
+        MIN_SHARE_OF_EARLY_ON_GPU
+    } else {
+        MIN_SHARE_OF_EARLY_ON_OTHERS
+    };
+    if lowest < min_share * early {
+        let from = format_rate(early, result);
+        let to = format_rate(lowest, result);
+        return Some(format!("{} sank from {from} to {to}", result.test));
+    }
+    None
 }
 
-/// A device that all but stopped for a while was not under load for the whole time.
+/// Returns a doubt if the device nearly stopped for a while, because it was then not under load for
+/// the whole time.
 fn stall(result: &Measurement) -> Option<Sign> {
     let all = stretches(&result.series);
-    let usual = early_rate(result).into_iter().chain(rate_at_share(&all, 0.9)).reduce(f64::max)?;
-    let stalled = all.iter().filter(|stretch| stretch.rate < STALL.0 * usual);
-    let last_rate = result.series.iter().rfind(|point| point.rate.is_some())?;
-    let at_the_end = result.series.last()?.seconds - last_rate.seconds;
-    let seconds = stalled.map(|stretch| stretch.seconds).sum::<f64>() + at_the_end;
-    let message = format!("{} all but stopped for {seconds:.0} s", result.test);
-    (result.figure().is_some() && seconds >= STALL.1).then(|| {
-        Sign::doubt("rate-stalled", message, "look for the cause with dmesg, and run it again")
-    })
+    let candidates = [early_rate(result), rate_at_share(&all, 0.9)];
+    let usual = candidates.into_iter().flatten().reduce(f64::max)?;
+    let stalled = all.iter().filter(|stretch| stretch.rate < STALLED_SHARE * usual);
+    let last_with_rate = result.series.iter().rfind(|point| point.rate.is_some())?;
+    let silent_at_the_end = result.series.last()?.seconds - last_with_rate.seconds;
+    let seconds = stalled.map(|stretch| stretch.seconds).sum::<f64>() + silent_at_the_end;
+    if result.figure().is_some() && seconds >= MIN_STALLED_SECONDS {
+        let message = format!("{} nearly stopped for {seconds:.0} s", result.test);
+        return Some(Sign::doubt("rate-stalled", message, RUN_AGAIN));
+    }
+    None
 }
 
 /// Finds a stretch without a temperature, in a series that has some.
 fn unwatched(series: &[Point]) -> Option<Sign> {
-    series.iter().find(|point| point.temperature_celsius.is_some())?;
+    if series.iter().all(|point| point.temperature_celsius.is_none()) {
+        return None;
+    }
     let mut last_read = series[0].seconds;
     let mut longest: f64 = 0.0;
     for point in series {
@@ -153,17 +183,26 @@ fn unwatched(series: &[Point]) -> Option<Sign> {
         }
         longest = longest.max(point.seconds - last_read);
     }
-    let message = format!("its temperature went unread for {longest:.0} s of the load");
-    (longest > MAX_UNWATCHED_SECONDS).then(|| {
-        Sign::doubt("unwatched", message, "look for the cause with dmesg, and run it again")
-    })
+    if longest > MAX_UNWATCHED_SECONDS {
+        let message = format!("its temperature went unread for {longest:.0} s of the load");
+        return Some(Sign::doubt("unwatched", message, RUN_AGAIN));
+    }
+    None
 }
 
-/// For each load, the fastest two of a host's cards of one model. With the fastest as the measure,
-/// several slow cards do not excuse each other.
-pub(super) struct Fastest<'a>(HashMap<String, Vec<(f64, &'a Outcome<'a>)>>);
+/// The two fastest of a host's cards, for each model and load. Cards are compared with the fastest,
+/// so that several slow cards do not excuse each other.
+pub(super) struct FastestCards<'a> {
+    by_load: HashMap<String, Vec<LoadRate<'a>>>,
+}
 
-/// Two loads compare if this is the same.
+/// The rate of one card under one load.
+struct LoadRate<'a> {
+    rate: f64,
+    outcome: &'a Outcome<'a>,
+}
+
+/// Returns a key that is equal for loads whose rates can be compared.
 fn kind_of_load(Outcome { device, result, .. }: &Outcome<'_>) -> Option<String> {
     if result.series.is_empty() || device.kind != DeviceKind::Gpu {
         return None;
@@ -172,41 +211,47 @@ fn kind_of_load(Outcome { device, result, .. }: &Outcome<'_>) -> Option<String> 
     Some(format!("{:?}", (device.name.as_ref()?, device.compute_units, how)))
 }
 
-/// An earlier release saved a value that took no account of time.
+/// Returns the lower of a load's saved figure and its median rate over time. An earlier release
+/// saved a figure that took no account of time.
 fn rate_of(result: &Measurement) -> Option<f64> {
     let figure = result.figure()?;
-    Some(rate_at_share(&stretches(&result.series), 0.5).map_or(figure, |rate| rate.min(figure)))
+    match rate_at_share(&stretches(&result.series), 0.5) {
+        Some(median) => Some(median.min(figure)),
+        None => Some(figure),
+    }
 }
 
-impl<'a> Fastest<'a> {
-    pub fn on(host: &'a Host<'a>) -> Self {
-        let mut fastest: HashMap<String, Vec<(f64, &Outcome<'_>)>> = HashMap::new();
-        for outcome in host.cards.iter().flat_map(|card| card.outcomes.iter().chain(&card.left_out))
-        {
-            let Some((kind, rate)) = kind_of_load(outcome).zip(rate_of(outcome.result)) else {
-                continue;
-            };
-            let best = fastest.entry(kind).or_default();
-            best.push((rate, outcome));
-            best.sort_by(|a, b| b.0.total_cmp(&a.0));
-            best.dedup_by(|slower, faster| is_same_card(slower.1, faster.1));
-            best.truncate(2);
+impl<'a> FastestCards<'a> {
+    pub fn on(host: &'a HostEvidence<'a>) -> Self {
+        let mut by_load: HashMap<String, Vec<LoadRate<'a>>> = HashMap::new();
+        for outcome in host.cards.iter().flat_map(CardEvidence::local_outcomes) {
+            let Some(kind) = kind_of_load(outcome) else { continue };
+            let Some(rate) = rate_of(outcome.result) else { continue };
+            let fastest = by_load.entry(kind).or_default();
+            fastest.push(LoadRate { rate, outcome });
+            fastest.sort_by(|a, b| b.rate.total_cmp(&a.rate));
+            fastest.dedup_by(|slower, faster| is_same_card(slower.outcome, faster.outcome));
+            fastest.truncate(2);
         }
-        Self(fastest)
+        Self { by_load }
     }
 
+    /// Describes the difference, if another card of the same model ran this load much faster.
     fn ahead_of(&self, outcome: &Outcome<'_>) -> Option<String> {
         let result = outcome.result;
-        let best = self.0.get(&kind_of_load(outcome)?)?;
-        let (fast, other) = best.iter().find(|(_, other)| !is_same_card(outcome, other))?;
-        let own = rate_of(result).filter(|own| *own < MIN_OF_FASTEST * fast)?;
-        Some(format!(
-            "{} ran at {}, and on {}, of the same model, at {}",
-            result.test,
-            shown(own, result),
-            other.result.route,
-            shown(*fast, result)
-        ))
+        let fastest = self.by_load.get(&kind_of_load(outcome)?)?;
+        let other = fastest.iter().find(|other| !is_same_card(outcome, other.outcome))?;
+        let rate = rate_of(result)?;
+        if rate < MIN_SHARE_OF_FASTEST * other.rate {
+            return Some(format!(
+                "{} ran at {}, and on {}, of the same model, at {}",
+                result.test,
+                format_rate(rate, result),
+                other.outcome.result.route,
+                format_rate(other.rate, result)
+            ));
+        }
+        None
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the readings show of each card, and of the machine around the cards.
+//! Judges each card, and the machine around the cards, by their readings.
 
 mod card;
 mod gaps;
@@ -13,12 +13,12 @@ use std::collections::HashSet;
 
 pub(crate) use card::is_abnormal_throttling;
 pub(super) use card::{COOLING, lowered_power_limit};
-pub(super) use links::{RESEAT, Slot, slot_of};
+pub(super) use links::{RESEAT, SlotWiring, slot_of};
 pub(crate) use load::MAX_UNWATCHED_SECONDS;
-pub(super) use losses::since as losses_since;
+pub(super) use losses::losses_since;
 
 use super::answers::Answers;
-use super::evidence::{Card, Host, Sighting};
+use super::evidence::{CardEvidence, HostEvidence, Sighting};
 use super::questions::Depth;
 use super::run::DRIVER_FAILED;
 use super::verdict::{HEALTH, HEALTHY, INVENTORY, LINKS, SETTINGS, Sign, family_of};
@@ -26,10 +26,10 @@ use crate::device::Readings;
 use crate::report::{Finding, Saved, Severity, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
-pub(super) fn judge(host: &Host<'_>, depth: Depth, answers: &mut Answers) {
-    let fastest = load::Fastest::on(host);
+pub(super) fn judge(host: &HostEvidence<'_>, depth: Depth, answers: &mut Answers) {
+    let fastest = load::FastestCards::on(host);
     let mut verdicts = Vec::new();
-    for card in host.cards.iter().filter(|card| card.is_ours()) {
+    for card in host.cards.iter().filter(|card| card.belongs_to_job()) {
         verdicts.extend(judge_card(card, host, &fastest));
     }
     for &saved in &host.reports {
@@ -41,8 +41,8 @@ pub(super) fn judge(host: &Host<'_>, depth: Depth, answers: &mut Answers) {
         verdicts.extend(node::judge(saved));
     }
     let newest = &host.latest().report.created;
-    let older = host.reports.partition_point(|saved| saved.report.created < *newest);
-    verdicts.extend(losses::since(&host.reports[..older], host));
+    let older_count = host.reports.partition_point(|saved| saved.report.created < *newest);
+    verdicts.extend(losses_since(&host.reports[..older_count], host));
     let recorded = recorded_faults(host, &verdicts);
     for verdict in recorded.into_iter().chain(verdicts) {
         if depth != Depth::Faults || verdict.status == VerdictStatus::Fail {
@@ -61,26 +61,35 @@ pub(super) fn judge(host: &Host<'_>, depth: Depth, answers: &mut Answers) {
     }
 }
 
-/// Whether a card's readings under load show a fault, which later readings might no longer show.
+/// Returns whether a card's readings under load show a fault. Later readings might no longer show
+/// it.
 pub(crate) fn shows_trouble(before: &Readings, now: &Readings) -> bool {
     let signs = [card::damage(now), card::changes(before, now), card::overheating(now)];
     signs.iter().flatten().any(Sign::is_fault)
 }
 
-/// Where several verdicts have one code, the worst counts, and of those the first.
+/// Keeps one verdict for each code: the worst, and the first of those that are equally bad.
 fn worst_of_each(verdicts: impl IntoIterator<Item = Verdict>) -> Vec<Verdict> {
-    let groups = grouped(verdicts, |verdict| verdict.code.clone()).into_iter();
-    groups.filter_map(|(_, same)| same.into_iter().rev().max_by_key(|v| v.status)).collect()
+    let mut worst = Vec::new();
+    for (_, same_code) in grouped(verdicts, |verdict| verdict.code.clone()) {
+        // `max_by_key` returns the last of several equal items, so the order is reversed.
+        worst.extend(same_code.into_iter().rev().max_by_key(|verdict| verdict.status));
+    }
+    worst
 }
 
-fn judge_card(card: &Card<'_>, host: &Host<'_>, fastest: &load::Fastest<'_>) -> Vec<Verdict> {
+fn judge_card(
+    card: &CardEvidence<'_>,
+    host: &HostEvidence<'_>,
+    fastest: &load::FastestCards<'_>,
+) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
     // The newest evidence comes first, since it has the highest counts.
     for &seen in card.sightings.iter().rev() {
         let signs = card::during_the_run(seen.device);
         verdicts.extend(signs.into_iter().map(|sign| sign.on_card(seen, HEALTH)));
     }
-    for outcome in card.outcomes.iter().chain(&card.left_out) {
+    for outcome in card.local_outcomes() {
         let seen = Sighting { saved: outcome.saved, device: outcome.device };
         for sign in load::signs(outcome, fastest).into_iter().chain(power::sign(outcome)) {
             verdicts.push(sign.on_card(seen, family_of(&outcome.result.test)));
@@ -107,24 +116,23 @@ fn judge_card(card: &Card<'_>, host: &Host<'_>, fastest: &load::Fastest<'_>) -> 
     verdicts
 }
 
-/// The faults that the runs saved, and that their readings do not show again. Only the machine
-/// itself could tell some of them, such as a card that is on its bus and in no driver.
-fn recorded_faults(host: &Host<'_>, derived: &[Verdict]) -> Vec<Verdict> {
+/// Returns the faults that the runs saved, and that are not among the verdicts `derived` from their
+/// readings. Only the machine itself could find some faults, such as a card that is on its bus but
+/// in no driver's list.
+fn recorded_faults(host: &HostEvidence<'_>, derived: &[Verdict]) -> Vec<Verdict> {
     let mut known = HashSet::new();
     for verdict in derived.iter().filter(|verdict| verdict.status == VerdictStatus::Fail) {
-        let subject =
-            verdict.subject.as_ref().or(verdict.uuid.as_ref()).or(verdict.device.as_ref());
-        known.insert((verdict.code.clone(), subject.cloned()));
+        known.insert((verdict.code.clone(), verdict.subject_or_card().cloned()));
     }
     let mut verdicts = Vec::new();
     for &saved in host.reports.iter().rev() {
-        for found in saved.report.findings.iter().filter(|found| found.severity != Severity::Note) {
-            let verdict = recorded_fault(saved, found);
-            let subject =
-                verdict.subject.as_ref().or(verdict.uuid.as_ref()).or(verdict.device.as_ref());
-            if !is_judged_anew(saved, found)
-                && known.insert((verdict.code.clone(), subject.cloned()))
-            {
+        for finding in &saved.report.findings {
+            if finding.severity == Severity::Note || is_judged_again(saved, finding) {
+                continue;
+            }
+            let verdict = recorded_fault(saved, finding);
+            let is_new = known.insert((verdict.code.clone(), verdict.subject_or_card().cloned()));
+            if is_new {
                 verdicts.push(verdict);
             }
         }
@@ -132,34 +140,37 @@ fn recorded_faults(host: &Host<'_>, derived: &[Verdict]) -> Vec<Verdict> {
     verdicts
 }
 
-/// A driver's status and a load's series are whole evidence, which an earlier release may have
-/// judged wrongly.
-fn is_judged_anew(saved: &Saved, found: &Finding) -> bool {
+/// Returns whether a saved finding is ignored, because its evidence is judged again. A report holds
+/// all of a driver's status and a load's series, and an earlier release may have judged those
+/// wrongly.
+fn is_judged_again(saved: &Saved, finding: &Finding) -> bool {
     let report = &saved.report;
-    if found.code == DRIVER_FAILED {
-        return report
-            .failed_backends()
-            .chain(report.failed_monitors())
-            .any(|d| d.name == found.subject);
+    if finding.code == DRIVER_FAILED {
+        let mut failed = report.failed_backends().chain(report.failed_monitors());
+        return failed.any(|driver| driver.name == finding.subject);
     }
-    [load::SANK, load::BEHIND].contains(&&*found.code)
-        && report
-            .results
-            .iter()
-            .any(|result| result.device == found.subject && !result.series.is_empty())
-        && report.status.is_none()
+    if ![load::SANK, load::BEHIND].contains(&&*finding.code) {
+        return false;
+    }
+    let has_series = report
+        .results
+        .iter()
+        .any(|result| result.device == finding.subject && !result.series.is_empty());
+    // A report without a status comes from an earlier release.
+    has_series && report.status.is_none()
 }
 
-fn recorded_fault(saved: &Saved, found: &Finding) -> Verdict {
+/// Turns a saved finding back into a verdict.
+fn recorded_fault(saved: &Saved, finding: &Finding) -> Verdict {
     let sign = Sign {
-        status: if found.is_fault() { VerdictStatus::Fail } else { VerdictStatus::Inconclusive },
-        code: found.code.clone(),
-        message: found.message.clone(),
-        remedy: found.remedy.clone(),
+        status: if finding.is_fault() { VerdictStatus::Fail } else { VerdictStatus::Inconclusive },
+        code: finding.code.clone(),
+        message: finding.message.clone(),
+        remedy: finding.remedy.clone(),
     };
     let mut devices = saved.report.devices.iter().chain(&saved.report.unlisted);
-    match devices.find(|device| device.id == found.subject) {
+    match devices.find(|device| device.id == finding.subject) {
         Some(device) => sign.on_card(Sighting { saved, device }, HEALTH),
-        None => sign.on_subject(saved, &found.subject, INVENTORY),
+        None => sign.on_subject(saved, &finding.subject, INVENTORY),
     }
 }

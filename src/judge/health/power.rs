@@ -1,33 +1,37 @@
-//! Did the arithmetic load make the card hot? One that draws little of its power limit tries
-//! neither the cooling nor the power supply.
+//! Checks that the arithmetic load made the card hot. A load that draws little of the power limit
+//! tests neither the cooling nor the power supply.
 
 use crate::bench::names_a_load;
 use crate::device::{Board, DeviceInfo, DeviceKind};
 use crate::judge::answers::Answers;
-use crate::judge::evidence::{Card, Host, Outcome};
+use crate::judge::evidence::{CardEvidence, HostEvidence, Outcome};
 use crate::judge::verdict::Sign;
 use crate::report::{Point, share_of_power_limit};
 
 const LOW_POWER: &str = "low-power";
 
-/// From this share of the limit on, the cooling has been tried.
-const HOT: f64 = 0.75;
+/// A load that draws at least this share of the power limit tests the cooling.
+const HOT_SHARE: f64 = 0.75;
 
-/// Under this share, the card has hardly been loaded.
-const COLD: f64 = 1.0 / 3.0;
+/// A load that draws less than this share of the power limit hardly loads the card.
+const COLD_SHARE: f64 = 1.0 / 3.0;
 
-/// The first point may hold the mean of a second in which the card was idle.
+/// A series needs this many points, because the first may include a second in which the card was
+/// idle.
 const MIN_POINTS: usize = 3;
 
+/// What a load's power shows about the card's cooling.
 enum Heat {
+    /// The load made the card hot.
     Proven,
-    /// Nothing but the load kept the card at this share of its limit.
+    /// The card drew only this share of its limit, and nothing but a weak load explains that.
     Low(f64),
-    /// The reason is one that says nothing against the load or the card.
+    /// The cooling was not tested, for a reason that counts against neither the load nor the card.
     Unproven(&'static str),
 }
 
-/// A test of memory is not meant to reach the power limit.
+/// Returns whether a result is a GPU's arithmetic load. A test of memory is not meant to reach the
+/// power limit.
 fn is_meant_to_heat(Outcome { device, result, .. }: &Outcome<'_>) -> bool {
     device.kind == DeviceKind::Gpu
         && names_a_load(&result.test)
@@ -35,8 +39,8 @@ fn is_meant_to_heat(Outcome { device, result, .. }: &Outcome<'_>) -> bool {
         && result.figure().is_some()
 }
 
-/// The power and its limit are then those of a whole card or package.
-fn is_part_of_more(device: &DeviceInfo) -> bool {
+/// Returns whether the device's power and limit are those of a larger card or package.
+fn shares_its_power_limit(device: &DeviceInfo) -> bool {
     let virtualization = device.board.as_ref().and_then(|board| board.virtualization.as_deref());
     device.is_in_mig_mode()
         || device.shares_host_memory()
@@ -44,9 +48,11 @@ fn is_part_of_more(device: &DeviceInfo) -> bool {
         || device.pci.as_ref().is_some_and(|address| !address.ends_with(".0"))
 }
 
-/// Whether the card gave this reason for holding back for at least half of the time.
+/// Returns whether the card was throttled for this reason for at least half of the time.
 fn is_held_by(series: &[Point], reason: &str) -> bool {
-    let held = series.iter().filter(|p| p.throttle_reasons.iter().flatten().any(|r| r == reason));
+    let held = series
+        .iter()
+        .filter(|point| point.throttle_reasons.iter().flatten().any(|other| other == reason));
     2 * held.count() >= series.len()
 }
 
@@ -56,19 +62,19 @@ fn heat(Outcome { device, result, .. }: &Outcome<'_>) -> Heat {
         return Heat::Unproven("the card's power or its limit was not read");
     };
     if series.len() < MIN_POINTS {
-        Heat::Unproven("the load was too short to tell its power")
-    } else if share >= HOT || is_held_by(series, "power") || is_held_by(series, "thermal") {
+        Heat::Unproven("the load was too short to measure its power")
+    } else if share >= HOT_SHARE || is_held_by(series, "power") || is_held_by(series, "thermal") {
         Heat::Proven
     } else if is_held_by(series, "clock-setting") || is_held_by(series, "hardware") {
         Heat::Unproven("a cap on its clock kept the card far below its power limit")
-    } else if is_part_of_more(device) {
-        Heat::Unproven("it is only a part of what its power limit is for")
+    } else if shares_its_power_limit(device) {
+        Heat::Unproven("it is only a part of the card or package that its power limit covers")
     } else {
         Heat::Low(share)
     }
 }
 
-fn drew(share: f64) -> String {
+fn describe_power(share: f64) -> String {
     format!("its hottest load drew only {:.0}% of its power limit", (100.0 * share).floor())
 }
 
@@ -77,40 +83,47 @@ pub(super) fn sign(outcome: &Outcome<'_>) -> Option<Sign> {
         return None;
     }
     let Heat::Low(share) = heat(outcome) else { return None };
-    if share >= COLD {
-        return Some(Sign::note(LOW_POWER, drew(share)));
+    if share >= COLD_SHARE {
+        return Some(Sign::note(LOW_POWER, describe_power(share)));
     }
-    Some(Sign::doubt(
-        LOW_POWER,
-        format!("{}, which is no burn-in", drew(share)),
-        "use the card's native route with a current driver, and install the vendor's matrix library",
-    ))
+    let message = format!("{}, which is too little for a burn-in", describe_power(share));
+    let remedy = "use the card's native route with a current driver, and install the vendor's matrix library";
+    Some(Sign::doubt(LOW_POWER, message, remedy))
 }
 
-pub(super) fn list_gaps(host: &Host<'_>, answers: &mut Answers) {
+pub(super) fn list_gaps(host: &HostEvidence<'_>, answers: &mut Answers) {
     for card in &host.cards {
         for outcome in card.outcomes.iter().filter(|outcome| is_meant_to_heat(outcome)) {
             let device = Some(card.info());
             match heat(outcome) {
                 Heat::Proven => {}
-                Heat::Low(share) => answers.not_checked(host.name, device, "cooling", &drew(share)),
-                Heat::Unproven(why) => answers.not_checked(host.name, device, "cooling", why),
+                Heat::Low(share) => {
+                    answers.not_checked(host.name, device, "cooling", &describe_power(share))
+                }
+                Heat::Unproven(reason) => answers.not_checked(host.name, device, "cooling", reason),
             }
             if is_alone_in_its_load(outcome, card, host) {
-                let why = "the other cards of its model were hottest under another load";
-                answers.not_checked(host.name, device, "rate under load", why);
+                let reason = "the other cards of its model were hottest under another load, so the rates do not compare";
+                answers.not_checked(host.name, device, "rate under load", reason);
             }
         }
     }
 }
 
-/// Rates compare only under the same load, so a slow card could hide behind another choice.
-fn is_alone_in_its_load(outcome: &Outcome<'_>, card: &Card<'_>, host: &Host<'_>) -> bool {
+/// Returns whether other cards of this model were loaded, but none in the same way. Rates compare
+/// only under the same load, so a slow card could then go unnoticed.
+fn is_alone_in_its_load(
+    outcome: &Outcome<'_>,
+    card: &CardEvidence<'_>,
+    host: &HostEvidence<'_>,
+) -> bool {
     let mut has_twin = false;
     for other in host.cards.iter().filter(|other| !std::ptr::eq(*other, card)) {
-        for theirs in other.outcomes.iter().filter(|theirs| is_meant_to_heat(theirs)) {
-            if theirs.device.name == outcome.device.name {
-                if theirs.result.params == outcome.result.params {
+        for other_outcome in
+            other.outcomes.iter().filter(|other_outcome| is_meant_to_heat(other_outcome))
+        {
+            if other_outcome.device.name == outcome.device.name {
+                if other_outcome.result.params == outcome.result.params {
                     return false;
                 }
                 has_twin = true;

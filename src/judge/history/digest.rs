@@ -1,4 +1,4 @@
-//! What a history keeps of one report.
+//! Reduces one report to its digest, which is the part that a history keeps.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
@@ -11,31 +11,33 @@ use crate::error::{Error, Result};
 use crate::judge::run::{kernel_in_doubt, shortfall};
 use crate::report::{Measurement, Saved};
 
-/// A count of a card's damage. On a healthy card it stands still.
-pub(crate) struct Counter {
-    /// Its name in a report.
+/// A count of a card's damage. On a healthy card it does not grow.
+pub(crate) struct DamageCounter {
+    /// The name of the count in a report's JSON.
     pub key: &'static str,
+    /// The name of the count in messages.
     pub name: &'static str,
     read: fn(&Readings) -> Option<u64>,
 }
 
-pub(crate) const COUNTERS: [Counter; 3] = [
-    Counter {
+pub(crate) const COUNTERS: [DamageCounter; 3] = [
+    DamageCounter {
         key: "remapped_rows",
         name: "remapped rows",
         read: |readings| readings.health.as_ref()?.remapped_rows,
     },
-    Counter {
+    DamageCounter {
         key: "retired_pages",
         name: "retired pages",
         read: |readings| readings.health.as_ref()?.retired_pages,
     },
-    Counter {
+    DamageCounter {
         key: "ecc_uncorrected",
         name: "uncorrected errors",
         // Not every card keeps a count for its whole life.
         read: |readings| {
-            let lifetime = readings.health.as_ref().and_then(|all| all.ecc_lifetime_uncorrected);
+            let lifetime =
+                readings.health.as_ref().and_then(|health| health.ecc_lifetime_uncorrected);
             lifetime.max(readings.ecc_uncorrected)
         },
     },
@@ -51,7 +53,7 @@ pub(crate) struct Identity {
     pub driver_version: Option<String>,
     pub is_gpu: bool,
     pub is_mig: bool,
-    /// It stays the same from run to run, and for most cards it is the UUID.
+    /// The text that identifies the device from run to run. For most cards it is the UUID.
     pub(super) key: String,
 }
 
@@ -76,12 +78,14 @@ impl Identity {
         }
     }
 
-    /// The release is followed by the API's version, which depends on the route.
+    /// Returns the driver's release without the API's version that follows it, which depends on the
+    /// route.
     pub fn driver_release(&self) -> Option<&str> {
         self.driver_version.as_deref()?.split(" (").next()
     }
 
-    /// Where another device could succeed it. MIG slices share their card's address.
+    /// Returns the place that another device could take over from this one. A MIG slice has none,
+    /// because all slices share their card's address.
     pub(super) fn slot(&self) -> Option<&str> {
         if self.is_mig {
             return None;
@@ -93,10 +97,10 @@ impl Identity {
     }
 }
 
-/// What was measured, and how. Two figures compare if this is the same.
+/// What a result measured, and how. Two figures are comparable if their kinds are equal.
 #[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Kind {
-    /// A card's own route is renumbered by masks, so only its API is kept.
+pub(crate) struct ResultKind {
+    /// The result's route. Masks renumber a card's main route, so only the API of that one is kept.
     pub route: String,
     pub test: String,
     pub key: String,
@@ -104,7 +108,7 @@ pub(crate) struct Kind {
     method: String,
 }
 
-impl Kind {
+impl ResultKind {
     fn of(result: &Measurement) -> Self {
         let route = if result.route == result.device { result.api() } else { &result.route };
         let is_in_doubt = kernel_in_doubt(result).is_some();
@@ -119,72 +123,85 @@ impl Kind {
 }
 
 pub(super) struct ResultDigest {
-    pub kind: Arc<Kind>,
+    pub kind: Arc<ResultKind>,
     pub value: Option<f64>,
     pub is_busy: bool,
 }
 
 pub(super) struct CardDigest {
     pub identity: Arc<Identity>,
-    /// These are in the order of [`COUNTERS`].
+    /// The card's counts of damage, in the order of [`COUNTERS`].
     pub counts: [Option<u64>; COUNTERS.len()],
     pub results: Vec<ResultDigest>,
 }
 
-/// Where a report stands in time. Reports of one moment stand in the order of their files.
+/// A report's position in time. Reports of the same moment are ordered by their file names.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stamp {
     pub time: SystemTime,
     pub file: String,
-    /// Its place among all the reports that were read.
+    /// The report's index among all the reports that were read.
     pub number: usize,
 }
 
 impl Stamp {
-    /// Its time to the minute, in UTC.
+    /// Formats the time to the minute, in UTC.
     pub fn date(&self) -> String {
         let whole = humantime::format_rfc3339_seconds(self.time).to_string();
         whole[.."2026-01-01T00:00".len()].replace('T', " ")
     }
 }
 
-/// A run replaces the earlier ones that have the same command and card. Either may be left open.
-pub(super) type Role = (Option<String>, Option<String>);
+/// Something that a run can be the newest evidence of. A run replaces earlier runs in the same
+/// role.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct RunRole {
+    /// The command that ran, or `None` for any command.
+    command: Option<String>,
+    /// The key of the card's identity, or `None` for the host as a whole.
+    pub card: Option<String>,
+}
 
 pub(super) struct RunDigest {
     pub stamp: Arc<Stamp>,
-    /// What the user calls its host.
+    /// The name by which the user knows the host.
     pub label: String,
-    pub own_name: Option<String>,
+    /// The name that the host gives itself.
+    pub host_name: Option<String>,
     pub came_through_ssh: bool,
+    /// The reason why the run did not do all that was asked, if it did not.
     pub shortfall: Option<String>,
     pub cards: Vec<CardDigest>,
     command: String,
 }
 
 impl RunDigest {
-    /// The newest run in each role tells how a host is now.
-    pub fn roles(&self) -> Vec<Role> {
-        let mut roles = vec![(Some(self.command.clone()), None)];
+    /// Returns the roles that this run fills. The newest runs in all roles show a host's present
+    /// state.
+    pub fn roles(&self) -> Vec<RunRole> {
+        let mut roles = vec![RunRole { command: Some(self.command.clone()), card: None }];
         for card in &self.cards {
-            roles.push((None, Some(card.identity.key.clone())));
+            let key = &card.identity.key;
+            roles.push(RunRole { command: None, card: Some(key.clone()) });
             if !card.results.is_empty() {
-                roles.push((Some(self.command.clone()), Some(card.identity.key.clone())));
+                roles
+                    .push(RunRole { command: Some(self.command.clone()), card: Some(key.clone()) });
             }
         }
         roles
     }
 }
 
-/// Makes digests, which share the texts that reports repeat.
+/// The maker of digests. Its digests share the texts that reports repeat, which saves memory.
 #[derive(Default)]
 pub(super) struct Digester {
     identities: HashSet<Arc<Identity>>,
-    kinds: HashSet<Arc<Kind>>,
+    kinds: HashSet<Arc<ResultKind>>,
     count: usize,
 }
 
-fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
+/// Returns the shared copy of a value, and makes one if the value is new.
+fn intern<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
     if let Some(same) = known.get(&value) {
         return same.clone();
     }
@@ -194,7 +211,7 @@ fn shared<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
 }
 
 impl Digester {
-    /// Fails if the report has no place in time.
+    /// Makes the digest of a report. Fails if the report's time cannot be read.
     pub fn digest(&mut self, saved: &Saved) -> Result<RunDigest> {
         let report = &saved.report;
         let Ok(time) = humantime::parse_rfc3339_weak(&report.created) else {
@@ -208,7 +225,7 @@ impl Digester {
         Ok(RunDigest {
             stamp: Arc::new(stamp),
             label: saved.host().to_owned(),
-            own_name: report.host.name.clone(),
+            host_name: report.host.name.clone(),
             came_through_ssh: report.host.target.is_some(),
             shortfall: shortfall(report),
             cards: self.cards(saved),
@@ -218,12 +235,13 @@ impl Digester {
 
     fn cards(&mut self, saved: &Saved) -> Vec<CardDigest> {
         let mut results: HashMap<&str, Vec<ResultDigest>> = HashMap::new();
-        // Either end may be the cause of a figure between hosts.
-        for result in
-            saved.report.results.iter().filter(|result| participants_of(&result.test).is_none())
-        {
+        for result in &saved.report.results {
+            // A figure between hosts says nothing of one card, because either end may be its cause.
+            if participants_of(&result.test).is_some() {
+                continue;
+            }
             results.entry(&result.device).or_default().push(ResultDigest {
-                kind: shared(&mut self.kinds, Kind::of(result)),
+                kind: intern(&mut self.kinds, ResultKind::of(result)),
                 value: result.figure(),
                 is_busy: result.warning("busy").is_some(),
             });
@@ -240,8 +258,9 @@ impl Digester {
             }
             let results = results.remove(&*device.id).unwrap_or_default();
             if device.is_usable_gpu() || !results.is_empty() {
-                let counts = COUNTERS.map(|one| device.all_readings().filter_map(one.read).max());
-                let identity = shared(&mut self.identities, identity);
+                let counts =
+                    COUNTERS.map(|counter| device.all_readings().filter_map(counter.read).max());
+                let identity = intern(&mut self.identities, identity);
                 cards.push(CardDigest { identity, counts, results });
             }
         }

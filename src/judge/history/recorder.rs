@@ -1,10 +1,10 @@
-//! Taking reports one at a time, and keeping whole only those that tell how each host is now.
+//! Takes reports one at a time, and keeps in full only those that show each host's present state.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::digest::{Digester, Role, RunDigest, Stamp};
+use super::digest::{Digester, RunDigest, RunRole, Stamp};
 use super::timeline::{History, HostHistory};
 use crate::error::Result;
 use crate::judge::answers::Answers;
@@ -14,79 +14,135 @@ use crate::judge::{health, run};
 use crate::report::{Report, Saved, Verdict, VerdictStatus};
 
 /// A whole report, which is dropped once nothing needs it.
-type Kept = (Arc<Stamp>, Rc<Saved>);
-
-/// What a fault is about, and its code or its result's key.
-type FaultKey = (Option<String>, Option<String>);
-
-/// What is held for one name of a host.
-#[derive(Default)]
-struct Held {
-    newest: HashMap<Role, Kept>,
-    /// The report with the most links and ports, and their number.
-    best_linked: Option<(u64, Kept)>,
-    /// The last time that each fault showed.
-    faults: BTreeMap<FaultKey, (Arc<Stamp>, Verdict)>,
+#[derive(Clone)]
+struct KeptReport {
+    stamp: Arc<Stamp>,
+    saved: Rc<Saved>,
 }
 
+/// The report of a host that has the most working links and ports.
+struct BestLinked {
+    link_count: u64,
+    report: KeptReport,
+}
+
+/// What makes the faults in two reports the same fault.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FaultKey {
+    subject: Option<String>,
+    /// The fault's code, or else the key of its result.
+    code: Option<String>,
+}
+
+/// A fault, and the report that showed it.
+struct DatedFault {
+    stamp: Arc<Stamp>,
+    verdict: Verdict,
+}
+
+/// What is kept for one name of a host.
+#[derive(Default)]
+struct HostRecord {
+    newest: HashMap<RunRole, KeptReport>,
+    best_linked: Option<BestLinked>,
+    /// The last appearance of each fault.
+    faults: BTreeMap<FaultKey, DatedFault>,
+}
+
+impl HostRecord {
+    /// Keeps a fault, unless a later report has already shown it.
+    fn add_fault(&mut self, stamp: &Arc<Stamp>, verdict: Verdict) {
+        let key = FaultKey {
+            subject: verdict.subject_or_card().cloned(),
+            code: verdict.code.clone().or(verdict.key.clone()),
+        };
+        if self.faults.get(&key).is_none_or(|last| last.stamp < *stamp) {
+            self.faults.insert(key, DatedFault { stamp: stamp.clone(), verdict });
+        }
+    }
+
+    /// Keeps a report if it has the most links so far. Of two with equally many, the newer wins.
+    fn keep_if_best_linked(&mut self, link_count: u64, report: &KeptReport) {
+        let is_best = match &self.best_linked {
+            Some(best) => (link_count, &report.stamp) > (best.link_count, &best.report.stamp),
+            None => link_count > 0,
+        };
+        if is_best {
+            self.best_linked = Some(BestLinked { link_count, report: report.clone() });
+        }
+    }
+}
+
+/// Builds a history from reports without holding all of them in memory.
 #[derive(Default)]
 pub(crate) struct Recorder {
     digester: Digester,
     runs: Vec<RunDigest>,
-    held: HashMap<String, Held>,
+    records: HashMap<String, HostRecord>,
 }
 
 impl Recorder {
-    /// Reports may come in any order. It fails if one has no place in time.
+    /// Adds a report. Reports may come in any order. Fails if the report's time cannot be read.
     pub fn add(&mut self, saved: Saved) -> Result<()> {
         let run = self.digester.digest(&saved)?;
-        let held = self.held.entry(run.label.clone()).or_default();
+        let record = self.records.entry(run.label.clone()).or_default();
         for fault in faults_in(&saved) {
-            let subject = fault.subject.as_ref().or(fault.uuid.as_ref()).or(fault.device.as_ref());
-            let key = (subject.cloned(), fault.code.clone().or(fault.key.clone()));
-            if held.faults.get(&key).is_none_or(|(last, _)| *last < run.stamp) {
-                held.faults.insert(key, (run.stamp.clone(), fault));
-            }
+            record.add_fault(&run.stamp, fault);
         }
         let links = link_count(&saved.report);
-        let kept = (run.stamp.clone(), Rc::new(saved.without_text()));
-        let best = held.best_linked.as_ref();
-        if links > 0 && best.is_none_or(|(most, (stamp, _))| (*most, stamp) < (links, &run.stamp)) {
-            held.best_linked = Some((links, kept.clone()));
-        }
+        let report = KeptReport { stamp: run.stamp.clone(), saved: Rc::new(saved.without_text()) };
+        record.keep_if_best_linked(links, &report);
         for role in run.roles() {
-            if held.newest.get(&role).is_none_or(|(stamp, _)| *stamp < run.stamp) {
-                held.newest.insert(role, kept.clone());
+            if record.newest.get(&role).is_none_or(|newest| newest.stamp < run.stamp) {
+                record.newest.insert(role, report.clone());
             }
         }
         self.runs.push(run);
         Ok(())
     }
 
-    /// The reports that tell how each host is now, and the history of all.
+    /// Returns the reports that show each host's present state, and the history of all reports.
     pub fn finish(mut self) -> (Vec<Saved>, History) {
         let mut history = History::of_digests(self.runs);
         let mut reports = Vec::new();
         for host in &mut history.hosts {
-            let all: Vec<Held> =
-                host.labels.iter().flat_map(|name| self.held.remove(name)).collect();
-            host.earlier_faults = earlier_faults(host, &all);
-            let best = all.iter().flat_map(|held| &held.best_linked).max_by_key(|best| best.0);
-            let best = best.filter(|(_, (stamp, _))| !host.current.contains(&stamp.number));
-            host.best_linked = best.map(|(_, (_, saved))| saved.report.clone());
-            let mut current = BTreeMap::new();
-            for (stamp, saved) in all.into_iter().flat_map(|held| held.newest.into_values()) {
-                if host.current.contains(&stamp.number) {
-                    current.insert(stamp, saved);
-                }
+            let mut records = Vec::new();
+            for name in &host.labels {
+                records.extend(self.records.remove(name));
             }
-            reports.extend(current.into_values().filter_map(Rc::into_inner));
+            host.earlier_faults = earlier_faults(host, &records);
+            host.best_linked = earlier_best_linked(host, &records);
+            reports.extend(current_reports(host, records));
         }
         (reports, history)
     }
 }
 
-/// What is known to be broken, by this report alone.
+/// Returns the host's report with the most links, unless that is one of its current reports.
+fn earlier_best_linked(host: &HostHistory, records: &[HostRecord]) -> Option<Report> {
+    let candidates = records.iter().flat_map(|record| &record.best_linked);
+    let best = &candidates.max_by_key(|best| best.link_count)?.report;
+    if host.current.contains(&best.stamp.number) {
+        return None;
+    }
+    Some(best.saved.report.clone())
+}
+
+/// Takes the host's current reports out of its records, oldest first.
+fn current_reports(host: &HostHistory, records: Vec<HostRecord>) -> Vec<Saved> {
+    let mut current = BTreeMap::new();
+    for record in records {
+        for KeptReport { stamp, saved } in record.newest.into_values() {
+            if host.current.contains(&stamp.number) {
+                current.insert(stamp, saved);
+            }
+        }
+    }
+    // The records have been dropped, so each report has only one owner left.
+    current.into_values().filter_map(Rc::into_inner).collect()
+}
+
+/// Returns the faults that this report shows by itself.
 fn faults_in(saved: &Saved) -> Vec<Verdict> {
     let reports = std::slice::from_ref(saved);
     let questions = Questions::to(Depth::Faults);
@@ -99,6 +155,7 @@ fn faults_in(saved: &Saved) -> Vec<Verdict> {
     answers.verdicts
 }
 
+/// Counts a report's working links between cards, and its active network ports.
 fn link_count(report: &Report) -> u64 {
     let cards = report.devices.iter().filter_map(|device| device.health());
     let links = cards.flat_map(|health| [health.nvlinks_up, health.xgmi_peers]);
@@ -106,28 +163,35 @@ fn link_count(report: &Report) -> u64 {
     links.chain([ports]).flatten().map(u64::from).sum()
 }
 
-/// The faults that the current reports no longer show. A card that was replaced took its own along.
-fn earlier_faults(host: &HostHistory, all: &[Held]) -> Vec<Verdict> {
+/// Returns the faults of earlier reports that the current reports no longer show. The faults of a
+/// card that was replaced are left out.
+fn earlier_faults(host: &HostHistory, records: &[HostRecord]) -> Vec<Verdict> {
     let replaced = host.cards.iter().filter(|card| card.replaced.is_some());
     let gone: HashSet<&String> = replaced.flat_map(|card| &card.latest().identity.uuid).collect();
-    let mut newest: BTreeMap<&FaultKey, &(Arc<Stamp>, Verdict)> = BTreeMap::new();
-    for (key, fault) in all.iter().flat_map(|held| &held.faults) {
-        if newest.get(key).is_none_or(|last| last.0 < fault.0) {
+    let mut newest: BTreeMap<&FaultKey, &DatedFault> = BTreeMap::new();
+    for (key, fault) in records.iter().flat_map(|record| &record.faults) {
+        if newest.get(key).is_none_or(|last| last.stamp < fault.stamp) {
             newest.insert(key, fault);
         }
     }
     let mut verdicts = Vec::new();
-    for (stamp, fault) in newest.into_values() {
-        let is_gone = fault.uuid.as_ref().is_some_and(|uuid| gone.contains(uuid));
+    for DatedFault { stamp, verdict } in newest.into_values() {
+        let is_gone = verdict.uuid.as_ref().is_some_and(|uuid| gone.contains(uuid));
         if is_gone || host.current.contains(&stamp.number) {
             continue;
         }
-        let cause = fault.reason.as_deref().unwrap_or_default();
-        let reason = Some(format!("on {}, {cause}", stamp.date()));
-        let mut remedy = fault.remedy.as_ref().map(|text| format!("{text}; ")).unwrap_or_default();
-        remedy += "once it is mended, check only the reports since then";
-        let remedy = Some(remedy);
-        verdicts.push(Verdict { host: host.name.clone(), reason, remedy, ..fault.clone() });
+        let cause = verdict.reason.as_deref().unwrap_or_default();
+        let afterwards = "once it is fixed, check only the reports since then";
+        let remedy = match &verdict.remedy {
+            Some(remedy) => format!("{remedy}; {afterwards}"),
+            None => afterwards.to_owned(),
+        };
+        verdicts.push(Verdict {
+            host: host.name.clone(),
+            reason: Some(format!("on {}, {cause}", stamp.date())),
+            remedy: Some(remedy),
+            ..verdict.clone()
+        });
     }
     verdicts
 }

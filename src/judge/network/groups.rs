@@ -1,23 +1,25 @@
-//! The verdicts on an all-reduce over all hosts, and over the halves that it was cut into.
+//! Judges an all-reduce over all hosts, and over the halves that a slow group was cut into.
 
 use super::matrix::PairMatrix;
-use super::verdicts::{BAD_GROUP, Source, listed, verdict_on};
+use super::verdicts::{BAD_GROUP, HostOutcome, listed, verdict_on};
 use crate::bench::PairSeries;
 use crate::report::{Blame, Status, Verdict};
 use crate::statistics::grouped;
 
-/// A tree over two hosts moves half of what bus bandwidth counts, so a healthy larger group may
-/// give only half of a pair's figure.
+/// A group must reach this share of a good pair's figure. A tree over two hosts moves half of what
+/// bus bandwidth counts, so a healthy larger group may give only half of a pair's figure.
 const MIN_SHARE_OF_A_PAIR: f64 = 0.4;
 
+/// Returns whether a group's figure is far below what good pairs of hosts reach.
 pub(crate) fn is_slow_group(figure: f64, pairs: &PairMatrix) -> bool {
     pairs.tolerance.is_finite()
         && pairs.usual().is_some_and(|usual| figure < MIN_SHARE_OF_A_PAIR * usual)
 }
 
-/// A group's name starts with that of the group which it is half of.
+/// Returns the verdicts on the groups that failed or were slow. The name of a half starts with the
+/// name of the group that it was cut from.
 pub(super) fn judge(
-    series: &PairSeries<'_, Source<'_>>,
+    series: &PairSeries<'_, HostOutcome<'_>>,
     pairs: &PairMatrix,
     rule: &str,
 ) -> Vec<Verdict> {
@@ -28,7 +30,8 @@ pub(super) fn judge(
     let mut slow = Vec::new();
     let mut fast = Vec::new();
     for ((name, _), members) in &groups {
-        match members[0].1.figure() {
+        let (_, result) = members[0];
+        match result.figure() {
             Some(figure) if is_slow_group(figure, pairs) => slow.push(*name),
             Some(_) => fast.push(*name),
             None => {}
@@ -65,9 +68,8 @@ pub(super) fn judge(
             let has_fast_peer = fast.iter().any(|other| other.len() == name.len() && other != name);
             let verdict =
                 if has_fast_peer { verdict.failed(reason) } else { verdict.inconclusive(reason) };
-            verdicts.push(
-                verdict.with_remedy("check the links between their switches, or try --all-pairs"),
-            );
+            let remedy = "check the links between their switches, or try --all-pairs";
+            verdicts.push(verdict.with_remedy(remedy));
         }
     }
     verdicts

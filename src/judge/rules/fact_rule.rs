@@ -1,11 +1,11 @@
-//! Rules on facts and readings, which go by their names in the JSON. A rule holds if it holds for
-//! every value that the fact had.
+//! Parses and judges rules on facts and readings, which are named as in the JSON. A rule holds if
+//! it holds for every value that the fact had.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use serde_json::Value;
 
-use super::facts::{Fact, Kind, Values};
+use super::facts::{FactKind, RuleFact, Values};
 use super::operator::Operator;
 use crate::device::{DeviceInfo, Health, THROTTLE_REASONS};
 use crate::error::{Error, Result, suggestion};
@@ -13,7 +13,7 @@ use crate::report::{Verdict, VerdictStatus};
 use crate::text::unquoted;
 use crate::units::{MIB, parse_measure, parse_quantity, parse_share, parse_size};
 
-/// These texts are compared number by number.
+/// These facts are versions, which are compared number by number.
 const VERSIONS: [&str; 2] = ["driver_version", "compute_capability"];
 
 /// These facts take one of a few words. A misspelt word would never match, and so always pass.
@@ -44,42 +44,58 @@ const WORDS: [(&str, &[&str]); 8] = [
 
 #[derive(Clone, Debug)]
 pub(super) struct FactRule {
-    pub fact: &'static Fact,
+    pub fact: &'static RuleFact,
     wanted: Wanted,
 }
 
+/// The value on the right side of a rule.
 #[derive(Clone, Debug)]
 enum Wanted {
     Number(f64),
     Flag(bool),
-    /// It is in lower case.
+    /// A text, in lower case.
     Text(String),
     Version(Vec<u64>),
 }
 
 impl FactRule {
-    /// It is `None` if there is no such fact.
+    /// Parses a rule on the fact called `name`. Returns `None` if there is no such fact.
     pub fn parse(name: &str, operator: Operator, typed: &str) -> Result<Option<Self>> {
-        let Some(fact) = Fact::named(name) else { return Ok(None) };
+        let Some(fact) = RuleFact::named(name) else { return Ok(None) };
         let value = unquoted(typed).to_lowercase();
-        let form = match fact.kind {
-            _ if value.is_empty() => Err("a value"),
-            Kind::Number | Kind::Count if operator.is_search() => Err("=, !=, >= or <="),
-            Kind::Number | Kind::Count => Ok(Wanted::Number(parse_number(fact, operator, &value)?)),
-            Kind::Text if VERSIONS.contains(&&*fact.path) && !operator.is_search() => {
-                let numbers: Option<Vec<u64>> =
-                    value.split('.').map(|part| part.parse().ok()).collect();
-                let numbers = numbers.filter(|numbers| numbers.iter().any(|number| *number > 0));
-                numbers.map(Wanted::Version).ok_or("a version, such as 550.54")
+        if value.is_empty() {
+            return Err(wrong_form(name, "a value"));
+        }
+        let wanted = match fact.kind {
+            FactKind::Number | FactKind::Count => {
+                if operator.is_search() {
+                    return Err(wrong_form(name, "=, !=, >= or <="));
+                }
+                Wanted::Number(parse_number(fact, operator, &value)?)
             }
-            _ if operator.orders() => Err("= or !="),
-            Kind::Flag if operator.is_search() => Err("= or !="),
-            Kind::Flag if ["true", "yes", "on"].contains(&&*value) => Ok(Wanted::Flag(true)),
-            Kind::Flag if ["false", "no", "off"].contains(&&*value) => Ok(Wanted::Flag(false)),
-            Kind::Flag => Err("on or off"),
-            Kind::Text => Ok(Wanted::Text(checked_text(fact, operator, value, typed)?)),
+            FactKind::Text if VERSIONS.contains(&&*fact.path) && !operator.is_search() => {
+                let Some(numbers) = parse_version(&value) else {
+                    return Err(wrong_form(name, "a version, such as 550.54"));
+                };
+                Wanted::Version(numbers)
+            }
+            FactKind::Text => {
+                if operator.is_ordering() {
+                    return Err(wrong_form(name, "= or !="));
+                }
+                Wanted::Text(checked_text(fact, operator, value, typed)?)
+            }
+            FactKind::Flag => {
+                if operator.is_ordering() || operator.is_search() {
+                    return Err(wrong_form(name, "= or !="));
+                }
+                match value.as_str() {
+                    "true" | "yes" | "on" => Wanted::Flag(true),
+                    "false" | "no" | "off" => Wanted::Flag(false),
+                    _ => return Err(wrong_form(name, "on or off")),
+                }
+            }
         };
-        let wanted = form.map_err(|form| Error::invalid(format!("{name} takes {form}")))?;
         Ok(Some(Self { fact, wanted }))
     }
 
@@ -89,19 +105,16 @@ impl FactRule {
         let mut worst: Option<Verdict> = None;
         for value in &values.all {
             let next = self.judge_value(verdict.clone(), value, operator);
-            if worst.as_ref().is_none_or(|worst| {
-                next.status > worst.status
-                    || (next.status == worst.status && next.margin < worst.margin)
-            }) {
+            if worst.as_ref().is_none_or(|worst| is_worse(&next, worst)) {
                 worst = Some(next);
             }
         }
         match worst {
-            Some(worst) if worst.status == VerdictStatus::Pass && values.is_spoilt => {
+            Some(worst) if worst.status == VerdictStatus::Pass && values.may_be_incomplete => {
                 worst.inconclusive("a reading failed, so its worst value may be missing")
             }
             Some(worst) => worst,
-            None if values.is_known && operator.excludes() => {
+            None if values.is_known && operator.is_not_equal() => {
                 verdict.ruled(VerdictStatus::Pass, "there is none")
             }
             None => verdict.inconclusive("it is unknown"),
@@ -109,59 +122,89 @@ impl FactRule {
     }
 
     fn judge_value(&self, verdict: Verdict, value: &Value, operator: Operator) -> Verdict {
-        let is_found = match (&self.wanted, value) {
-            (Wanted::Number(wanted), Value::Number(_) | Value::Array(_)) => {
-                let observed = value.as_f64().or(value.as_array().map(|items| items.len() as f64));
-                return operator.decide(Verdict { expected: Some(*wanted), observed, ..verdict });
-            }
-            (Wanted::Flag(wanted), Value::Bool(flag)) => Some(flag == wanted),
-            (Wanted::Text(wanted), Value::String(text)) => {
-                Some(self.matches(text, wanted, operator))
-            }
-            (Wanted::Text(wanted), Value::Array(items)) => Some(
-                items
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .any(|item| self.matches(item, wanted, operator)),
-            ),
-            (Wanted::Version(wanted), Value::String(text)) => compare_version(text, wanted)
-                .map(|order| operator.allows(order) != operator.excludes()),
-            _ => None,
-        };
-        match is_found.map(|is_found| is_found != operator.excludes()) {
-            Some(true) => verdict.ruled(VerdictStatus::Pass, format!("it is {value}")),
-            Some(false) => verdict.failed(format!("it is {value}")),
-            None => verdict.inconclusive(format!("{value} cannot be compared")),
+        if let Wanted::Number(wanted) = self.wanted
+            && (value.is_number() || value.is_array())
+        {
+            let observed = match value.as_array() {
+                Some(items) => Some(items.len() as f64),
+                None => value.as_f64(),
+            };
+            return operator.decide(Verdict { expected: Some(wanted), observed, ..verdict });
         }
+        let Some(holds) = self.holds_for(value, operator) else {
+            return verdict.inconclusive(format!("{value} cannot be compared"));
+        };
+        let status = if holds { VerdictStatus::Pass } else { VerdictStatus::Fail };
+        verdict.ruled(status, format!("it is {value}"))
+    }
+
+    /// Returns whether the rule holds for a flag, a text or a version. Returns `None` if the value
+    /// is not of the kind that the rule wants.
+    fn holds_for(&self, value: &Value, operator: Operator) -> Option<bool> {
+        let is_match = match (&self.wanted, value) {
+            (Wanted::Version(wanted), Value::String(text)) => {
+                let order = compare_version(text, wanted)?;
+                return Some(operator.allows(order));
+            }
+            (Wanted::Flag(wanted), Value::Bool(flag)) => flag == wanted,
+            (Wanted::Text(wanted), Value::String(text)) => self.matches(text, wanted, operator),
+            (Wanted::Text(wanted), Value::Array(items)) => {
+                let mut texts = items.iter().filter_map(Value::as_str);
+                texts.any(|text| self.matches(text, wanted, operator))
+            }
+            _ => return None,
+        };
+        Some(if operator.is_not_equal() { !is_match } else { is_match })
     }
 
     fn matches(&self, text: &str, wanted: &str, operator: Operator) -> bool {
         if operator.is_search() {
             return text.to_lowercase().contains(wanted);
         }
-        if operator.excludes() && self.fact.path == "name" {
+        if operator.is_not_equal() && self.fact.path == "name" {
             // No card's whole name is "A100", so `model!=A100` could otherwise never fail.
-            return DeviceInfo { name: Some(text.to_owned()), ..DeviceInfo::default() }
-                .is_model(wanted);
+            let card = DeviceInfo { name: Some(text.to_owned()), ..DeviceInfo::default() };
+            return card.is_model(wanted);
         }
         text.to_lowercase() == wanted
     }
 }
 
-fn checked_text(fact: &Fact, operator: Operator, value: String, typed: &str) -> Result<String> {
+fn wrong_form(name: &str, form: &str) -> Error {
+    Error::invalid(format!("{name} takes {form}"))
+}
+
+/// Returns whether a verdict has a worse status than another, or the same and a smaller margin.
+fn is_worse(verdict: &Verdict, other: &Verdict) -> bool {
+    verdict.status > other.status
+        || (verdict.status == other.status && verdict.margin < other.margin)
+}
+
+/// Parses a version such as `550.54`. Returns `None` for any other text, and for all zeros.
+fn parse_version(text: &str) -> Option<Vec<u64>> {
+    let mut numbers = Vec::new();
+    for part in text.split('.') {
+        numbers.push(part.parse().ok()?);
+    }
+    if numbers.iter().any(|number| *number > 0) { Some(numbers) } else { None }
+}
+
+/// Returns a rule's text value, unless it is probably a mistake. `typed` is the value as the user
+/// wrote it.
+fn checked_text(fact: &RuleFact, operator: Operator, value: String, typed: &str) -> Result<String> {
     let is_quoted = unquoted(typed) != typed.trim() && !value.contains(['\'', '"']);
     if !is_quoted && (value.contains(['=', '<', '>', '~']) || value.contains("--")) {
         return Err(Error::invalid(
             "this looks like two rules; give each by itself, or quote the value",
         ));
     }
-    if !is_quoted && operator.excludes() && value.contains([',', '|', ';', '*']) {
+    if !is_quoted && operator.is_not_equal() && value.contains([',', '|', ';', '*']) {
         return Err(Error::invalid(
             "!= takes one plain value; give a rule for each, or quote the value",
         ));
     }
     if let Some((name, words)) = WORDS.iter().find(|(name, _)| *name == fact.last_name())
-        && operator.excludes()
+        && operator.is_not_equal()
         && !words.contains(&&*value)
     {
         let mut hint = suggestion(&value, words.iter().copied());
@@ -173,8 +216,8 @@ fn checked_text(fact: &Fact, operator: Operator, value: String, typed: &str) -> 
     Ok(value)
 }
 
-/// The unit follows from the end of the fact's name.
-fn parse_number(fact: &Fact, operator: Operator, text: &str) -> Result<f64> {
+/// Parses a rule's number, in the unit that the end of the fact's name implies.
+fn parse_number(fact: &RuleFact, operator: Operator, text: &str) -> Result<f64> {
     let unit = fact.path.rsplit(['_', '.']).next().unwrap_or_default();
     let number = match unit {
         _ if text == "0" => 0.0,
@@ -195,30 +238,33 @@ fn parse_number(fact: &Fact, operator: Operator, text: &str) -> Result<f64> {
         )));
     }
     // No monitor gives a value beyond these.
-    let largest = match unit {
+    let max = match unit {
         "load" => 1.0,
         "celsius" => 200.0,
         "watts" => 10_000.0,
         _ => f64::INFINITY,
     };
-    let always_holds = (operator.allows(Greater) && operator.allows(Equal) && number == 0.0)
-        || (operator.allows(Less)
-            && (number > largest || (number == largest && operator.allows(Equal))));
-    if always_holds {
+    let is_at_least_zero = operator.allows(Greater) && operator.allows(Equal) && number == 0.0;
+    let is_beyond_max = number > max || (number == max && operator.allows(Equal));
+    if is_at_least_zero || (operator.allows(Less) && is_beyond_max) {
         return Err(Error::invalid("this rule could never fail"));
     }
     Ok(number)
 }
 
-/// Compares the first version in a text, as far as `wanted` goes: 580.178 equals 580.
+/// Compares the first version in a text with `wanted`, in as many parts as `wanted` has. So 580.178
+/// equals 580.
 fn compare_version(text: &str, wanted: &[u64]) -> Option<Ordering> {
-    // Without NVML, a card has only the CUDA version that its driver runs, which is another series.
+    // Without NVML, a card has only the CUDA version that its driver runs, which is numbered
+    // differently. The word "CUDA" ends the search, and holds no number.
     let word = text
         .split(' ')
         .find(|word| word.starts_with(|c: char| c.is_ascii_digit()) || *word == "CUDA")?;
-    let mut own: Vec<u64> =
+    let mut numbers: Vec<u64> =
         word.split(|c: char| !c.is_ascii_digit()).map_while(|part| part.parse().ok()).collect();
-    own.first()?;
-    own.resize(wanted.len(), 0);
-    Some(own.as_slice().cmp(wanted))
+    if numbers.is_empty() {
+        return None;
+    }
+    numbers.resize(wanted.len(), 0);
+    Some(numbers.as_slice().cmp(wanted))
 }

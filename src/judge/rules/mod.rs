@@ -1,4 +1,4 @@
-//! The user's own questions: `--require`, `--rules` and `--expect`.
+//! Parses and judges the user's own questions: `--require`, `--rules` and `--expect`.
 
 mod expected;
 mod fact_rule;
@@ -6,5 +6,6 @@ mod facts;
 mod operator;
 mod result_rule;
 mod rule;
+mod scope;
 
 pub(crate) use rule::{Rule, read_rules};

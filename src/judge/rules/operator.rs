@@ -1,4 +1,4 @@
-//! The sign in a rule.
+//! The comparison operators that a rule can use.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
@@ -7,11 +7,12 @@ use crate::report::{Verdict, VerdictStatus};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Operator {
     pub sign: &'static str,
-    /// The orders that satisfy it. Empty for `~`, which looks for a part of a text.
+    /// The orderings that satisfy the operator. There are none for `~`, which searches a text.
     allowed: &'static [Ordering],
 }
 
-/// Longer spellings first.
+/// Every operator. One that starts with another's sign comes before it, so that `>=` is not read as
+/// `>`.
 pub(super) const OPERATORS: [Operator; 8] = [
     Operator { sign: ">=", allowed: &[Greater, Equal] },
     Operator { sign: "<=", allowed: &[Less, Equal] },
@@ -28,30 +29,32 @@ impl Operator {
         self.allowed.contains(&order)
     }
 
-    /// Whether it tells more from less.
-    pub fn orders(self) -> bool {
+    /// Returns whether the operator is one of `<`, `<=`, `>` and `>=`.
+    pub fn is_ordering(self) -> bool {
         self.allows(Less) != self.allows(Greater)
     }
 
-    /// Whether it is `!=`.
-    pub fn excludes(self) -> bool {
+    /// Returns whether the operator is `!=`.
+    pub fn is_not_equal(self) -> bool {
         self.allows(Less) && self.allows(Greater)
     }
 
+    /// Returns whether the operator is `~`.
     pub fn is_search(self) -> bool {
         self.allowed.is_empty()
     }
 
-    /// Rules on a verdict that has both of its figures.
+    /// Compares a verdict's observed and expected figures. A verdict that lacks either is returned
+    /// unchanged.
     pub fn decide(self, verdict: Verdict) -> Verdict {
-        let Some((observed, expected)) = verdict.observed.zip(verdict.expected) else {
-            return verdict;
-        };
-        // A limit is a product of decimal numbers, and so a little off.
+        let Some(observed) = verdict.observed else { return verdict };
+        let Some(expected) = verdict.expected else { return verdict };
+        // A limit is a product of decimal numbers, so it has a small rounding error.
         let is_equal = (observed - expected).abs() <= expected * 1e-12;
         let order = if is_equal { Equal } else { observed.total_cmp(&expected) };
         let status = if self.allows(order) { VerdictStatus::Pass } else { VerdictStatus::Fail };
         let room = if self.allows(Less) { expected - observed } else { observed - expected };
-        Verdict { status, margin: (expected > 0.0).then_some(room / expected), ..verdict }
+        let margin = if expected > 0.0 { Some(room / expected) } else { None };
+        Verdict { status, margin, ..verdict }
     }
 }
