@@ -196,7 +196,7 @@ impl Reader<'_> {
         if !self.store.has(&config_file) {
             let input = if weights.bytes.embedding > 0 { Input::Text } else { Input::Other };
             let shape =
-                ModelShape { input, ..Shape::unknown("no config.json is beside the weights") };
+                ModelShape { input, ..ModelShape::unknown("no config.json is beside the weights") };
             return describe_files(path, weights, WeightFormat::Safetensors, shape, files);
         }
         let config = read_json(self.store, &config_file)?;
@@ -270,8 +270,11 @@ impl Reader<'_> {
             weights.merge(part);
             files.extend(set.shards.into_iter().chain(set.index));
         }
-        let shape =
-            ModelShape { input: Input::Other, cache: Ok(KvCache::default()), ..Shape::unknown("") };
+        let shape = ModelShape {
+            input: Input::Other,
+            cache: Ok(KvCache::default()),
+            ..ModelShape::unknown("")
+        };
         let mut model = describe_files(path, weights, WeightFormat::Pipeline, shape, files)?;
         model.assumptions.push(format!("All parts are loaded at once: {}.", sizes.join(", ")));
         Ok(model)
