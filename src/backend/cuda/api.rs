@@ -1,4 +1,4 @@
-//! Loading the CUDA driver, and explaining why it will not start.
+//! Loads the CUDA driver, and explains why it does not start.
 //!
 //! cudarc supplies the constants. Its wrappers are not called: they panic
 //! on a missing symbol, and an error code that their enum lacks is undefined behaviour.
@@ -10,7 +10,7 @@ use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUresult};
 use libloading::Library;
 
 use crate::backend::dynamic::{self, Explain, driver_calls};
-use crate::backend::simt::{self, Attributes, Calls, Card, Handle, Vendor};
+use crate::backend::simt::{self, Attributes, Handle, SimtCalls, SimtCard, Vendor};
 use crate::device::{Api, DriverFacts};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::sysroot;
@@ -18,7 +18,7 @@ use crate::host::sysroot;
 pub(super) const API: Api = Api("cuda");
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-const OLDEST_VERSION: i32 = 11_040;
+const MIN_VERSION: i32 = 11_040;
 
 const OUT_OF_MEMORY: i32 = CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32;
 const NOT_SUPPORTED: i32 = CUresult::CUDA_ERROR_NOT_SUPPORTED as i32;
@@ -58,7 +58,8 @@ driver_calls! {
         "cuCtxPushCurrent_v2" => fn push(context: Handle);
         "cuCtxPopCurrent_v2" => fn pop(context: *mut Handle);
         "cuCtxEnablePeerAccess" => fn enable_peer(peer: Handle, flags: u32);
-        "cuFuncSetAttribute" => fn set_function_attribute(function: Handle, attribute: i32, value: i32);
+        "cuFuncSetAttribute" =>
+            fn set_function_attribute(function: Handle, attribute: i32, value: i32);
         "cuMemcpyPeerAsync" => fn copy_peer(
             to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: usize, stream: Handle,
         );
@@ -66,21 +67,24 @@ driver_calls! {
 }
 
 pub(super) struct CudaApi {
-    pub shared: Calls,
-    pub own: CudaCalls,
+    /// The calls that HIP has too.
+    pub shared: SimtCalls,
+    /// The calls that are specific to CUDA.
+    pub specific: CudaCalls,
     path: Option<String>,
-    /// The newest CUDA that the driver runs, as `1000 * major + 10 * minor`.
+    /// The newest CUDA version that the driver runs, as `1000 * major + 10 * minor`.
     version: Option<i32>,
 }
 
 impl CudaApi {
-    pub fn cards(&'static self) -> Result<Vec<Result<Card>>> {
+    pub fn cards(&'static self) -> Result<Vec<Result<SimtCard>>> {
         simt::cards(&self.shared, Vendor::Cuda, &ATTRIBUTES)
     }
 
-    /// The newest CUDA that the driver runs: major and minor.
+    /// Returns the major and minor number of the newest CUDA version that the driver runs.
     pub fn release(&self) -> Option<(u32, u32)> {
-        self.version.map(|version| (version as u32 / 1000, version as u32 % 1000 / 10))
+        let version = self.version? as u32;
+        Some((version / 1000, version % 1000 / 10))
     }
 
     pub fn version(&self) -> Option<String> {
@@ -88,7 +92,7 @@ impl CudaApi {
     }
 }
 
-/// The initialised driver.
+/// Loads and initialises the driver, and writes its path and version to `facts`.
 pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static CudaApi> {
     static API: OnceLock<Result<CudaApi>> = OnceLock::new();
     let api = API.get_or_init(load).as_ref().map_err(Error::clone)?;
@@ -96,39 +100,36 @@ pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static CudaApi> {
     facts.version = api.version();
     // SAFETY: the call takes no pointer and may be repeated.
     unsafe { api.shared.init(0) }.map_err(|error| diagnose(error, api))?;
-    match api.version().filter(|_| api.version < Some(OLDEST_VERSION)) {
-        Some(old) => {
-            Err(Error::driver(format!("the driver runs only {old}; update it to 470 or later")))
-        }
-        None => Ok(api),
+    if api.version < Some(MIN_VERSION)
+        && let Some(old) = api.version()
+    {
+        return Err(Error::driver(format!(
+            "the driver runs only {old}; update it to 470 or later"
+        )));
     }
+    Ok(api)
 }
 
 fn load() -> Result<CudaApi> {
-    // The name that applications load. `libcuda.so` is often the toolkit's stub.
-    let (library, _) =
-        dynamic::load(&[LIBRARY]).map_err(|e| e.because("it comes with NVIDIA's driver"))?;
-    let shared = Calls::load(library, Vendor::Cuda as usize, explain(library));
+    // Only the name that applications load is tried. `libcuda.so` is often the toolkit's stub.
+    let (library, _) = dynamic::load(&[LIBRARY])
+        .map_err(|error| error.because("it comes with NVIDIA's driver"))?;
+    let shared = SimtCalls::load(library, Vendor::Cuda as usize, explain(library));
     let mut version = 0;
     // SAFETY: `version` is valid for the call to write, and it works before `cuInit`.
-    let known = unsafe { shared.version(&mut version) }.is_ok() && version > 0;
+    let is_known = unsafe { shared.version(&mut version) }.is_ok() && version > 0;
     Ok(CudaApi {
         shared,
-        own: CudaCalls::load(library, 0, explain(library)),
+        specific: CudaCalls::load(library, 0, explain(library)),
         path: dynamic::file_of(library, "cuInit"),
-        version: known.then_some(version),
+        version: is_known.then_some(version),
     })
 }
 
 fn explain(library: &'static Library) -> Explain {
     let strings = CudaCalls::load(library, 0, Box::new(|_, _| Error::driver("unknown error")));
     Box::new(move |call, code| {
-        let mut text = std::ptr::null();
-        // SAFETY: on success the driver points `text` at a static C string.
-        let text = match unsafe { strings.error_string(code, &mut text) } {
-            Ok(()) if !text.is_null() => unsafe { CStr::from_ptr(text) }.to_string_lossy(),
-            _ => "unknown error".into(),
-        };
+        let text = error_text(&strings, code);
         let kind = match code {
             OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             NOT_SUPPORTED => ErrorKind::Unsupported,
@@ -139,15 +140,32 @@ fn explain(library: &'static Library) -> Explain {
     })
 }
 
-/// The version of the loaded kernel module, or "unknown"; `None` if none is loaded.
+/// Returns the driver's description of an error code.
+fn error_text(calls: &CudaCalls, code: i32) -> String {
+    let mut text = std::ptr::null();
+    // SAFETY: `text` is valid for the call to write.
+    let answer = unsafe { calls.error_string(code, &mut text) };
+    if answer.is_err() || text.is_null() {
+        return "unknown error".to_owned();
+    }
+    // SAFETY: the call succeeded, so `text` points at a static C string.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+/// Returns the version of the loaded kernel module, or "unknown" if the module does not name one.
+/// Returns `None` if no module is loaded.
 pub(super) fn kernel_module() -> Option<String> {
     let text = sysroot::read(sysroot::path("proc/driver/nvidia/version"))?;
-    let is_version =
-        |word: &&str| word.contains('.') && word.chars().all(|c| c == '.' || c.is_ascii_digit());
-    let version = text.lines().next().and_then(|line| line.split_whitespace().find(is_version));
+    let first_line = text.lines().next().unwrap_or_default();
+    let version = first_line.split_whitespace().find(|word| is_version(word));
     Some(version.unwrap_or("unknown").to_owned())
 }
 
+fn is_version(word: &str) -> bool {
+    word.contains('.') && word.chars().all(|c| c == '.' || c.is_ascii_digit())
+}
+
+/// Adds the likely cause and its remedy to an error from `cuInit`.
 fn diagnose(error: Error, api: &CudaApi) -> Error {
     let path = api.path.as_deref().unwrap_or(LIBRARY);
     let module = kernel_module();
@@ -159,9 +177,10 @@ fn diagnose(error: Error, api: &CudaApi) -> Error {
             "the toolkit's stub {path} hides the real driver; take its directory out of the library path"
         )),
         (Some(MISMATCH | COMPAT_MISMATCH), _) => {
-            let from_name =
-                path.rsplit_once(".so.").map(|(_, end)| end).filter(|end| end.contains('.'));
-            let library = from_name.map(str::to_owned).or(api.version());
+            let library = match path.rsplit_once(".so.") {
+                Some((_, version)) if version.contains('.') => Some(version.to_owned()),
+                _ => api.version(),
+            };
             error.because(format!(
                 "the kernel module is {} but the library {path} is {}; reboot, or install matching versions",
                 module.as_deref().unwrap_or("unknown"),

@@ -1,4 +1,4 @@
-//! What NVML tells of a card's identity and modes. None of it changes, so it is read once.
+//! Reads a card's identity and modes through NVML. They do not change, so they are read once.
 
 use nvml_wrapper::Nvml;
 use nvml_wrapper::error::{NvmlError, nvml_try};
@@ -8,6 +8,10 @@ use super::query::Queries;
 use crate::backend::facts::text;
 use crate::device::Board;
 
+// These are values of `nvmlGpuVirtualizationMode_t`.
+const MODE_PASSTHROUGH: u32 = 1;
+const MODE_VGPU: u32 = 2;
+
 pub(super) fn read(queries: &mut Queries<'_>) -> Board {
     let card = queries.card;
     let library = queries.library();
@@ -15,17 +19,19 @@ pub(super) fn read(queries: &mut Queries<'_>) -> Board {
     let get_mode = library.nvmlDeviceGetVirtualizationMode.as_ref().ok().copied();
     // SAFETY: the function is this NVML's, and writes one integer.
     let module_id = unsafe { queries.fill("module_id", get_module, 0) };
-    // SAFETY: the same holds for this one.
+    // SAFETY: the function is this NVML's, and writes one integer.
     let mode = unsafe { queries.fill("virtualization", get_mode, 0) };
     Board {
         serial: queries.ask("serial", card.serial()).and_then(|serial| text(&serial)),
-        part_number: queries.ask("part_number", card.board_part_number()).and_then(|p| text(&p)),
+        part_number: queries
+            .ask("part_number", card.board_part_number())
+            .and_then(|number| text(&number)),
         vbios: queries.ask("vbios", card.vbios_version()).and_then(|version| text(&version)),
         slot: None,
         module_id,
         virtualization: mode.map(|mode| match mode {
-            1 => Board::PASSTHROUGH.to_owned(),
-            2 => Board::VGPU.to_owned(),
+            MODE_PASSTHROUGH => Board::PASSTHROUGH.to_owned(),
+            MODE_VGPU => Board::VGPU.to_owned(),
             _ => "none".to_owned(),
         }),
         mig: None,
@@ -48,8 +54,9 @@ pub(super) fn validate_inforoms(nvml: &Nvml, count: u32) -> Vec<Result<(), NvmlE
     std::thread::scope(|scope| {
         let mut threads = Vec::new();
         for index in 0..count {
-            let validate = move || nvml.device_by_index(index)?.validate_info_rom();
-            threads.push(std::thread::Builder::new().spawn_scoped(scope, validate));
+            let thread = std::thread::Builder::new()
+                .spawn_scoped(scope, move || nvml.device_by_index(index)?.validate_info_rom());
+            threads.push(thread);
         }
         let mut answers = Vec::new();
         for thread in threads {

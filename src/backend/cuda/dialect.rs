@@ -1,48 +1,50 @@
-//! CUDA's primary context, peer calls and embedded PTX.
+//! CUDA's [`Dialect`]: the primary context, the peer calls and the embedded PTX.
 
 use super::api::CudaApi;
 use super::discover;
 use super::modules::{self, MODULES};
 use crate::backend::pip;
-use crate::backend::simt::{BlasSearch, Card, Dialect, Handle};
+use crate::backend::simt::{BlasSearch, Dialect, Handle, NcclSearch, PeerAddress, SimtCard};
 use crate::error::Result;
 
-/// `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`.
-const MAX_DYNAMIC_SHARED: i32 = 8;
+/// The value of `CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES`.
+const ATTRIBUTE_MAX_SHARED_BYTES: i32 = 8;
 
-/// The primary context, which a host program's other CUDA code shares.
-pub(super) struct Context {
+/// A card's primary context, which a host program's other CUDA code shares.
+pub(super) struct PrimaryContext {
     cuda: &'static CudaApi,
     device: i32,
     handle: Handle,
     capability: Option<(u32, u32)>,
 }
 
-impl Context {
-    pub fn retain(cuda: &'static CudaApi, card: &Card) -> Result<Self> {
+impl PrimaryContext {
+    pub fn retain(cuda: &'static CudaApi, card: &SimtCard) -> Result<Self> {
         let mut handle = Handle::default();
         // SAFETY: `handle` is valid for the call to write.
-        unsafe { cuda.own.retain(&mut handle, card.device) }?;
+        unsafe { cuda.specific.retain(&mut handle, card.device) }?;
         Ok(Self { cuda, device: card.device, handle, capability: discover::capability(card) })
     }
 }
 
-impl Drop for Context {
+impl Drop for PrimaryContext {
     fn drop(&mut self) {
-        // SAFETY: balances `retain`. A failure leaves nothing to do.
-        let _ = unsafe { self.cuda.own.release(self.device) };
+        // SAFETY: this call balances the one in `retain`. A failure leaves nothing to do.
+        let _ = unsafe { self.cuda.specific.release(self.device) };
     }
 }
 
-impl Dialect for Context {
+impl Dialect for PrimaryContext {
     fn enter(&self) -> Result<i32> {
         // SAFETY: the context is retained.
-        unsafe { self.cuda.own.push(self.handle) }.map(|()| 0)
+        unsafe { self.cuda.specific.push(self.handle) }?;
+        // CUDA keeps a stack of contexts, so `leave` needs no value.
+        Ok(0)
     }
 
     fn leave(&self, _: i32) {
-        // SAFETY: balances `enter` on the same thread.
-        let _ = unsafe { self.cuda.own.pop(&mut Handle::default()) };
+        // SAFETY: this call balances the one in `enter`, on the same thread.
+        let _ = unsafe { self.cuda.specific.pop(&mut Handle::default()) };
     }
 
     fn peer_id(&self) -> usize {
@@ -51,18 +53,27 @@ impl Dialect for Context {
 
     fn enable_peer(&self, peer_id: usize) -> Result<()> {
         // SAFETY: the id is another retained context.
-        unsafe { self.cuda.own.enable_peer(Handle(peer_id), 0) }
+        unsafe { self.cuda.specific.enable_peer(Handle(peer_id), 0) }
     }
 
     unsafe fn copy_peer(
         &self,
-        to: (u64, usize),
-        from: (u64, usize),
+        to: PeerAddress,
+        from: PeerAddress,
         len: usize,
         stream: Handle,
     ) -> Result<()> {
         // SAFETY: the caller has checked both ranges.
-        unsafe { self.cuda.own.copy_peer(to.0, Handle(to.1), from.0, Handle(from.1), len, stream) }
+        unsafe {
+            self.cuda.specific.copy_peer(
+                to.address,
+                Handle(to.peer_id),
+                from.address,
+                Handle(from.peer_id),
+                len,
+                stream,
+            )
+        }
     }
 
     fn module_for(&self, function: &str) -> Result<usize> {
@@ -75,30 +86,48 @@ impl Dialect for Context {
 
     fn allow_shared_memory(&self, function: Handle, bytes: u32) -> Result<()> {
         // SAFETY: the function belongs to a module of the current context.
-        unsafe { self.cuda.own.set_function_attribute(function, MAX_DYNAMIC_SHARED, bytes as i32) }
+        unsafe {
+            self.cuda.specific.set_function_attribute(
+                function,
+                ATTRIBUTE_MAX_SHARED_BYTES,
+                bytes as i32,
+            )
+        }
     }
 
     fn caveat(&self, function: &str) -> Option<&'static str> {
         modules::caveat(function, self.capability?)
     }
 
-    fn nccl_search(&self) -> (Vec<String>, &'static str) {
+    fn nccl_search(&self) -> NcclSearch {
         let files = pip::with_installed(&["libnccl.so.2".to_owned()], &["nvidia/nccl"]);
-        (files, "on Linux, install libnccl2, or 'pip install nvidia-nccl-cu12'")
+        NcclSearch {
+            files,
+            remedy: "on Linux, install libnccl2, or 'pip install nvidia-nccl-cu12'",
+        }
     }
 
-    /// The newest release that the driver runs comes first.
     fn blas_search(&self) -> Result<BlasSearch> {
         let mut releases = [13, 12, 11];
-        releases.sort_by_key(|major| self.cuda.release().is_some_and(|driver| *major > driver.0));
-        let name = |major: u32| match cfg!(windows) {
-            true => format!("cublasLt64_{major}.dll"),
-            false => format!("libcublasLt.so.{major}"),
-        };
+        if let Some((driver_major, _)) = self.cuda.release() {
+            // The newest release that the driver runs comes first, and those too new for it last.
+            releases.sort_by_key(|major| *major > driver_major);
+        }
         Ok(BlasSearch {
-            files: pip::with_installed(&releases.map(name), &["nvidia/cublas", "nvidia/cu13"]),
+            files: pip::with_installed(
+                &releases.map(blas_file_name),
+                &["nvidia/cublas", "nvidia/cu13"],
+            ),
             remedy: "install the CUDA toolkit, or 'pip install nvidia-cublas-cu12'",
             has_fnuz_f8: false,
         })
+    }
+}
+
+fn blas_file_name(major: u32) -> String {
+    if cfg!(windows) {
+        format!("cublasLt64_{major}.dll")
+    } else {
+        format!("libcublasLt.so.{major}")
     }
 }

@@ -1,4 +1,4 @@
-//! A card's error counters and limits, through NVML.
+//! Reads a card's error counters and limits through NVML.
 
 use nvml_wrapper::enum_wrappers::device::{
     EccCounter, MemoryError, RetirementCause, TemperatureThreshold,
@@ -22,11 +22,12 @@ pub(super) fn read(queries: &mut Queries<'_>) -> Health {
     let ecc_mode = queries.ask("ecc_enabled", card.is_ecc_enabled());
     let memory_celsius = degrees(queries.field("memory_temperature", MEMORY_TEMPERATURE, 0));
     let memory_limit = threshold(queries, TemperatureThreshold::MemoryMax);
-    let memory_sensor = memory_celsius.zip(memory_limit).map(|(celsius, limit_celsius)| Sensor {
-        name: Sensor::MEMORY.to_owned(),
-        celsius,
-        limit_celsius,
-    });
+    let mut sensors = None;
+    if let Some(celsius) = memory_celsius
+        && let Some(limit_celsius) = memory_limit
+    {
+        sensors = Some(vec![Sensor { name: Sensor::MEMORY.to_owned(), celsius, limit_celsius }]);
+    }
     let default_limit = queries.ask("default_power_limit", card.power_management_limit_default());
     Health {
         ecc_enabled: ecc_mode.map(|mode| mode.currently_enabled),
@@ -49,7 +50,7 @@ pub(super) fn read(queries: &mut Queries<'_>) -> Health {
         recovery_action: queries.field("recovery_action", RECOVERY_ACTION, 0).map(recovery_action),
         pcie_replays: queries.ask("pcie_replays", card.pcie_replay_counter()).map(u64::from),
         memory_temperature_celsius: memory_celsius,
-        sensors: memory_sensor.map(|sensor| vec![sensor]),
+        sensors,
         slowdown_temperature_celsius: threshold(queries, TemperatureThreshold::Slowdown),
         default_power_limit_watts: watts(default_limit),
         ..nvlink::health(queries)
@@ -65,10 +66,12 @@ pub(super) fn ecc_errors(
     queries.ask("ecc_errors", count).filter(|count| *count != u64::MAX)
 }
 
+/// Converts a reading in milliwatts to watts, unless it is implausible.
 pub(super) fn watts(milliwatts: Option<impl TryInto<u64>>) -> Option<f64> {
     plausible::<u32>(milliwatts?, 10_000_000).map(|milliwatts| f64::from(milliwatts) / 1e3)
 }
 
+/// Returns a reading in degrees Celsius, unless it is implausible.
 pub(super) fn degrees(value: Option<impl TryInto<u64>>) -> Option<f64> {
     plausible::<u32>(value?, 200).map(f64::from)
 }
@@ -78,19 +81,21 @@ fn threshold(queries: &mut Queries<'_>, which: TemperatureThreshold) -> Option<f
     degrees(queries.ask("temperature_limit", answer))
 }
 
+/// NVML's answer about remapped memory rows. The first two fields are counts, and the last two are
+/// flags.
 #[derive(Clone, Copy, Default)]
-struct Rows {
+struct RemappedRows {
     corrected: u32,
     uncorrected: u32,
     pending: u32,
     failed: u32,
 }
 
-fn remapped_rows(queries: &mut Queries<'_>) -> Option<Rows> {
+fn remapped_rows(queries: &mut Queries<'_>) -> Option<RemappedRows> {
     let get = queries.library().nvmlDeviceGetRemappedRows.as_ref().ok()?;
-    let mut rows = Rows::default();
-    let Rows { corrected, uncorrected, pending, failed } = &mut rows;
-    // SAFETY: each is valid for the call to write, and the handle is this NVML's.
+    let mut rows = RemappedRows::default();
+    let RemappedRows { corrected, uncorrected, pending, failed } = &mut rows;
+    // SAFETY: each field is valid for the call to write, and the handle is this NVML's.
     let code = unsafe { get(queries.card.handle(), corrected, uncorrected, pending, failed) };
     queries.ask("remapped_rows", nvml_try(code))?;
     Some(rows)
@@ -138,7 +143,8 @@ fn unrepairable_memory(queries: &mut Queries<'_>) -> Option<bool> {
 }
 
 fn recovery_action(code: u64) -> String {
-    Health::RECOVERY_ACTIONS
-        .get(code as usize)
-        .map_or(format!("action {code}"), |name| (*name).to_owned())
+    match Health::RECOVERY_ACTIONS.get(code as usize) {
+        Some(name) => (*name).to_owned(),
+        None => format!("action {code}"),
+    }
 }

@@ -1,4 +1,4 @@
-//! NVIDIA cards through the CUDA driver, from 11.4 on.
+//! The backend for NVIDIA cards. It uses the CUDA driver, from version 11.4 on.
 
 mod api;
 mod board;
@@ -42,16 +42,17 @@ impl Backend for Cuda {
 
     fn discover(&self, _: &[Route], driver: &mut DriverFacts) -> Result<Vec<FoundDevice>> {
         let cuda = api::start(driver)?;
-        let describe_route =
-            |(index, card): (u32, Result<_>)| Ok(discover::describe_route(cuda, &card?, index));
-        working_devices((0..).zip(cuda.cards()?).map(describe_route), driver)
+        let cards = (0..).zip(cuda.cards()?);
+        let described =
+            cards.map(|(index, card)| Ok(discover::describe_route(cuda, &card?, index)));
+        working_devices(described, driver)
     }
 
     fn open(&self, route: &Route) -> Result<Arc<dyn Driver>> {
         let cuda = api::start(&mut DriverFacts::default())?;
         let card = nth(cuda.cards()?, route)??;
         let info = discover::describe_route(cuda, &card, route.index()?).info;
-        let context = dialect::Context::retain(cuda, &card)?;
+        let context = dialect::PrimaryContext::retain(cuda, &card)?;
         simt::open(card, info, Box::new(context))
     }
 }

@@ -4,21 +4,29 @@ use std::ops::RangeInclusive;
 
 use crate::error::{Error, Result};
 
-/// A compute capability or a PTX version: major and minor.
+/// The major and minor number of a compute capability, a CUDA version or a PTX version.
 pub(super) type Version = (u32, u32);
 
-/// The end of a range of cards that has none.
+/// The upper end of a range that includes all later cards.
 const ON: Version = (99, 9);
 
 pub(super) struct Module {
-    /// Made from the file of `simt/kernels` that the entry's comment names.
+    /// The PTX, which is made from the file of `simt/kernels` that the entry's comment names.
     pub ptx: &'static str,
+    /// The compute capabilities that can run the module.
     cards: &'static [RangeInclusive<Version>],
-    /// A driver refuses a PTX version newer than itself.
+    /// The module's PTX version. A driver refuses a version that is newer than itself.
     ptx_version: Version,
 }
 
-/// Where several have a kernel, the first that the card and the driver can run is used.
+impl Module {
+    fn runs_on(&self, capability: Version) -> bool {
+        self.cards.iter().any(|cards| cards.contains(&capability))
+    }
+}
+
+/// All embedded modules. If several have a kernel, the first one that the card and the driver can
+/// run is used.
 pub(super) static MODULES: &[Module] = &[
     // base.cu
     Module { ptx: include_str!("ptx/base.ptx"), cards: &[(5, 0)..=ON], ptx_version: (7, 0) },
@@ -58,7 +66,8 @@ pub(super) static MODULES: &[Module] = &[
         cards: &[(7, 5)..=(7, 5)],
         ptx_version: (7, 0),
     },
-    // On the cards between these, it becomes f16 instructions, and would not measure f8.
+    // On the cards between these ranges, this PTX becomes f16 instructions and would not measure
+    // f8.
     // tensor.cu -DLEVEL=89
     Module {
         ptx: include_str!("ptx/tensor89.ptx"),
@@ -67,23 +76,27 @@ pub(super) static MODULES: &[Module] = &[
     },
 ];
 
-/// The place in [`MODULES`] of the module that gives this card a function. What is unknown is left
-/// for the driver to refuse.
+/// Returns the index in [`MODULES`] of the module that gives this card a function. An unknown
+/// capability or CUDA version rules out no module, and the driver may then refuse it.
 pub(super) fn find(
     function: &str,
     capability: Option<Version>,
     cuda: Option<Version>,
 ) -> Result<usize> {
     let entry = format!(".entry {function}(");
-    let (mut wanted_cards, mut wanted_cuda) = (Vec::new(), None);
-    for (place, module) in MODULES.iter().enumerate().filter(|(_, m)| m.ptx.contains(&entry)) {
-        let first_cuda = first_cuda(module.ptx_version);
-        if capability.is_some_and(|card| !module.cards.iter().any(|cards| cards.contains(&card))) {
+    let mut wanted_cards = Vec::new();
+    let mut wanted_cuda = None;
+    for (index, module) in MODULES.iter().enumerate() {
+        if !module.ptx.contains(&entry) {
+            continue;
+        }
+        let min_cuda = min_cuda(module.ptx_version);
+        if capability.is_some_and(|capability| !module.runs_on(capability)) {
             wanted_cards.extend(module.cards);
-        } else if cuda.is_some_and(|cuda| cuda < first_cuda) {
-            wanted_cuda.get_or_insert(first_cuda);
+        } else if cuda.is_some_and(|cuda| cuda < min_cuda) {
+            wanted_cuda.get_or_insert(min_cuda);
         } else {
-            return Ok(place);
+            return Ok(index);
         }
     }
     if let Some((major, minor)) = wanted_cuda {
@@ -93,14 +106,15 @@ pub(super) fn find(
     }
     wanted_cards.sort_by_key(|cards| cards.start());
     let names: Vec<String> = wanted_cards.into_iter().map(describe).collect();
-    Err(Error::unsupported(match &names[..] {
-        [] => format!("devtool has no CUDA kernel {function}"),
-        _ => format!("this kernel needs compute capability {}", names.join(", or ")),
-    }))
+    if names.is_empty() {
+        return Err(Error::unsupported(format!("devtool has no CUDA kernel {function}")));
+    }
+    Err(Error::unsupported(format!("this kernel needs compute capability {}", names.join(", or "))))
 }
 
-/// PTX 7.4 came with CUDA 11.4, 8.0 with 12.0, and so on. CUDA 12.6 brought no version of its own.
-fn first_cuda(ptx: Version) -> Version {
+/// Returns the oldest CUDA version that reads a PTX version. PTX 7.4 came with CUDA 11.4, 8.0 with
+/// 12.0, and so on. CUDA 12.6 brought no PTX version of its own.
+fn min_cuda(ptx: Version) -> Version {
     match ptx {
         (8, minor @ 6..) => (12, minor + 1),
         (major, minor) => (major + 4, minor),
@@ -116,14 +130,15 @@ fn describe(cards: &RangeInclusive<Version>) -> String {
     }
 }
 
-/// Why a function cannot reach a card's ceiling.
+/// Returns the reason why a function cannot reach a card's ceiling, if there is one.
 pub(super) fn caveat(function: &str, capability: Version) -> Option<&'static str> {
     if !function.starts_with("warp_") || function == "warp_f64" {
         return None;
     }
-    match capability.0 {
-        // Of its family, only the first chip has tcgen05 for i8.
-        10 if capability.1 > 0 && function == "warp_i8" => None,
+    let (major, minor) = capability;
+    match major {
+        // Only the first chip of this family has tcgen05 for i8.
+        10 if minor > 0 && function == "warp_i8" => None,
         9 => Some("mma.sync cannot reach Hopper's ceiling; wgmma needs a driver for CUDA 12.0"),
         10 => Some(
             "mma.sync cannot reach Blackwell's ceiling; tcgen05 needs a driver for CUDA 12.9 that \
@@ -142,15 +157,17 @@ mod tests {
     use super::*;
     use crate::statistics::hash;
 
-    /// The manual says that these have run on an H100. After a change, run `tests/hardware` on a
-    /// card, or else correct the manual.
+    /// Returns a checksum of the module that gives an H100 this function, without its first line.
+    fn checksum(function: &str) -> u64 {
+        let index = find(function, Some((9, 0)), Some((13, 0))).unwrap();
+        let (_, body) = MODULES[index].ptx.split_once('\n').unwrap();
+        body.bytes().fold(0, |sum, byte| hash(sum ^ u64::from(byte)))
+    }
+
+    /// The manual says that these modules have run on an H100. After a change, run `tests/hardware`
+    /// on a card, or else correct the manual.
     #[test]
     fn the_ptx_is_what_ran_on_a_real_card() {
-        let checksum = |function| {
-            let ptx = MODULES[find(function, Some((9, 0)), Some((13, 0))).unwrap()].ptx;
-            let body = ptx.split_once('\n').unwrap().1;
-            body.bytes().fold(0, |sum, byte| hash(sum ^ u64::from(byte)))
-        };
         assert_eq!(
             ["mark", "arithmetic_f16"].map(checksum),
             [0x4ec8_07c8_0cc3_c961, 0x6d15_8d20_c103_5e05]

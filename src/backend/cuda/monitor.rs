@@ -1,4 +1,5 @@
-//! NVIDIA's live readings, through NVML. It creates no context and ignores CUDA's mask.
+//! The monitor for NVIDIA's live readings. It uses NVML, which creates no context and ignores
+//! CUDA's mask.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -18,20 +19,23 @@ use crate::device::{Board, Link, Monitor, Observation, Process, Readings, Wiring
 use crate::error::{Error, Result};
 use crate::host::process_name;
 
-/// WSL has the library under no other name.
+/// The file name of NVML. WSL has the library under no other name.
 const LIBRARY: &str = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
 
 struct NvmlMonitor {
     nvml: Nvml,
     driver_version: Option<String>,
-    /// What each index gave last, since a card that is lost cannot say which it is.
+    /// The last observations of each index. They are kept because a lost card cannot say which card
+    /// it is.
     last_seen: HashMap<u32, Vec<Observation>>,
-    /// What is read only with a card's first health, since it is slow or never changes.
-    lasting: HashMap<u32, Lasting>,
+    /// The lasting facts of each index.
+    lasting: HashMap<u32, LastingFacts>,
 }
 
+/// The facts that are read only with a card's first health, because they are slow to read or never
+/// change.
 #[derive(Clone, Default)]
-struct Lasting {
+struct LastingFacts {
     name: Option<String>,
     board: Board,
     inforom_corrupt: Option<bool>,
@@ -68,14 +72,14 @@ impl Monitor for NvmlMonitor {
         let count =
             count.map_err(|cause| Error::driver(cause.to_string()).during("nvmlDeviceGetCount"))?;
         let mut observations = Vec::new();
-        // A driver may stop counting a card that it has lost.
-        let known = self.last_seen.keys().max().map_or(0, |last| last + 1);
+        // A driver may stop counting a card that it has lost, so cards seen before are asked too.
+        let known_count = self.last_seen.keys().max().map_or(0, |last| last + 1);
         let count = count.min(1024);
         let mut inforoms = Vec::new().into_iter();
         if with_health && self.lasting.is_empty() {
             inforoms = board::validate_inforoms(&self.nvml, count).into_iter();
         }
-        for index in 0..count.max(known) {
+        for index in 0..count.max(known_count) {
             match self.observe(index, with_health, inforoms.next()) {
                 Ok(seen) => {
                     observations.extend_from_slice(&seen);
@@ -84,16 +88,7 @@ impl Monitor for NvmlMonitor {
                 // A job is refused the cards that it was not given.
                 Err(NvmlError::NoPermission | NvmlError::OperatingSystem)
                     if !self.last_seen.contains_key(&index) => {}
-                Err(cause) => {
-                    let error = Some(format!("NVML's card {index} does not answer: {cause}"));
-                    let readings = Readings { error, ..Readings::default() };
-                    let seen =
-                        self.last_seen.get(&index).cloned().unwrap_or(vec![Observation::default()]);
-                    observations.extend(
-                        seen.into_iter()
-                            .map(|seen| Observation { readings: readings.clone(), ..seen }),
-                    );
-                }
+                Err(cause) => observations.extend(self.lost_card(index, &cause)),
             }
         }
         Ok(observations)
@@ -101,7 +96,22 @@ impl Monitor for NvmlMonitor {
 }
 
 impl NvmlMonitor {
-    /// A card's MIG slices, and then the card. It fails only for a card that is lost.
+    /// Returns the last observations of a card that does not answer, with the error in place of
+    /// their readings.
+    fn lost_card(&self, index: u32, cause: &NvmlError) -> Vec<Observation> {
+        let error = format!("NVML's card {index} does not answer: {cause}");
+        let mut observations = match self.last_seen.get(&index) {
+            Some(seen) => seen.clone(),
+            None => vec![Observation::default()],
+        };
+        for observation in &mut observations {
+            observation.readings = Readings { error: Some(error.clone()), ..Readings::default() };
+        }
+        observations
+    }
+
+    /// Returns an observation for each MIG slice of a card, followed by one for the card. It fails
+    /// only for a card that is lost or refused.
     fn observe(
         &mut self,
         index: u32,
@@ -115,9 +125,10 @@ impl NvmlMonitor {
         if with_health && !self.lasting.contains_key(&index) {
             wiring.fabric = nvlink::wiring(queries);
             let validated = inforom.and_then(|answer| queries.ask("inforom_corrupt", answer));
-            let lasting = Lasting {
+            let lasting = LastingFacts {
                 name: queries.ask("name", card.name()).and_then(|name| text(&name)),
                 board: board::read(queries),
+                // `max` prefers "corrupt" to "valid", and either of them to "unknown".
                 inforom_corrupt: validated.map(|()| false).max(queries.inforom_corrupt()),
             };
             self.lasting.insert(index, lasting);
@@ -141,7 +152,7 @@ impl NvmlMonitor {
             is_on_c2c: is_on_nvlink_c2c(queries),
             ..Observation::default()
         };
-        whole.readings = with_own_memory(queries, readings);
+        whole.readings = with_memory_and_processes(queries, readings);
         if let Some(lost) = queries.lost.take() {
             return Err(lost);
         }
@@ -150,7 +161,7 @@ impl NvmlMonitor {
             let queries = &mut Queries::new(slice);
             observations.push(Observation {
                 uuid: queries.ask("uuid", slice.uuid()),
-                readings: with_own_memory(queries, whole.readings.clone()),
+                readings: with_memory_and_processes(queries, whole.readings.clone()),
                 ..whole.clone()
             });
         }
@@ -162,22 +173,28 @@ impl NvmlMonitor {
 fn slices<'a>(queries: &mut Queries<'a>) -> Vec<Device<'a>> {
     let card = queries.card;
     let count = queries.ask("mig", card.mig_device_count()).unwrap_or(0);
-    (0..count.min(64)).filter_map(|nth| queries.ask("mig", card.mig_device_by_index(nth))).collect()
+    let mut slices = Vec::new();
+    for index in 0..count.min(64) {
+        if let Some(slice) = queries.ask("mig", card.mig_device_by_index(index)) {
+            slices.push(slice);
+        }
+    }
+    slices
 }
 
-/// Adds the readings that a MIG slice has apart from its card, and the queries that have failed.
-fn with_own_memory(queries: &mut Queries<'_>, mut readings: Readings) -> Readings {
-    let memory = memory(queries).filter(|(used, free, total)| {
-        (1..=MAX_MEMORY_BYTES).contains(total) && used <= total && free <= total
-    });
-    readings.used_bytes = memory.map(|(used, ..)| used);
-    readings.available_bytes = memory.map(|(_, free, _)| free);
+/// Adds the readings that a MIG slice has separately from its card, and the queries that have
+/// failed.
+fn with_memory_and_processes(queries: &mut Queries<'_>, mut readings: Readings) -> Readings {
+    let memory = memory(queries).filter(NvmlMemory::is_plausible);
+    readings.used_bytes = memory.map(|memory| memory.used);
+    readings.available_bytes = memory.map(|memory| memory.free);
     readings.processes = processes(queries);
     readings.failed.append(&mut queries.failed);
     readings
 }
 
-/// A Grace CPU's copies do not cross the card's PCIe link, which so says nothing of them.
+/// Returns whether the card is joined to a Grace CPU by NVLink-C2C. Its copies then do not cross
+/// its PCIe link, so that link says nothing about them.
 fn is_on_nvlink_c2c(queries: &mut Queries<'_>) -> bool {
     let get = queries.library().nvmlDeviceGetC2cModeInfoV.as_ref().ok().copied();
     // SAFETY: the function is this NVML's, and its struct is one integer.
@@ -185,17 +202,35 @@ fn is_on_nvlink_c2c(queries: &mut Queries<'_>) -> bool {
     mode.is_some_and(|mode| mode.isC2cEnabled != 0)
 }
 
-/// The used, free and total bytes.
-fn memory(queries: &mut Queries<'_>) -> Option<(u64, u64, u64)> {
+/// The used, free and total bytes of a card or a MIG slice.
+#[derive(Clone, Copy)]
+struct NvmlMemory {
+    used: u64,
+    free: u64,
+    total: u64,
+}
+
+impl NvmlMemory {
+    fn is_plausible(&self) -> bool {
+        (1..=MAX_MEMORY_BYTES).contains(&self.total)
+            && self.used <= self.total
+            && self.free <= self.total
+    }
+}
+
+fn memory(queries: &mut Queries<'_>) -> Option<NvmlMemory> {
     match queries.card.memory_info() {
         // The wrapper knows only the second version of the call, which came with driver 510.
         Err(NvmlError::FailedToLoadSymbol(_)) => {
             let get = queries.library().nvmlDeviceGetMemoryInfo.as_ref().ok().copied();
             // SAFETY: the function is this NVML's, and its struct is three integers.
             let memory = unsafe { queries.fill("memory", get, std::mem::zeroed())? };
-            Some((memory.used, memory.free, memory.total))
+            Some(NvmlMemory { used: memory.used, free: memory.free, total: memory.total })
         }
-        answer => queries.ask("memory", answer).map(|m| (m.used, m.free, m.total)),
+        answer => {
+            let memory = queries.ask("memory", answer)?;
+            Some(NvmlMemory { used: memory.used, free: memory.free, total: memory.total })
+        }
     }
 }
 
@@ -228,7 +263,8 @@ fn card_readings(queries: &mut Queries<'_>) -> Readings {
 
 fn hertz(queries: &mut Queries<'_>, clock: Clock) -> Option<u64> {
     let answer = queries.card.clock_info(clock);
-    Some(plausible::<u64>(queries.ask("clock", answer)?, 50_000)? * 1_000_000)
+    let megahertz: u64 = plausible(queries.ask("clock", answer)?, 50_000)?;
+    Some(megahertz * 1_000_000)
 }
 
 fn link(
@@ -239,7 +275,8 @@ fn link(
     Link::new(queries.ask("link", generation)?, queries.ask("link", width)?)
 }
 
-/// NVML tells the card's own generation, and a width that the system may already have lowered.
+/// Returns the best link that the card itself supports. NVML gives the card's own generation, but
+/// only a width that the system may already have lowered.
 fn card_link(queries: &mut Queries<'_>, width: u32) -> Option<Link> {
     let get = queries.library().nvmlDeviceGetGpuMaxPcieLinkGeneration.as_ref().ok().copied();
     // SAFETY: the function is this NVML's, and writes one integer.
@@ -247,7 +284,8 @@ fn card_link(queries: &mut Queries<'_>, width: u32) -> Option<Link> {
     Link::new(generation, width)
 }
 
-/// The plain slowdown bit is also set while the clock changes, so it counts only if it lasts.
+/// Reads the throttle reasons. The plain slowdown bit is also set while the clock changes, so it
+/// counts only if it lasts.
 fn lasting_throttle_reasons(queries: &mut Queries<'_>) -> Option<ThrottleReasons> {
     let card = queries.card;
     let mut active = queries.ask("throttle_reasons", card.current_throttle_reasons())?;
@@ -265,7 +303,7 @@ const BY_HARDWARE: ThrottleReasons = ThrottleReasons::HW_SLOWDOWN
     .union(ThrottleReasons::HW_THERMAL_SLOWDOWN)
     .union(ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN);
 
-/// Being idle is not among them.
+/// Returns the names of the active reasons. Being idle does not count as a reason.
 fn throttle_reasons(active: ThrottleReasons) -> Vec<String> {
     let reasons = [
         ("power", ThrottleReasons::SW_POWER_CAP | ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN),
@@ -273,8 +311,13 @@ fn throttle_reasons(active: ThrottleReasons) -> Vec<String> {
         ("hardware", ThrottleReasons::HW_SLOWDOWN | ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN),
         ("clock-setting", ThrottleReasons::APPLICATIONS_CLOCKS_SETTING),
     ];
-    let found = reasons.into_iter().filter(|(_, bits)| active.intersects(*bits));
-    found.map(|(name, _)| name.to_owned()).collect()
+    let mut names = Vec::new();
+    for (name, bits) in reasons {
+        if active.intersects(bits) {
+            names.push(name.to_owned());
+        }
+    }
+    names
 }
 
 type ListProcesses =

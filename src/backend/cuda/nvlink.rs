@@ -1,35 +1,43 @@
-//! A card's NVLink links: which are up, where they lead, and the fabric that they join.
+//! Reads a card's NVLink links: which are up, where they lead, and which fabric they join.
 
 use nvml_wrapper::error::{NvmlError, nvml_try};
-use nvml_wrapper_sys::bindings::nvmlGpuFabricInfo_v2_t;
+use nvml_wrapper_sys::bindings::{nvmlGpuFabricInfo_v2_t, nvmlReturn_t};
 
 use super::query::{Queries, is_not_offered, struct_version};
 use crate::device::{FabricLinks, Health, normalise_pci};
 use crate::statistics::grouped;
 
-/// The `NVML_FI_DEV_NVLINK_` fields for a link's rate in MB/s: for all links, and from NVLink 5 on.
+/// The `NVML_FI_DEV_NVLINK_` fields for a link's rate in MB/s. The first is common to all links,
+/// and the second is for NVLink 5 and later.
 const SPEED_FIELDS: [u32; 2] = [90, 164];
-/// Before NVLink 5, these count over all links: both kinds of CRC error, replays and recoveries.
+/// The fields that count errors over all links before NVLink 5: both kinds of CRC error, replays
+/// and recoveries.
 const ERROR_TOTALS: [u32; 4] = [38, 45, 52, 59];
-/// From NVLink 5 on, these count for each link: bad packets received, and recoveries.
+/// The fields that count each link's errors from NVLink 5 on: bad packets received, and recoveries.
 const ERROR_COUNTS: [u32; 2] = [208, 215];
 
-/// No card has more. Each is asked for, since a driver may refuse one and answer for the next.
+/// A number of links that no card exceeds. Every link is asked for, since a driver may refuse one
+/// and answer for the next.
 const MAX_LINKS: u32 = 72;
 
 // These are values of `nvmlIntNvLinkDeviceType_t`.
 const TO_CPU: u32 = 1;
 const TO_SWITCH: u32 = 2;
 
+// These are values of `nvmlGpuFabricState_t`.
+const FABRIC_NOT_STARTED: u8 = 1;
+const FABRIC_IN_PROGRESS: u8 = 2;
+const FABRIC_COMPLETED: u8 = 3;
+
 /// The numbers of the links that the driver answers for.
 #[derive(Default)]
-struct Links {
+struct LinkStates {
     up: Vec<u32>,
     down: Vec<u32>,
 }
 
-fn links(queries: &mut Queries<'_>) -> Links {
-    let mut links = Links::default();
+fn links(queries: &mut Queries<'_>) -> LinkStates {
+    let mut links = LinkStates::default();
     for link in 0..MAX_LINKS {
         let state = queries.card.link_wrapper_for(link).is_active();
         match queries.ask("nvlinks", state) {
@@ -41,9 +49,9 @@ fn links(queries: &mut Queries<'_>) -> Links {
     links
 }
 
-/// The part of a card's health that is about its links.
+/// Reads the part of a card's health that is about its links.
 pub(super) fn health(queries: &mut Queries<'_>) -> Health {
-    let Links { up, down } = links(queries);
+    let LinkStates { up, down } = links(queries);
     let fabric = fabric_state(queries);
     // A count that lacks a link would blame the card for a query that failed.
     if (up.is_empty() && down.is_empty()) || queries.failed.contains_key("nvlinks") {
@@ -75,64 +83,102 @@ fn errors(queries: &mut Queries<'_>, links: &[u32]) -> Option<u64> {
     counts.into_iter().reduce(u64::saturating_add)
 }
 
-/// How the card's registration with the fabric manager stands. Cards before Hopper have none.
-fn fabric_state(queries: &mut Queries<'_>) -> Option<String> {
+/// The fields that devtool uses of NVML's two versions of the fabric's information.
+struct FabricRegistration {
+    state: u8,
+    status: nvmlReturn_t,
+    /// The fabric's health bits. The older call has none, and leaves this 0.
+    health_mask: u32,
+}
+
+fn fabric_registration(queries: &mut Queries<'_>) -> Option<FabricRegistration> {
     let library = queries.library();
     // SAFETY: both structs are plain numbers, and the newer one is told its version.
-    let (state, status, health_mask) = unsafe {
+    unsafe {
         let mut info: nvmlGpuFabricInfo_v2_t = std::mem::zeroed();
         info.version = struct_version::<nvmlGpuFabricInfo_v2_t>(2);
         let newer = library.__library.get(b"nvmlDeviceGetGpuFabricInfoV\0");
         if let Some(info) = queries.fill("fabric", newer.ok().map(|function| *function), info) {
-            (info.state, info.status, info.healthMask)
-        } else {
-            let older = library.nvmlDeviceGetGpuFabricInfo.as_ref().ok().copied();
-            let info = queries.fill("fabric", older, std::mem::zeroed())?;
-            (info.state, info.status, 0)
+            return Some(FabricRegistration {
+                state: info.state,
+                status: info.status,
+                health_mask: info.healthMask,
+            });
         }
-    };
-    // Two bits each tell of lost bandwidth and of a bad route, and 1 means yes.
-    let is_degraded = health_mask & 3 == 1 || (health_mask >> 4) & 3 == 1;
+        let older = library.nvmlDeviceGetGpuFabricInfo.as_ref().ok().copied();
+        let info = queries.fill("fabric", older, std::mem::zeroed())?;
+        Some(FabricRegistration { state: info.state, status: info.status, health_mask: 0 })
+    }
+}
+
+/// Returns the state of the card's registration with the fabric manager. Cards before Hopper have
+/// none.
+fn fabric_state(queries: &mut Queries<'_>) -> Option<String> {
+    let FabricRegistration { state, status, health_mask } = fabric_registration(queries)?;
+    // Each condition has two bits of the mask, in which 1 means yes.
+    let has_lost_bandwidth = health_mask & 3 == 1;
+    let has_bad_route = (health_mask >> 4) & 3 == 1;
+    let is_degraded = has_lost_bandwidth || has_bad_route;
     Some(match (state, nvml_try(status)) {
-        (1, _) => "not-started".to_owned(),
-        (2, _) => Health::FABRIC_JOINING.to_owned(),
-        (3, Ok(())) if is_degraded => Health::FABRIC_DEGRADED.to_owned(),
-        (3, Ok(())) => Health::FABRIC_JOINED.to_owned(),
-        (3, Err(NvmlError::UnexpectedVariant(code))) => format!("failed: NVML's error {code}"),
-        (3, Err(error)) if !is_not_offered(&error) => format!("failed: {error}"),
+        (FABRIC_NOT_STARTED, _) => "not-started".to_owned(),
+        (FABRIC_IN_PROGRESS, _) => Health::FABRIC_JOINING.to_owned(),
+        (FABRIC_COMPLETED, Ok(())) if is_degraded => Health::FABRIC_DEGRADED.to_owned(),
+        (FABRIC_COMPLETED, Ok(())) => Health::FABRIC_JOINED.to_owned(),
+        (FABRIC_COMPLETED, Err(NvmlError::UnexpectedVariant(code))) => {
+            format!("failed: NVML's error {code}")
+        }
+        (FABRIC_COMPLETED, Err(error)) if !is_not_offered(&error) => format!("failed: {error}"),
         _ => return None,
     })
 }
 
-/// Where the links that are up lead. It is `None` if the driver does not tell a link's other end.
+/// A link that is up, and leads to a card or a switch.
+struct ActiveLink {
+    /// The PCI address of the card at the other end, or `None` for a switch.
+    to: Option<String>,
+    bytes_per_s: Option<f64>,
+}
+
+/// Returns where the links that are up lead, or `None` if the driver does not name the other end of
+/// one.
 pub(super) fn wiring(queries: &mut Queries<'_>) -> Option<Vec<FabricLinks>> {
-    let mut ends = Vec::new();
+    let mut active = Vec::new();
     for link in links(queries).up {
         let to = match remote_type(queries, link) {
             Some(TO_CPU) => continue,
             Some(TO_SWITCH) => None,
             _ => {
                 let far_end = queries.card.link_wrapper_for(link).remote_pci_info();
-                Some(normalise_pci(&queries.ask("nvlink_peers", far_end)?.bus_id)?)
+                let far_end = queries.ask("nvlink_peers", far_end)?;
+                Some(normalise_pci(&far_end.bus_id)?)
             }
         };
-        let mut rates =
-            SPEED_FIELDS.iter().filter_map(|id| queries.field("nvlink_rate", *id, link));
-        let megabytes = rates.find(|rate| *rate > 0);
-        ends.push((to, megabytes.map(|rate| rate as f64 * 1e6)));
+        active.push(ActiveLink { to, bytes_per_s: link_bytes_per_s(queries, link) });
     }
     let mut bundles = Vec::new();
-    for (to, links) in grouped(ends, |(to, _)| to.clone()) {
+    for (to, links) in grouped(active, |link| link.to.clone()) {
         bundles.push(FabricLinks {
             is_nvlink: true,
             to,
             count: Some(links.len() as u32),
-            bytes_per_s: links.iter().map(|(_, rate)| *rate).sum(),
+            bytes_per_s: links.iter().map(|link| link.bytes_per_s).sum(),
         });
     }
     Some(bundles)
 }
 
+fn link_bytes_per_s(queries: &mut Queries<'_>, link: u32) -> Option<f64> {
+    for id in SPEED_FIELDS {
+        if let Some(megabytes) = queries.field("nvlink_rate", id, link)
+            && megabytes > 0
+        {
+            return Some(megabytes as f64 * 1e6);
+        }
+    }
+    None
+}
+
+/// Returns the kind of device at the other end of a link.
 fn remote_type(queries: &mut Queries<'_>, link: u32) -> Option<u32> {
     let get = queries.library().nvmlDeviceGetNvLinkRemoteDeviceType.as_ref().ok()?;
     let mut kind = 0;

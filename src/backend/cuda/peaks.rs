@@ -1,9 +1,10 @@
-//! What follows from a compute capability. An unknown one gives no name and no compute peak.
+//! Derives a card's architecture, number types and peak rates from its compute capability. An
+//! unknown capability gives no architecture and no compute peak.
 
 use crate::device::DeviceInfo;
 use crate::device::number::Number;
 
-/// The name, and the FP32 cores of a multiprocessor.
+/// Returns the architecture's name, and the number of FP32 cores in a multiprocessor.
 fn architecture(capability: (u32, u32)) -> Option<(&'static str, u32)> {
     Some(match capability {
         (5, _) => ("Maxwell", 128),
@@ -20,7 +21,8 @@ fn architecture(capability: (u32, u32)) -> Option<(&'static str, u32)> {
     })
 }
 
-/// For each multiprocessor and clock, from the table of throughputs in CUDA's programming guide.
+/// Returns the f16 multiply-adds of one multiprocessor in one clock cycle. The figures are from the
+/// table of throughputs in CUDA's programming guide.
 fn f16_multiply_adds(capability: (u32, u32)) -> Option<u32> {
     match capability {
         (6, 1) => Some(2),
@@ -30,35 +32,36 @@ fn f16_multiply_adds(capability: (u32, u32)) -> Option<u32> {
     }
 }
 
-/// Whether one of these is a word of a card's name, as T4 is of "GRID T4-16Q".
+/// Returns whether one of the models is a word of a card's name, as T4 is of "GRID T4-16Q".
 fn names_any(name: &str, models: &[&str]) -> bool {
     name.split([' ', '-']).any(|word| models.contains(&word))
 }
 
-/// The T4G is the T4 of Arm machines.
+/// The names of the T4. The T4G is the T4 of Arm machines.
 const T4: &[&str] = &["T4", "T4G"];
 
-/// Dense f16 matrix operations for each multiprocessor and clock. Some models, such as the A10G,
-/// L40, L20 and H20, are held below their architecture's rate, so only known ones have one.
+/// Returns the dense f16 matrix operations of one multiprocessor in one clock cycle. Some models,
+/// such as the A10G, L40, L20 and H20, are held below their architecture's rate, so only known
+/// models have a figure.
 fn matrix_operations(capability: (u32, u32), name: &str) -> Option<u32> {
-    let has = |models: &[&str]| names_any(name, models);
-    let is_desktop = has(&["RTX"]) && !name.ends_with('D') && !has(&["D"]);
+    let is_d_model = name.ends_with('D') || names_any(name, &["D"]);
+    let is_desktop = names_any(name, &["RTX"]) && !is_d_model;
     let (is_known, operations) = match capability {
-        (7, 0) => (has(&["V100", "V100S"]), 1024),
-        (7, 5) => (is_desktop || has(T4), 1024),
-        (8, 0) => (has(&["A100", "A800", "A30"]), 2048),
-        (8, 6) => (is_desktop || has(&["A2", "A10", "A40"]), 1024),
-        (8, 9) => (is_desktop || has(&["L4", "L40S"]), 1024),
-        (9, 0) => (has(&["H100", "H200", "GH200", "H800"]), 4096),
-        (10, 0) => (has(&["B200", "GB200"]), 8192),
+        (7, 0) => (names_any(name, &["V100", "V100S"]), 1024),
+        (7, 5) => (is_desktop || names_any(name, T4), 1024),
+        (8, 0) => (names_any(name, &["A100", "A800", "A30"]), 2048),
+        (8, 6) => (is_desktop || names_any(name, &["A2", "A10", "A40"]), 1024),
+        (8, 9) => (is_desktop || names_any(name, &["L4", "L40S"]), 1024),
+        (9, 0) => (names_any(name, &["H100", "H200", "GH200", "H800"]), 4096),
+        (10, 0) => (names_any(name, &["B200", "GB200"]), 8192),
         (12, 0) => (is_desktop, 1024),
         _ => return None,
     };
     is_known.then_some(operations)
 }
 
-/// The oldest compute capability that has a number type.
-fn first_capability(number: Number) -> (u32, u32) {
+/// Returns the oldest compute capability that has a number type.
+fn min_capability(number: Number) -> (u32, u32) {
     match number {
         Number::F32 | Number::I32 => (1, 0),
         Number::F64 => (1, 3),
@@ -69,9 +72,11 @@ fn first_capability(number: Number) -> (u32, u32) {
     }
 }
 
+/// Adds to `info` all that follows from the capability. `f64_ratio` is the f32 rate divided by the
+/// f64 rate.
 pub(super) fn apply(info: &mut DeviceInfo, capability: (u32, u32), f64_ratio: Option<u32>) {
     info.compute_capability = Some(format!("{}.{}", capability.0, capability.1));
-    info.number_types = Some(Number::names(|number| capability >= first_capability(number)));
+    info.number_types = Some(Number::names(|number| capability >= min_capability(number)));
     info.tensor_cores = match (capability, info.name.as_deref()) {
         // Some Turing cards lack them, and no attribute tells which.
         ((7, 5), Some(name)) if name.contains("RTX") || names_any(name, T4) => Some(true),
@@ -79,38 +84,48 @@ pub(super) fn apply(info: &mut DeviceInfo, capability: (u32, u32), f64_ratio: Op
         _ => Some(capability >= (7, 0)),
     };
     // An integrated card does not report the clock of the memory that it shares.
-    if let (Some(clock), Some(bits), Some(false)) =
-        (info.memory.clock_hz, info.memory.bus_bits, info.memory.shared)
+    if info.memory.shared == Some(false)
+        && let Some(clock) = info.memory.clock_hz
+        && let Some(bits) = info.memory.bus_bits
     {
         info.peak.memory_bytes_per_s = Some(2.0 * clock as f64 * f64::from(bits) / 8.0);
     }
     let Some((name, cores)) = architecture(capability) else { return };
     info.architecture = Some(name.to_owned());
-    let Some((units, clock)) = info.compute_units.zip(info.clock_hz) else { return };
+    let Some(units) = info.compute_units else { return };
+    let Some(clock) = info.clock_hz else { return };
     let cycles = f64::from(units) * clock as f64;
     let f32_ops = cycles * 2.0 * f64::from(cores);
     info.peak.f32_ops_per_s = Some(f32_ops);
     info.peak.f64_ops_per_s = f64_ratio.map(|ratio| f32_ops / f64::from(ratio));
-    info.peak.f16_ops_per_s = f16_multiply_adds(capability).map(|n| cycles * 2.0 * f64::from(n));
+    info.peak.f16_ops_per_s =
+        f16_multiply_adds(capability).map(|count| cycles * 2.0 * f64::from(count));
     info.peak.i32_ops_per_s = (7..=9).contains(&capability.0).then_some(cycles * 2.0 * 64.0);
     add_matrix_peaks(info, capability, cycles);
 }
 
+/// Adds the peaks of the matrix units. `cycles` is the clock rate times the number of
+/// multiprocessors.
 fn add_matrix_peaks(info: &mut DeviceInfo, capability: (u32, u32), cycles: f64) {
     let name = info.name.as_deref().unwrap_or_default();
     let Some(operations) = matrix_operations(capability, name) else { return };
     let full_rate = cycles * f64::from(operations);
     // GeForce cards sum in f32 at half the rate.
     let f16 = if name.contains("GeForce") { full_rate / 2.0 } else { full_rate };
-    let of = |number, rate: f64| (capability >= first_capability(number)).then_some(rate);
     let peak = &mut info.peak;
     peak.matrix_f16_ops_per_s = Some(f16);
-    peak.matrix_bf16_ops_per_s = of(Number::Bf16, f16);
-    peak.matrix_tf32_ops_per_s = of(Number::Tf32, f16 / 2.0);
-    peak.matrix_f8_ops_per_s = of(Number::F8, f16 * 2.0);
+    peak.matrix_bf16_ops_per_s = rate_if_supported(capability, Number::Bf16, f16);
+    peak.matrix_tf32_ops_per_s = rate_if_supported(capability, Number::Tf32, f16 / 2.0);
+    peak.matrix_f8_ops_per_s = rate_if_supported(capability, Number::F8, f16 * 2.0);
     peak.matrix_i8_ops_per_s = (capability >= (7, 5)).then_some(full_rate * 2.0);
     let has_f64_units = matches!(capability, (8 | 9, 0)) && !name.contains("H800");
-    peak.matrix_f64_ops_per_s = peak.f64_ops_per_s.filter(|_| has_f64_units).map(|rate| rate * 2.0);
+    peak.matrix_f64_ops_per_s =
+        if has_f64_units { peak.f64_ops_per_s.map(|rate| rate * 2.0) } else { None };
+}
+
+/// Returns `rate` if a card of this capability has the number type.
+fn rate_if_supported(capability: (u32, u32), number: Number, rate: f64) -> Option<f64> {
+    if capability >= min_capability(number) { Some(rate) } else { None }
 }
 
 #[cfg(test)]
@@ -124,7 +139,8 @@ mod tests {
             clock_hz: Some(1_980_000_000),
             ..DeviceInfo::default()
         };
-        (info.memory.clock_hz, info.memory.bus_bits) = (Some(2_619_000_000), Some(5120));
+        info.memory.clock_hz = Some(2_619_000_000);
+        info.memory.bus_bits = Some(5120);
         info.memory.shared = Some(false);
         apply(&mut info, capability, Some(2));
         info
@@ -140,7 +156,7 @@ mod tests {
         assert_eq!((peak.i32_ops_per_s.unwrap() / 1e11).round(), 335.0);
     }
 
-    /// In the order f16, bf16, tf32, f8, i8 and f64, in whole TFLOP/s; 0 for no peak.
+    /// Returns the peaks of f16, bf16, tf32, f8, i8 and f64 in whole TFLOP/s, with 0 for no peak.
     fn matrix_peaks(name: &str, capability: (u32, u32), units: u32, megahertz: u64) -> [u32; 6] {
         let mut info = DeviceInfo {
             name: Some(name.into()),
@@ -184,19 +200,20 @@ mod tests {
         }
     }
 
+    fn turing_has_matrix_units(name: &str) -> Option<bool> {
+        let mut info = DeviceInfo { name: Some(name.into()), ..DeviceInfo::default() };
+        apply(&mut info, (7, 5), None);
+        info.tensor_cores
+    }
+
     #[test]
     fn a_t4_has_matrix_units_by_any_of_its_names() {
-        let has_them = |name: &str| {
-            let mut info = DeviceInfo { name: Some(name.into()), ..DeviceInfo::default() };
-            apply(&mut info, (7, 5), None);
-            info.tensor_cores
-        };
         for name in ["Tesla T4", "NVIDIA T4G", "GRID T4-16Q"] {
-            assert_eq!(has_them(name), Some(true), "{name}");
+            assert_eq!(turing_has_matrix_units(name), Some(true), "{name}");
             assert_eq!(matrix_peaks(name, (7, 5), 40, 1590)[0], 65, "{name}");
         }
-        assert_eq!(has_them("GRID RTX6000-24Q"), Some(true));
-        assert_eq!(has_them("NVIDIA T400"), None);
+        assert_eq!(turing_has_matrix_units("GRID RTX6000-24Q"), Some(true));
+        assert_eq!(turing_has_matrix_units("NVIDIA T400"), None);
     }
 
     #[test]

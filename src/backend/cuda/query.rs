@@ -1,4 +1,4 @@
-//! Asking NVML about one card, and keeping a query that failed apart from one that is not offered.
+//! Asks NVML about one card, and keeps a query that failed apart from one that is not offered.
 
 use std::collections::BTreeMap;
 
@@ -10,18 +10,22 @@ use nvml_wrapper_sys::bindings::{NvmlLib, nvmlDevice_t, nvmlFieldValue_t, nvmlRe
 const VERSION_MISMATCH: nvmlReturn_t = 25;
 const DEPRECATED: nvmlReturn_t = 26;
 
+// These are values of `nvmlValueType_t`.
+const UNSIGNED_INT: u32 = 1;
+const UNSIGNED_LONG_LONG: u32 = 3;
+
 /// One round of queries to a card, with what went wrong in it.
 pub(super) struct Queries<'a> {
     pub card: &'a Device<'a>,
     /// The error of each reading whose query failed.
     pub failed: BTreeMap<String, String>,
-    /// Set if any answer said that the card is gone, or needs a reset.
+    /// The error that said that the card is gone or needs a reset, if any answer did.
     pub lost: Option<NvmlError>,
     has_corrupt_inforom: bool,
 }
 
-/// Whether this card, driver or user cannot have the reading. A driver calls a link or a field
-/// that it does not know an invalid argument.
+/// Returns whether an error only means that this card, driver or user cannot have the reading. A
+/// driver answers "invalid argument" for a link or a field that it does not know.
 pub(super) fn is_not_offered(error: &NvmlError) -> bool {
     matches!(
         error,
@@ -38,7 +42,8 @@ pub(super) fn is_not_offered(error: &NvmlError) -> bool {
     )
 }
 
-/// The first field of a versioned struct holds its size and its version.
+/// Returns the value for the first field of a versioned struct, which holds its size and its
+/// version.
 pub(super) fn struct_version<T>(version: u32) -> u32 {
     size_of::<T>() as u32 | version << 24
 }
@@ -52,12 +57,13 @@ impl<'a> Queries<'a> {
         self.card.nvml().lib()
     }
 
-    /// It is `Some(true)` if any answer said so, and else unknown.
+    /// Returns `Some(true)` if any answer said that the infoROM is corrupt, and otherwise `None`.
     pub fn inforom_corrupt(&self) -> Option<bool> {
         self.has_corrupt_inforom.then_some(true)
     }
 
-    /// The answer, if there is one. `reading` names it, in case it has failed.
+    /// Returns the value of an answer, or records why there is none. A failure is recorded under
+    /// the name `reading`.
     pub fn ask<T>(&mut self, reading: &str, answer: Result<T, NvmlError>) -> Option<T> {
         match answer {
             Ok(value) => return Some(value),
@@ -82,16 +88,19 @@ impl<'a> Queries<'a> {
         function: Option<unsafe extern "C" fn(nvmlDevice_t, *mut T) -> nvmlReturn_t>,
         mut value: T,
     ) -> Option<T> {
+        let function = function?;
         // SAFETY: the handle is this NVML's, and the caller vouches for the rest.
-        let code = unsafe { function?(self.card.handle(), &raw mut value) };
+        let code = unsafe { function(self.card.handle(), &raw mut value) };
         self.ask(reading, nvml_try(code))?;
         Some(value)
     }
 
-    /// A field that holds a whole number. `scope` picks a link, for the fields that each link has.
+    /// Reads a field that holds a whole number. For the fields that each link has, `scope` selects
+    /// the link.
     pub fn field(&mut self, reading: &str, id: u32, scope: u32) -> Option<u64> {
         let get = self.library().nvmlDeviceGetFieldValues.as_ref().ok()?;
-        // SAFETY: the struct is plain numbers, and `valueType` tells which of its union's is set.
+        // SAFETY: the struct is plain numbers, and `valueType` tells which member of its union
+        // is set.
         unsafe {
             let mut field: nvmlFieldValue_t = std::mem::zeroed();
             field.fieldId = id;
@@ -99,9 +108,8 @@ impl<'a> Queries<'a> {
             let code = get(self.card.handle(), 1, &raw mut field);
             self.ask(reading, nvml_try(code).and(nvml_try(field.nvmlReturn)))?;
             match field.valueType {
-                // These are unsigned int, and unsigned long long.
-                1 => Some(field.value.uiVal.into()),
-                3 => Some(field.value.ullVal),
+                UNSIGNED_INT => Some(field.value.uiVal.into()),
+                UNSIGNED_LONG_LONG => Some(field.value.ullVal),
                 _ => None,
             }
         }

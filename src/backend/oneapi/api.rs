@@ -1,4 +1,4 @@
-//! Loading Level Zero.
+//! Loads Level Zero, and declares the calls that devtool makes.
 
 use std::sync::OnceLock;
 
@@ -12,66 +12,73 @@ pub(super) const API: Api = Api("oneapi");
 const LOADER: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
 const GPU_ONLY: u32 = 1;
 
-/// An opaque driver, device, context, queue, list or event; or an address.
-pub(super) type Handle = usize;
+/// An address, or an opaque driver, device, context, queue, list or event.
+pub(super) type ZeHandle = usize;
 
 driver_calls! {
-    pub(super) struct Calls {
+    pub(super) struct LevelZeroCalls {
         "zeInit" => fn init(flags: u32);
-        "zeDriverGet" => fn drivers(count: *mut u32, drivers: *mut Handle);
-        "zeDriverGetProperties" => fn driver_properties(driver: Handle, to: *mut DriverProperties);
-        "zeDeviceGet" => fn devices(driver: Handle, count: *mut u32, devices: *mut Handle);
-        "zeDeviceGetProperties" => fn properties(device: Handle, to: *mut DeviceProperties);
-        "zeDeviceGetComputeProperties" => fn compute_properties(device: Handle, to: *mut ComputeProperties);
-        "zeDeviceGetModuleProperties" => fn module_properties(device: Handle, to: *mut ModuleProperties);
-        "zeDeviceGetMemoryAccessProperties" => fn access_properties(device: Handle, to: *mut AccessProperties);
-        "zeDevicePciGetPropertiesExt" => fn pci_properties(device: Handle, to: *mut PciProperties);
+        "zeDriverGet" => fn drivers(count: *mut u32, drivers: *mut ZeHandle);
+        "zeDriverGetProperties" =>
+            fn driver_properties(driver: ZeHandle, to: *mut DriverProperties);
+        "zeDeviceGet" => fn devices(driver: ZeHandle, count: *mut u32, devices: *mut ZeHandle);
+        "zeDeviceGetProperties" => fn properties(device: ZeHandle, to: *mut DeviceProperties);
+        "zeDeviceGetComputeProperties" =>
+            fn compute_properties(device: ZeHandle, to: *mut ComputeProperties);
+        "zeDeviceGetModuleProperties" =>
+            fn module_properties(device: ZeHandle, to: *mut ModuleProperties);
+        "zeDeviceGetMemoryAccessProperties" =>
+            fn access_properties(device: ZeHandle, to: *mut AccessProperties);
+        "zeDevicePciGetPropertiesExt" =>
+            fn pci_properties(device: ZeHandle, to: *mut PciProperties);
         "zeDeviceGetMemoryProperties" =>
-            fn memories(device: Handle, count: *mut u32, to: *mut MemoryProperties);
-        "zeDeviceGetCacheProperties" => fn caches(device: Handle, count: *mut u32, to: *mut CacheProperties);
+            fn memories(device: ZeHandle, count: *mut u32, to: *mut MemoryProperties);
+        "zeDeviceGetCacheProperties" =>
+            fn caches(device: ZeHandle, count: *mut u32, to: *mut CacheProperties);
         "zeDeviceGetCommandQueueGroupProperties" =>
-            fn queue_groups(device: Handle, count: *mut u32, to: *mut QueueGroupProperties);
+            fn queue_groups(device: ZeHandle, count: *mut u32, to: *mut QueueGroupProperties);
 
         "zeContextCreate" =>
-            fn create_context(driver: Handle, description: *const ContextDescription, to: *mut Handle);
-        "zeContextDestroy" => fn destroy_context(context: Handle);
+            fn create_context(driver: ZeHandle, description: *const ContextDescription, to: *mut ZeHandle);
+        "zeContextDestroy" => fn destroy_context(context: ZeHandle);
         "zeCommandQueueCreate" => fn create_queue(
-            context: Handle, device: Handle, description: *const QueueDescription, to: *mut Handle,
+            context: ZeHandle, device: ZeHandle, description: *const QueueDescription, to: *mut ZeHandle,
         );
-        "zeCommandQueueDestroy" => fn destroy_queue(queue: Handle);
+        "zeCommandQueueDestroy" => fn destroy_queue(queue: ZeHandle);
         "zeCommandQueueExecuteCommandLists" =>
-            fn execute(queue: Handle, count: u32, lists: *const Handle, fence: Handle);
-        "zeCommandQueueSynchronize" => fn wait_for_queue(queue: Handle, nanoseconds: u64);
+            fn execute(queue: ZeHandle, count: u32, lists: *const ZeHandle, fence: ZeHandle);
+        "zeCommandQueueSynchronize" => fn wait_for_queue(queue: ZeHandle, nanoseconds: u64);
         "zeCommandListCreate" => fn create_list(
-            context: Handle, device: Handle, description: *const ListDescription, to: *mut Handle,
+            context: ZeHandle, device: ZeHandle, description: *const ListDescription, to: *mut ZeHandle,
         );
-        "zeCommandListDestroy" => fn destroy_list(list: Handle);
-        "zeCommandListClose" => fn close_list(list: Handle);
-        "zeCommandListReset" => fn reset_list(list: Handle);
+        "zeCommandListDestroy" => fn destroy_list(list: ZeHandle);
+        "zeCommandListClose" => fn close_list(list: ZeHandle);
+        "zeCommandListReset" => fn reset_list(list: ZeHandle);
         // The last three arguments of each command are events, which are not used.
         "zeCommandListAppendMemoryCopy" => fn append_copy(
-            list: Handle, to: Handle, from: Handle, bytes: usize, signal: Handle, count: u32, waits: Handle,
+            list: ZeHandle, to: ZeHandle, from: ZeHandle, bytes: usize, signal: ZeHandle, count: u32, waits: ZeHandle,
         );
         "zeCommandListAppendMemoryFill" => fn append_fill(
-            list: Handle, to: Handle, pattern: *const u8, pattern_bytes: usize, bytes: usize,
-            signal: Handle, count: u32, waits: Handle,
+            list: ZeHandle, to: ZeHandle, pattern: *const u8, pattern_bytes: usize, bytes: usize,
+            signal: ZeHandle, count: u32, waits: ZeHandle,
         );
-        "zeCommandListAppendBarrier" => fn append_barrier(list: Handle, signal: Handle, count: u32, waits: Handle);
+        "zeCommandListAppendBarrier" =>
+            fn append_barrier(list: ZeHandle, signal: ZeHandle, count: u32, waits: ZeHandle);
         "zeCommandListAppendWriteGlobalTimestamp" =>
-            fn append_timestamp(list: Handle, to: Handle, signal: Handle, count: u32, waits: Handle);
+            fn append_timestamp(list: ZeHandle, to: ZeHandle, signal: ZeHandle, count: u32, waits: ZeHandle);
 
         "zeMemAllocDevice" => fn alloc_device(
-            context: Handle, on_device: *const DeviceAllocation, bytes: usize, alignment: usize,
-            device: Handle, to: *mut Handle,
+            context: ZeHandle, on_device: *const DeviceAllocation, bytes: usize, alignment: usize,
+            device: ZeHandle, to: *mut ZeHandle,
         );
         "zeMemAllocHost" => fn alloc_host(
-            context: Handle, on_host: *const HostAllocation, bytes: usize, alignment: usize, to: *mut Handle,
+            context: ZeHandle, on_host: *const HostAllocation, bytes: usize, alignment: usize, to: *mut ZeHandle,
         );
         "zeMemAllocShared" => fn alloc_shared(
-            context: Handle, on_device: *const DeviceAllocation, on_host: *const HostAllocation,
-            bytes: usize, alignment: usize, device: Handle, to: *mut Handle,
+            context: ZeHandle, on_device: *const DeviceAllocation, on_host: *const HostAllocation,
+            bytes: usize, alignment: usize, device: ZeHandle, to: *mut ZeHandle,
         );
-        "zeMemFree" => fn free(context: Handle, address: Handle);
+        "zeMemFree" => fn free(context: ZeHandle, address: ZeHandle);
     }
 }
 
@@ -90,15 +97,17 @@ fn explain(call: &'static str, code: i32) -> Error {
     Error::call(kind, call, code.into(), text)
 }
 
-/// The initialised loader.
-pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static Calls> {
-    static API: OnceLock<Result<(Calls, String)>> = OnceLock::new();
-    let load = || {
-        let (library, _) =
-            dynamic::load(&[LOADER]).map_err(|e| e.because("it is Level Zero's loader"))?;
-        let path = dynamic::file_of(library, "zeInit").unwrap_or(LOADER.to_owned());
-        Ok((Calls::load(library, 0, Box::new(explain)), path))
-    };
+/// Returns the loader's calls and its path.
+fn load() -> Result<(LevelZeroCalls, String)> {
+    let (library, _) =
+        dynamic::load(&[LOADER]).map_err(|error| error.because("it is Level Zero's loader"))?;
+    let path = dynamic::file_of(library, "zeInit").unwrap_or(LOADER.to_owned());
+    Ok((LevelZeroCalls::load(library, 0, Box::new(explain)), path))
+}
+
+/// Loads and initialises Level Zero, and writes the loader's path to `facts`.
+pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static LevelZeroCalls> {
+    static API: OnceLock<Result<(LevelZeroCalls, String)>> = OnceLock::new();
     let (calls, path) = API.get_or_init(load).as_ref().map_err(Error::clone)?;
     facts.library = Some(path.clone());
     // SAFETY: the call takes no pointer and may be repeated.
@@ -106,7 +115,7 @@ pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static Calls> {
     Ok(calls)
 }
 
-/// Calls `query` for the count, and again for that many items, each starting as `blank`.
+/// Calls `query` once for the count, and again for that many items. Each item starts as `blank`.
 pub(super) fn list<T: Clone>(
     blank: T,
     query: impl Fn(*mut u32, *mut T) -> Result<()>,
@@ -124,7 +133,8 @@ pub(super) fn list<T: Clone>(
     Ok(items)
 }
 
-/// Has `query` fill in `blank`.
+/// Lets `query` fill in `blank`, and returns the result.
 pub(super) fn filled<T>(mut blank: T, query: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
-    query(&mut blank).map(|()| blank)
+    query(&mut blank)?;
+    Ok(blank)
 }

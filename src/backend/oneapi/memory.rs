@@ -3,9 +3,9 @@
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
-use super::Gpu;
-use super::api::{Handle, filled};
-use super::session::Session;
+use super::LevelZeroGpu;
+use super::api::{ZeHandle, filled};
+use super::session::LevelZeroSession;
 use super::structs::{DeviceAllocation, HostAllocation};
 use crate::backend::pinned::Pinned;
 use crate::device::{Block, Copier, Memory, MemoryKind, RawHandle, Timing, Transfer};
@@ -13,28 +13,33 @@ use crate::error::{Error, Result};
 
 const ALIGNMENT: usize = 64;
 
-struct Allocation {
-    address: Handle,
+struct LevelZeroAllocation {
+    address: ZeHandle,
     len: u64,
     kind: MemoryKind,
     pinned: Option<Pinned>,
-    session: Arc<Session>,
+    session: Arc<LevelZeroSession>,
 }
 
-/// The address of a block in this very context.
-fn address_in(session: &Arc<Session>, block: &dyn Block) -> Result<Handle> {
-    let own = block.own::<Allocation>().ok().filter(|own| Arc::ptr_eq(&own.session, session));
-    own.map(|own| own.pointer().expose_provenance())
-        .ok_or_else(|| Error::unsupported("the buffer is on another device"))
+/// Returns the address of a block. It fails unless the block belongs to this session's context.
+fn address_in(session: &Arc<LevelZeroSession>, block: &dyn Block) -> Result<ZeHandle> {
+    match block.own::<LevelZeroAllocation>() {
+        Ok(allocation) if Arc::ptr_eq(&allocation.session, session) => {
+            Ok(allocation.pointer().expose_provenance())
+        }
+        _ => Err(Error::unsupported("the buffer is on another device")),
+    }
 }
 
-impl Memory for Gpu {
+impl Memory for LevelZeroGpu {
     fn alloc(&self, kind: MemoryKind, len: u64) -> Result<Box<dyn Block>> {
         self.allocator(kind)?;
-        let (calls, context, device) =
-            (self.session.card.calls, self.session.context, self.session.card.device);
-        let (on_device, on_host, bytes) =
-            (DeviceAllocation::new(), HostAllocation::new(), len as usize);
+        let calls = self.session.card.calls;
+        let context = self.session.context;
+        let device = self.session.card.device;
+        let on_device = DeviceAllocation::new();
+        let on_host = HostAllocation::new();
+        let bytes = len as usize;
         // SAFETY: each description is that of its call.
         let address = filled(0, |to| unsafe {
             match kind {
@@ -50,10 +55,20 @@ impl Memory for Gpu {
         if address == 0 {
             return Err(Error::driver("the driver allocated at address 0"));
         }
-        // SAFETY: the block frees it last, and every call waits for its work.
-        let pinned = (kind == MemoryKind::Pinned)
-            .then(|| unsafe { Pinned::new(with_exposed_provenance_mut(address), len) });
-        Ok(Box::new(Allocation { address, len, kind, pinned, session: self.session.clone() }))
+        let pinned = if kind == MemoryKind::Pinned {
+            // SAFETY: the block frees the memory only when it is dropped, and every call waits for
+            // its work.
+            Some(unsafe { Pinned::new(with_exposed_provenance_mut(address), len) })
+        } else {
+            None
+        };
+        Ok(Box::new(LevelZeroAllocation {
+            address,
+            len,
+            kind,
+            pinned,
+            session: self.session.clone(),
+        }))
     }
 
     fn allocator(&self, kind: MemoryKind) -> Result<&'static str> {
@@ -76,23 +91,29 @@ impl Memory for Gpu {
     }
 }
 
-impl Allocation {
+impl LevelZeroAllocation {
     fn pointer(&self) -> *mut std::ffi::c_void {
-        self.pinned.as_ref().map_or(with_exposed_provenance_mut(self.address), Pinned::pointer)
+        match &self.pinned {
+            Some(pinned) => pinned.pointer(),
+            None => with_exposed_provenance_mut(self.address),
+        }
     }
 
-    /// Both ranges must be valid, and stay borrowed until this returns.
-    unsafe fn copy(&self, to: Handle, from: Handle, len: usize) -> Result<()> {
-        // SAFETY: as this function requires.
+    /// Copies between two addresses, and waits for the copy.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges must be valid, and must stay borrowed until this returns.
+    unsafe fn copy(&self, to: ZeHandle, from: ZeHandle, len: usize) -> Result<()> {
+        let calls = self.session.card.calls;
+        // SAFETY: the caller keeps both ranges valid, and `run` waits for the copy.
         self.session
-            .run(1, |_, list| unsafe {
-                self.session.card.calls.append_copy(list, to, from, len, 0, 0, 0)
-            })
-            .map(drop)
+            .run(1, |_, list| unsafe { calls.append_copy(list, to, from, len, 0, 0, 0) })?;
+        Ok(())
     }
 }
 
-impl Block for Allocation {
+impl Block for LevelZeroAllocation {
     fn len(&self) -> u64 {
         self.len
     }
@@ -131,50 +152,61 @@ impl Block for Allocation {
     }
 
     fn fill_checked(&mut self, offset: u64, len: u64, byte: u8) -> Result<()> {
-        let (calls, to) = (self.session.card.calls, self.address + offset as usize);
+        let calls = self.session.card.calls;
+        let to = self.address + offset as usize;
         // SAFETY: the range was checked, and the pattern lives until the wait ends.
-        self.session
-            .run(1, |_, list| unsafe {
-                calls.append_fill(list, to, &byte, 1, len as usize, 0, 0, 0)
-            })
-            .map(drop)
+        self.session.run(1, |_, list| unsafe {
+            calls.append_fill(list, to, &byte, 1, len as usize, 0, 0, 0)
+        })?;
+        Ok(())
     }
 
     fn copy_checked(&mut self, to: u64, source: &dyn Block, from: u64, len: u64) -> Result<bool> {
         let Ok(source) = address_in(&self.session, source) else { return Ok(false) };
         // SAFETY: both ranges were checked.
-        unsafe { self.copy(self.address + to as usize, source + from as usize, len as usize) }
-            .map(|()| true)
+        unsafe { self.copy(self.address + to as usize, source + from as usize, len as usize) }?;
+        Ok(true)
     }
 }
 
-impl Drop for Allocation {
+impl Drop for LevelZeroAllocation {
     fn drop(&mut self) {
         // SAFETY: the address is of this context. A failure leaves nothing to do.
         let _ = unsafe { self.session.card.calls.free(self.session.context, self.address) };
     }
 }
 
-impl Copier for Gpu {
+/// A transfer whose ranges have been checked.
+#[derive(Clone, Copy)]
+struct LevelZeroTransfer {
+    to: ZeHandle,
+    from: ZeHandle,
+    bytes: usize,
+}
+
+impl Copier for LevelZeroGpu {
     fn run(&self, transfers: &mut [Transfer<'_>], repeats: u64) -> Result<Timing> {
-        let mut ends = Vec::new();
+        let mut copies = Vec::new();
         for transfer in transfers.iter() {
             transfer.check()?;
-            let (to, from) = (
-                address_in(&self.session, transfer.to)?,
-                address_in(&self.session, transfer.from)?,
-            );
-            ends.push((to, from, transfer.bytes as usize));
+            copies.push(LevelZeroTransfer {
+                to: address_in(&self.session, transfer.to)?,
+                from: address_in(&self.session, transfer.from)?,
+                bytes: transfer.bytes as usize,
+            });
         }
         let calls = self.session.card.calls;
-        self.session.run(ends.len(), |engine, list| {
-            let (to, from, bytes) = ends[engine];
-            // SAFETY: the ranges were checked, and the blocks are borrowed until the wait ends.
-            // Without the barrier, a list's commands may overlap.
-            (0..repeats).try_for_each(|_| unsafe {
-                calls.append_copy(list, to, from, bytes, 0, 0, 0)?;
-                calls.append_barrier(list, 0, 0, 0)
-            })
+        self.session.run(copies.len(), |engine, list| {
+            let copy = copies[engine];
+            for _ in 0..repeats {
+                // SAFETY: the ranges were checked, and the blocks are borrowed until the wait ends.
+                unsafe {
+                    calls.append_copy(list, copy.to, copy.from, copy.bytes, 0, 0, 0)?;
+                    // Without the barrier, a list's commands may overlap.
+                    calls.append_barrier(list, 0, 0, 0)?;
+                }
+            }
+            Ok(())
         })
     }
 }

@@ -1,4 +1,5 @@
-//! Intel cards through Level Zero: memory and copies. Their kernels run through OpenCL.
+//! The backend for Intel cards through Level Zero. It offers memory and copies, and the cards'
+//! kernels run through OpenCL.
 
 mod api;
 mod discover;
@@ -32,22 +33,27 @@ impl Backend for OneApi {
 
     fn discover(&self, _: &[Route], driver: &mut DriverFacts) -> Result<Vec<FoundDevice>> {
         let cards = discover::cards(driver)?;
-        working_devices((0..).zip(cards).map(|(index, card)| card.describe_route(index)), driver)
+        let described = (0..).zip(cards).map(|(index, card)| card.describe_route(index));
+        working_devices(described, driver)
     }
 
     fn open(&self, route: &Route) -> Result<Arc<dyn Driver>> {
         let card = nth(discover::cards(&mut DriverFacts::default())?, route)?;
         let info = card.describe_route(route.index()?)?.info;
-        Ok(Arc::new(Gpu { info, session: Arc::new(session::Session::new(card)?) }))
+        Ok(Arc::new(LevelZeroGpu {
+            info,
+            session: Arc::new(session::LevelZeroSession::new(card)?),
+        }))
     }
 }
 
-struct Gpu {
+/// An open Level Zero card.
+struct LevelZeroGpu {
     info: DeviceInfo,
-    session: Arc<session::Session>,
+    session: Arc<session::LevelZeroSession>,
 }
 
-impl Driver for Gpu {
+impl Driver for LevelZeroGpu {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -1,6 +1,6 @@
 //! The structs of `ze_api.h`. Each starts with its type number and an extension pointer.
 
-/// A struct that is all integers, so that zeros are a valid start.
+/// Declares structs that hold only integers, so that zeros are a valid initial value.
 macro_rules! ze_struct {
     ($($name:ident = $number:literal, $bytes:literal { $($field:ident: $type:ty),* $(,)? })*) => {$(
         #[derive(Clone, Copy)]
@@ -14,7 +14,8 @@ macro_rules! ze_struct {
         impl $name {
             pub fn new() -> Self {
                 // SAFETY: every field is an integer or an array of them.
-                Self { structure_type: $number, ..unsafe { std::mem::zeroed() } }
+                let zeroed = unsafe { std::mem::zeroed() };
+                Self { structure_type: $number, ..zeroed }
             }
         }
 
@@ -23,7 +24,7 @@ macro_rules! ze_struct {
     )*};
 }
 
-// After each name come its type number and its size, which the simulated driver holds
+// After each name come its type number and its size, which the simulated driver checks
 // against Intel's header.
 ze_struct! {
     DriverProperties = 0x1, 40 { uuid: [u8; 16], version: u32 }

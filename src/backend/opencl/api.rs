@@ -1,4 +1,4 @@
-//! OpenCL's errors and objects. cl3 is used bare, because the wrappers built on it panic when
+//! OpenCL's errors and objects. cl3 is used directly, because the wrappers built on it panic when
 //! a broken driver fails a release.
 
 use std::ffi::c_void;
@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const API: Api = Api("opencl");
 
-/// For `map_err` on the result of a call.
+/// Returns a function for `map_err` that turns the error code of this call into an error.
 pub(super) fn failed(call: &'static str) -> impl Fn(i32) -> Error {
     move |code| {
         let kind = match code {
@@ -26,7 +26,7 @@ pub(super) fn failed(call: &'static str) -> impl Fn(i32) -> Error {
 
 type Release = unsafe fn(*mut c_void) -> Result<(), i32>;
 
-/// An OpenCL object, released on drop.
+/// An OpenCL object that is released when it is dropped.
 pub(super) struct Owned {
     pub raw: *mut c_void,
     release: Release,
@@ -35,7 +35,7 @@ pub(super) struct Owned {
 // SAFETY: OpenCL's calls are thread-safe, except setting a kernel's arguments, which is done
 // under a lock.
 unsafe impl Send for Owned {}
-// SAFETY: as above.
+// SAFETY: OpenCL's calls are thread-safe, and a kernel's arguments are set only under a lock.
 unsafe impl Sync for Owned {}
 
 impl Owned {
@@ -54,14 +54,17 @@ impl Owned {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        // SAFETY: this is the one reference. A failure leaves nothing to do.
+        // SAFETY: this is the only reference. A failure leaves nothing to do.
         let _ = unsafe { (self.release)(self.raw) };
     }
 }
 
-/// A query's answer as an integer of whichever width the driver used.
+/// Reads a query's answer as an integer of 32 or 64 bits, whichever the driver used.
 pub(super) fn integer(answer: Result<Vec<u8>, i32>) -> Option<u64> {
     let bytes = answer.ok()?;
-    let narrow = || Some(u32::from_ne_bytes(bytes[..].try_into().ok()?).into());
-    bytes[..].try_into().map(u64::from_ne_bytes).ok().or_else(narrow)
+    if let Ok(wide) = bytes[..].try_into() {
+        return Some(u64::from_ne_bytes(wide));
+    }
+    let narrow = bytes[..].try_into().ok()?;
+    Some(u32::from_ne_bytes(narrow).into())
 }

@@ -1,5 +1,6 @@
 //! OpenCL buffers, and copies between them.
 
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
@@ -12,40 +13,43 @@ use cl3::types::{CL_BLOCKING, CL_NON_BLOCKING};
 
 use super::Accelerator;
 use super::api::Owned;
-use super::session::Session;
+use super::session::OpenClSession;
 use crate::backend::pinned::Pinned;
 use crate::device::{Block, Copier, Memory, MemoryKind, RawHandle, Timing, Transfer};
 use crate::error::{Error, Result};
 
-pub(super) struct Allocation {
+pub(super) struct OpenClAllocation {
     pub buffer: Owned,
     len: u64,
-    /// Pinned memory is a host buffer that stays mapped, and is used only through this address.
+    /// The mapping of pinned memory. Such memory is a host buffer that stays mapped, and is used
+    /// only through this address.
     pinned: Option<Pinned>,
-    session: Arc<Session>,
+    session: Arc<OpenClSession>,
 }
 
 impl Accelerator {
-    /// A block of this very context.
-    pub(super) fn allocation<'a>(&self, block: &'a dyn Block) -> Result<&'a Allocation> {
-        let own =
-            block.own::<Allocation>().ok().filter(|own| Arc::ptr_eq(&own.session, &self.session));
-        own.ok_or_else(|| Error::unsupported("the buffer is on another device"))
+    /// Returns a block as this backend's type. It fails unless the block belongs to this device's
+    /// context.
+    pub(super) fn allocation<'a>(&self, block: &'a dyn Block) -> Result<&'a OpenClAllocation> {
+        match block.own::<OpenClAllocation>() {
+            Ok(allocation) if Arc::ptr_eq(&allocation.session, &self.session) => Ok(allocation),
+            _ => Err(Error::unsupported("the buffer is on another device")),
+        }
     }
 }
 
 impl Memory for Accelerator {
     fn alloc(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Block>> {
         self.allocator(kind)?;
-        let pinned = kind == MemoryKind::Pinned;
-        let flags = CL_MEM_READ_WRITE | if pinned { CL_MEM_ALLOC_HOST_PTR } else { 0 };
+        let is_pinned = kind == MemoryKind::Pinned;
+        let flags = CL_MEM_READ_WRITE | if is_pinned { CL_MEM_ALLOC_HOST_PTR } else { 0 };
         // SAFETY: no host pointer is passed.
         let created = unsafe {
             memory::create_buffer(self.session.context.raw, flags, bytes as usize, null_mut())
         };
         let buffer = Owned::new("clCreateBuffer", created, memory::release_mem_object)?;
         let mut address = null_mut();
-        if pinned {
+        if is_pinned {
             // SAFETY: the range is the whole buffer.
             self.session.complete("clEnqueueMapBuffer", |queue| unsafe {
                 let access = CL_MAP_READ | CL_MAP_WRITE;
@@ -62,13 +66,14 @@ impl Memory for Accelerator {
                 )
             })?;
         }
-        Ok(Box::new(Allocation {
-            buffer,
-            len: bytes,
-            // SAFETY: the block unmaps it last, and every call waits for its work.
-            pinned: (!address.is_null()).then(|| unsafe { Pinned::new(address, bytes) }),
-            session: self.session.clone(),
-        }))
+        let pinned = if address.is_null() {
+            None
+        } else {
+            // SAFETY: the block unmaps the memory only when it is dropped, and every call waits for
+            // its work.
+            Some(unsafe { Pinned::new(address, bytes) })
+        };
+        Ok(Box::new(OpenClAllocation { buffer, len: bytes, pinned, session: self.session.clone() }))
     }
 
     fn allocator(&self, kind: MemoryKind) -> Result<&'static str> {
@@ -94,7 +99,7 @@ impl Memory for Accelerator {
     }
 }
 
-impl Block for Allocation {
+impl Block for OpenClAllocation {
     fn len(&self) -> u64 {
         self.len
     }
@@ -153,9 +158,10 @@ impl Block for Allocation {
     }
 
     fn copy_checked(&mut self, to: u64, source: &dyn Block, from: u64, len: u64) -> Result<bool> {
-        let source =
-            source.own::<Allocation>().ok().filter(|s| Arc::ptr_eq(&s.session, &self.session));
-        let Some(source) = source else { return Ok(false) };
+        let Ok(source) = source.own::<OpenClAllocation>() else { return Ok(false) };
+        if !Arc::ptr_eq(&source.session, &self.session) {
+            return Ok(false);
+        }
         // SAFETY: both ranges were checked.
         self.session.complete("clEnqueueCopyBuffer", |queue| unsafe {
             enqueue_copy_buffer(
@@ -181,14 +187,14 @@ impl Block for Allocation {
     }
 
     fn raw(&self) -> Result<RawHandle> {
-        Ok(self
-            .pinned
-            .as_ref()
-            .map_or(RawHandle::OpenCl(self.buffer.raw), |host| RawHandle::Host(host.pointer())))
+        Ok(match &self.pinned {
+            Some(host) => RawHandle::Host(host.pointer()),
+            None => RawHandle::OpenCl(self.buffer.raw),
+        })
     }
 }
 
-impl Drop for Allocation {
+impl Drop for OpenClAllocation {
     fn drop(&mut self) {
         let Some(pinned) = self.pinned.take() else { return };
         let address = pinned.into_start();
@@ -199,64 +205,63 @@ impl Drop for Allocation {
     }
 }
 
+/// A transfer whose ranges have been checked.
+struct OpenClTransfer<'a> {
+    to: &'a OpenClAllocation,
+    from: &'a OpenClAllocation,
+    len: usize,
+}
+
+impl OpenClTransfer<'_> {
+    /// Queues the copy, and returns its event without waiting.
+    ///
+    /// # Safety
+    ///
+    /// `queue` must belong to the blocks' context, and the blocks must stay borrowed until the copy
+    /// has been waited for.
+    unsafe fn enqueue(&self, queue: *mut c_void) -> Result<Owned> {
+        let to = self.to.buffer.raw;
+        let from = self.from.buffer.raw;
+        let len = self.len;
+        // SAFETY: the ranges were checked, and the caller keeps the blocks borrowed.
+        unsafe {
+            match (&self.to.pinned, &self.from.pinned) {
+                (None, Some(host)) => {
+                    let host = host.pointer();
+                    let queued =
+                        enqueue_write_buffer(queue, to, CL_NON_BLOCKING, 0, len, host, 0, null());
+                    Owned::event("clEnqueueWriteBuffer", queued)
+                }
+                (Some(host), None) => {
+                    let host = host.pointer();
+                    let queued =
+                        enqueue_read_buffer(queue, from, CL_NON_BLOCKING, 0, len, host, 0, null());
+                    Owned::event("clEnqueueReadBuffer", queued)
+                }
+                (None, None) => {
+                    let queued = enqueue_copy_buffer(queue, from, to, 0, 0, len, 0, null());
+                    Owned::event("clEnqueueCopyBuffer", queued)
+                }
+                (Some(_), Some(_)) => Err(Error::unsupported("both buffers are on the host")),
+            }
+        }
+    }
+}
+
 impl Copier for Accelerator {
     fn run(&self, transfers: &mut [Transfer<'_>], repeats: u64) -> Result<Timing> {
-        let mut ends = Vec::new();
+        let mut copies = Vec::new();
         for transfer in transfers.iter().take(2) {
             transfer.check()?;
-            ends.push((
-                self.allocation(transfer.to)?,
-                self.allocation(transfer.from)?,
-                transfer.bytes as usize,
-            ));
+            copies.push(OpenClTransfer {
+                to: self.allocation(transfer.to)?,
+                from: self.allocation(transfer.from)?,
+                len: transfer.bytes as usize,
+            });
         }
-        self.session.time(ends.len(), repeats * ends.len() as u64, |nth| {
-            let ((to, from, len), queue) = (ends[nth], self.session.queues[nth].raw);
-            // SAFETY: the ranges were checked, and the blocks are borrowed until the wait ends.
-            unsafe {
-                match (&to.pinned, &from.pinned) {
-                    (None, Some(host)) => Owned::event(
-                        "clEnqueueWriteBuffer",
-                        enqueue_write_buffer(
-                            queue,
-                            to.buffer.raw,
-                            CL_NON_BLOCKING,
-                            0,
-                            len,
-                            host.pointer(),
-                            0,
-                            null(),
-                        ),
-                    ),
-                    (Some(host), None) => Owned::event(
-                        "clEnqueueReadBuffer",
-                        enqueue_read_buffer(
-                            queue,
-                            from.buffer.raw,
-                            CL_NON_BLOCKING,
-                            0,
-                            len,
-                            host.pointer(),
-                            0,
-                            null(),
-                        ),
-                    ),
-                    (None, None) => Owned::event(
-                        "clEnqueueCopyBuffer",
-                        enqueue_copy_buffer(
-                            queue,
-                            from.buffer.raw,
-                            to.buffer.raw,
-                            0,
-                            0,
-                            len,
-                            0,
-                            null(),
-                        ),
-                    ),
-                    (Some(_), Some(_)) => Err(Error::unsupported("both buffers are on the host")),
-                }
-            }
+        self.session.time(copies.len(), repeats * copies.len() as u64, |index| {
+            // SAFETY: the queue and the blocks are this session's, and `time` waits for every copy.
+            unsafe { copies[index].enqueue(self.session.queues[index].raw) }
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Any OpenCL device, through the system's loader.
+//! The backend for any OpenCL device. It uses the system's loader.
 
 mod api;
 mod compute;
@@ -30,33 +30,34 @@ impl Backend for OpenCl {
 
     fn discover(&self, _: &[Route], driver: &mut DriverFacts) -> Result<Vec<FoundDevice>> {
         let devices = discover::devices(driver)?;
-        working_devices(
-            (0..).zip(devices).map(|(index, device)| Ok(device.describe_route(index))),
-            driver,
-        )
+        let described = (0..).zip(devices).map(|(index, device)| Ok(device.describe_route(index)));
+        working_devices(described, driver)
     }
 
     fn open(&self, route: &Route) -> Result<Arc<dyn Driver>> {
         let device = nth(discover::devices(&mut DriverFacts::default())?, route)?;
         Ok(Arc::new(Accelerator {
             info: device.describe_route(route.index()?).info,
-            session: Arc::new(session::Session::new(device)?),
+            session: Arc::new(session::OpenClSession::new(device)?),
             program: Default::default(),
         }))
     }
 }
 
-/// Built at first use, so that a device whose compiler is broken still copies.
+/// A device's compiled kernels. They are built on first use, so that a device whose compiler is
+/// broken can still copy.
 #[derive(Default)]
 struct Program {
-    /// Locked while in use, since a kernel holds its arguments.
+    /// The kernels, by name. The lock is held while one is in use, since a kernel holds its
+    /// arguments.
     kernels: Mutex<HashMap<String, Owned>>,
     built: OnceLock<Result<Owned>>,
 }
 
+/// An open OpenCL device.
 struct Accelerator {
     info: DeviceInfo,
-    session: Arc<session::Session>,
+    session: Arc<session::OpenClSession>,
     program: Program,
 }
 

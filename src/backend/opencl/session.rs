@@ -11,35 +11,26 @@ use cl3::event::{
 };
 
 use super::api::{Owned, failed, integer};
-use super::discover::Device;
+use super::discover::OpenClDevice;
 use crate::device::Timing;
 use crate::error::Result;
 
-/// Blocks share this with the open device, so that it outlives them.
-pub(super) struct Session {
-    pub device: Device,
-    /// All work goes to the first, except the second half of a duplex copy.
+/// The driver's objects for one open device. Blocks share the session with the device, so that it
+/// outlives them.
+pub(super) struct OpenClSession {
+    pub device: OpenClDevice,
+    /// The two queues. All work goes to the first, except the second half of a duplex copy.
     pub queues: [Owned; 2],
     pub context: Owned,
 }
 
-impl Session {
-    pub fn new(device: Device) -> Result<Self> {
+impl OpenClSession {
+    pub fn new(device: OpenClDevice) -> Result<Self> {
         let properties = [CL_CONTEXT_PLATFORM, device.platform.expose_provenance() as isize, 0];
         let created = context::create_context(&[device.id], properties.as_ptr(), None, null_mut());
         let context = Owned::new("clCreateContext", created, context::release_context)?;
-        let queue = || {
-            // SAFETY: the device is the context's.
-            let created = unsafe {
-                command_queue::create_command_queue(
-                    context.raw,
-                    device.id,
-                    CL_QUEUE_PROFILING_ENABLE,
-                )
-            };
-            Owned::new("clCreateCommandQueue", created, command_queue::release_command_queue)
-        };
-        Ok(Self { device, queues: [queue()?, queue()?], context })
+        let queues = [create_queue(&context, device)?, create_queue(&context, device)?];
+        Ok(Self { device, queues, context })
     }
 
     pub fn finish(&self, queue: usize) -> Result<()> {
@@ -52,48 +43,76 @@ impl Session {
         call: &'static str,
         queue: impl FnOnce(*mut c_void) -> Result<*mut c_void, i32>,
     ) -> Result<()> {
-        wait_for(&Owned::event(call, queue(self.queues[0].raw))?)
+        let event = Owned::event(call, queue(self.queues[0].raw))?;
+        wait_for(&event)
     }
 
-    /// Queues `count` commands in turn on `queues` queues, and waits for all, also after an error.
+    /// Times `count` commands that take turns on the first `queue_count` queues, and waits for all
+    /// of them, even after an error. `queue` gets a queue's index, and queues one command on it.
     pub fn time(
         &self,
-        queues: usize,
+        queue_count: usize,
         count: u64,
         mut queue: impl FnMut(usize) -> Result<Owned>,
     ) -> Result<Timing> {
         let begun = Instant::now();
         let mut first = None;
-        // Each queue's last command, unless that is the first of all.
+        // This holds each queue's last command, unless that command is the first of all.
         let mut last = [None, None];
-        let mut outcome = (0..count as usize).try_for_each(|nth| {
-            let event = Some(queue(nth % queues)?);
-            *(if nth == 0 { &mut first } else { &mut last[nth % queues] }) = event;
-            Ok(())
-        });
-        // Waiting for one queue would not start the other.
-        for queue in &self.queues[..queues] {
-            outcome = outcome.and(command_queue::flush(queue.raw).map_err(failed("clFlush")));
+        let mut outcome = Ok(());
+        for index in 0..count as usize {
+            let queue_index = index % queue_count;
+            match queue(queue_index) {
+                Ok(event) if index == 0 => first = Some(event),
+                Ok(event) => last[queue_index] = Some(event),
+                Err(error) => {
+                    outcome = Err(error);
+                    break;
+                }
+            }
         }
-        let first_queues_last = last[0].as_ref().or(first.as_ref());
-        for event in [first_queues_last, last[1].as_ref()].into_iter().flatten() {
-            outcome = outcome.and(wait_for(event));
+        // Every queue is flushed first, because waiting for one would not start the other.
+        for queue in &self.queues[..queue_count] {
+            let flushed = command_queue::flush(queue.raw).map_err(failed("clFlush"));
+            outcome = outcome.and(flushed);
+        }
+        let last_on_first_queue = last[0].as_ref().or(first.as_ref());
+        for event in [last_on_first_queue, last[1].as_ref()].into_iter().flatten() {
+            let waited = wait_for(event);
+            outcome = outcome.and(waited);
         }
         let host_seconds = begun.elapsed().as_secs_f64();
         outcome?;
-        let at =
-            |event: Option<&Owned>, moment| integer(get_event_profiling_data(event?.raw, moment));
-        let start = at(first.as_ref(), CL_PROFILING_COMMAND_START);
-        let end = at(first_queues_last, CL_PROFILING_COMMAND_END);
-        let nanoseconds = start.zip(end).map(|(start, end)| end.wrapping_sub(start) as i64);
-        // With two queues the last command queued need not be the last to end.
-        let device_seconds = nanoseconds.filter(|_| queues == 1).map(|ns| ns as f64 / 1e9);
+        let start = timestamp(first.as_ref(), CL_PROFILING_COMMAND_START);
+        let end = timestamp(last_on_first_queue, CL_PROFILING_COMMAND_END);
+        let mut device_seconds = None;
+        // With two queues, the last command to be queued need not be the last to end.
+        if queue_count == 1
+            && let Some(start) = start
+            && let Some(end) = end
+        {
+            let nanoseconds = end.wrapping_sub(start) as i64;
+            device_seconds = Some(nanoseconds as f64 / 1e9);
+        }
         Ok(Timing::new(host_seconds, device_seconds))
     }
 }
 
-/// Waits for a command, and so for all before it on its queue. `clFinish` would not do: after a
-/// `clFlush`, that of Mesa 22's Rusticl returns at once.
+fn create_queue(context: &Owned, device: OpenClDevice) -> Result<Owned> {
+    // SAFETY: the only caller made the context for this device.
+    let created = unsafe {
+        command_queue::create_command_queue(context.raw, device.id, CL_QUEUE_PROFILING_ENABLE)
+    };
+    Owned::new("clCreateCommandQueue", created, command_queue::release_command_queue)
+}
+
+/// Returns the device's clock, in nanoseconds, at one moment in the life of a command.
+fn timestamp(event: Option<&Owned>, moment: u32) -> Option<u64> {
+    integer(get_event_profiling_data(event?.raw, moment))
+}
+
+/// Waits for a command, and so for all commands before it on its queue. `clFinish` is not enough:
+/// in Mesa 22's Rusticl, it returns at once after a `clFlush`.
 pub(super) fn wait_for(event: &Owned) -> Result<()> {
     wait_for_events(&[event.raw]).map_err(failed("clWaitForEvents"))
 }

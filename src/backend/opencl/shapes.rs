@@ -6,53 +6,48 @@ use crate::device::number::Number;
 /// The function whose multiplier is a 64-bit argument.
 pub(super) const BY_ARGUMENT: &str = "arithmetic_f64_by_argument_x1";
 
+/// One way to launch a kernel through OpenCL.
 #[derive(Clone)]
-pub(super) struct Shape {
+pub(super) struct OpenClShape {
     pub function: String,
+    /// The number of work-items in a group.
     pub group: u64,
-    /// `None` gives each group one tile of the buffer.
+    /// The number of groups for each compute unit. With `None`, each group gets one tile of the
+    /// buffer, and with 0 there is a single group.
     pub groups_per_unit: Option<u64>,
     /// The 16-byte vectors that a work-item takes of a tile, or the lanes that it holds.
     pub width: u64,
     pub chains: u32,
 }
 
-/// For a GPU: neighbouring work-items touch neighbouring memory.
-pub(super) fn tiles(kernel: Kernel) -> Vec<Shape> {
+/// Returns the shapes for a GPU, in which neighbouring work-items touch neighbouring memory.
+pub(super) fn tiles(kernel: Kernel) -> Vec<OpenClShape> {
     let name = kernel.name();
-    let memory = |sink: &str, width: u64, group, groups_per_unit| Shape {
-        function: format!("{name}_{sink}_tile_x{width}"),
-        group,
-        groups_per_unit,
-        width,
-        chains: 0,
-    };
-    let arithmetic = |width: u64, group, groups| Shape {
-        function: format!("arithmetic_{name}_x{width}"),
-        group,
-        groups_per_unit: Some(groups),
-        width,
-        chains: 8,
-    };
     match kernel {
         Kernel::Memory(MemoryOp::Read) => vec![
-            memory("summed", 4, 256, Some(8)),
-            memory("summed", 4, 256, Some(32)),
-            memory("summed", 8, 256, Some(12)),
-            memory("summed", 4, 64, Some(4)),
+            tiled_memory(name, "summed", 4, 256, Some(8)),
+            tiled_memory(name, "summed", 4, 256, Some(32)),
+            tiled_memory(name, "summed", 8, 256, Some(12)),
+            tiled_memory(name, "summed", 4, 64, Some(4)),
         ],
         Kernel::Memory(MemoryOp::Write | MemoryOp::Copy | MemoryOp::Triad) => vec![
-            memory("stored", 1, 256, None),
-            memory("stored", 1, 64, None),
-            memory("stored", 4, 256, None),
-            memory("streamed", 4, 256, None),
-            memory("stored", 4, 256, Some(8)),
+            tiled_memory(name, "stored", 1, 256, None),
+            tiled_memory(name, "stored", 1, 64, None),
+            tiled_memory(name, "stored", 4, 256, None),
+            tiled_memory(name, "streamed", 4, 256, None),
+            tiled_memory(name, "stored", 4, 256, Some(8)),
         ],
         Kernel::Arithmetic(_) | Kernel::Squares => {
-            let mut shapes =
-                vec![arithmetic(1, 256, 24), arithmetic(2, 256, 24), arithmetic(2, 64, 16)];
+            let mut shapes = vec![
+                tiled_arithmetic(name, 1, 256, 24),
+                tiled_arithmetic(name, 2, 256, 24),
+                tiled_arithmetic(name, 2, 64, 16),
+            ];
             if kernel == Kernel::Arithmetic(Number::F64) {
-                shapes.push(Shape { function: BY_ARGUMENT.to_owned(), ..arithmetic(1, 256, 24) });
+                shapes.push(OpenClShape {
+                    function: BY_ARGUMENT.to_owned(),
+                    ..tiled_arithmetic(name, 1, 256, 24)
+                });
             }
             shapes
         }
@@ -67,24 +62,25 @@ pub(super) fn tiles(kernel: Kernel) -> Vec<Shape> {
     }
 }
 
-/// For a CPU: each work-item is a group of its own, and walks long runs with wide vectors.
-pub(super) fn runs(kernel: Kernel) -> Vec<Shape> {
+/// Returns the shapes for a CPU, in which each work-item is a group by itself, and walks long runs
+/// with wide vectors.
+pub(super) fn runs(kernel: Kernel) -> Vec<OpenClShape> {
     let name = kernel.name();
-    let alone = |function, width, chains| Shape {
-        function,
-        group: 1,
-        groups_per_unit: Some(16),
-        width,
-        chains,
-    };
-    let memory = |sink: &str, streams: u32| alone(format!("{name}_{sink}_run_x{streams}"), 1, 0);
     match kernel {
-        Kernel::Memory(MemoryOp::Read) => vec![memory("summed", 4), memory("summed", 16)],
-        Kernel::Memory(MemoryOp::Write) => vec![memory("streamed", 1), memory("stored", 4)],
-        Kernel::Memory(MemoryOp::Copy) => vec![memory("streamed", 4), memory("stored", 4)],
-        Kernel::Memory(MemoryOp::Triad) => vec![memory("streamed", 2), memory("streamed", 4)],
+        Kernel::Memory(MemoryOp::Read) => {
+            vec![run_memory(name, "summed", 4), run_memory(name, "summed", 16)]
+        }
+        Kernel::Memory(MemoryOp::Write) => {
+            vec![run_memory(name, "streamed", 1), run_memory(name, "stored", 4)]
+        }
+        Kernel::Memory(MemoryOp::Copy) => {
+            vec![run_memory(name, "streamed", 4), run_memory(name, "stored", 4)]
+        }
+        Kernel::Memory(MemoryOp::Triad) => {
+            vec![run_memory(name, "streamed", 2), run_memory(name, "streamed", 4)]
+        }
         Kernel::Arithmetic(_) | Kernel::Squares => {
-            [8, 16, 4].map(|w| alone(format!("arithmetic_{name}_x{w}"), w, 12)).into()
+            [8, 16, 4].map(|width| run_arithmetic(name, width)).into()
         }
         Kernel::Reread(CacheLevel::First | CacheLevel::Outer) => vec![reread(1, 8, 16)],
         Kernel::Reread(CacheLevel::Shared) => vec![shared_reread(2)],
@@ -93,23 +89,63 @@ pub(super) fn runs(kernel: Kernel) -> Vec<Shape> {
     }
 }
 
-fn walk(function: &str, group: u64, groups_per_unit: u64) -> Shape {
-    Shape { group, groups_per_unit: Some(groups_per_unit), ..one_item(function) }
+/// Returns a GPU's shape for a memory kernel. `sink` names what the function does with its values.
+fn tiled_memory(
+    name: &str,
+    sink: &str,
+    width: u64,
+    group: u64,
+    groups_per_unit: Option<u64>,
+) -> OpenClShape {
+    OpenClShape {
+        function: format!("{name}_{sink}_tile_x{width}"),
+        group,
+        groups_per_unit,
+        width,
+        chains: 0,
+    }
 }
 
-fn reread(group: u64, loads: u32, groups_per_unit: u64) -> Shape {
-    Shape { chains: loads, ..walk(&format!("reread_x{loads}"), group, groups_per_unit) }
+fn tiled_arithmetic(name: &str, width: u64, group: u64, groups_per_unit: u64) -> OpenClShape {
+    OpenClShape {
+        width,
+        chains: 8,
+        ..walk(&format!("arithmetic_{name}_x{width}"), group, groups_per_unit)
+    }
 }
 
-fn shared_reread(groups_per_unit: u64) -> Shape {
-    Shape { chains: 4, ..walk("reread_shared", 256, groups_per_unit) }
+/// Returns a CPU's shape for a memory kernel. `sink` names what the function does with its values.
+fn run_memory(name: &str, sink: &str, streams: u32) -> OpenClShape {
+    walk(&format!("{name}_{sink}_run_x{streams}"), 1, 16)
 }
 
-pub(super) fn one_item(function: &str) -> Shape {
-    Shape { function: function.to_owned(), group: 1, groups_per_unit: Some(0), width: 1, chains: 0 }
+fn run_arithmetic(name: &str, width: u64) -> OpenClShape {
+    OpenClShape { width, chains: 12, ..walk(&format!("arithmetic_{name}_x{width}"), 1, 16) }
 }
 
-impl Shape {
+fn walk(function: &str, group: u64, groups_per_unit: u64) -> OpenClShape {
+    OpenClShape { group, groups_per_unit: Some(groups_per_unit), ..one_item(function) }
+}
+
+fn reread(group: u64, loads: u32, groups_per_unit: u64) -> OpenClShape {
+    OpenClShape { chains: loads, ..walk(&format!("reread_x{loads}"), group, groups_per_unit) }
+}
+
+fn shared_reread(groups_per_unit: u64) -> OpenClShape {
+    OpenClShape { chains: 4, ..walk("reread_shared", 256, groups_per_unit) }
+}
+
+pub(super) fn one_item(function: &str) -> OpenClShape {
+    OpenClShape {
+        function: function.to_owned(),
+        group: 1,
+        groups_per_unit: Some(0),
+        width: 1,
+        chains: 0,
+    }
+}
+
+impl OpenClShape {
     pub fn describe(&self) -> String {
         let grid = match self.groups_per_unit {
             Some(0) => return "one work-item".to_owned(),
@@ -119,7 +155,7 @@ impl Shape {
         format!("{}, groups of {}, {grid}", self.function, self.group)
     }
 
-    /// The words that one work-item leaves, of a kernel that fills no buffer.
+    /// Returns the number of words that one work-item stores, for a kernel that fills no buffer.
     pub fn lanes_per_item(&self, kernel: Kernel) -> u64 {
         match kernel {
             Kernel::Arithmetic(_) | Kernel::Squares => self.width,
@@ -132,16 +168,22 @@ impl Shape {
         }
     }
 
-    /// Whether it can run over a buffer of this size.
+    /// Returns whether this shape can run the kernel over a buffer of this size.
     pub fn suits(&self, kernel: Kernel, bytes: u64) -> bool {
+        if !matches!(kernel, Kernel::Reread(_)) {
+            return true;
+        }
         let tile_bytes = QUAD_BYTES * self.group * u64::from(self.chains);
-        !matches!(kernel, Kernel::Reread(_)) || (bytes > 0 && bytes.is_multiple_of(tile_bytes))
+        bytes > 0 && bytes.is_multiple_of(tile_bytes)
     }
 
+    /// Returns the number of work-items to launch.
     pub fn items(&self, bytes: u64, units: u64) -> u64 {
-        let covering = bytes.div_ceil(QUAD_BYTES * self.width * self.group);
+        let groups = match self.groups_per_unit {
+            Some(groups) => groups * units,
+            None => bytes.div_ceil(QUAD_BYTES * self.width * self.group),
+        };
         // Some drivers count work-items in 32 bits; the kernels stride over whatever is left.
-        let groups = self.groups_per_unit.map_or(covering, |groups| groups * units);
         groups.clamp(1, (1 << 28) / self.group) * self.group
     }
 }

@@ -1,4 +1,5 @@
-//! Loading HIP. The numbers and layouts here are the same in HIP 5, 6 and 7, unless named for one.
+//! Loads HIP. The constants and layouts here are the same in HIP 5, 6 and 7, unless their name has
+//! a version in it.
 
 use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
@@ -6,13 +7,14 @@ use std::sync::OnceLock;
 use libloading::Library;
 
 use crate::backend::dynamic::{self, Explain, driver_calls};
-use crate::backend::simt::{self, Attributes, Calls, Card, Handle, Vendor};
+use crate::backend::simt::{self, Attributes, Handle, SimtCalls, SimtCard, Vendor};
 use crate::device::{Api, DriverFacts};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const API: Api = Api("rocm");
 
-/// ROCm's installer does not always put its directory on the library path.
+/// The names under which the runtime is looked for. ROCm's installer does not always put its
+/// directory on the library path.
 const LIBRARIES: &[&str] = if cfg!(windows) {
     &["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"]
 } else {
@@ -39,18 +41,19 @@ static ATTRIBUTES: Attributes = Attributes {
     memory_pools: 88,
 };
 
-/// Room for `hipDeviceProp_t`: 792 bytes in HIP 5, and 1,472 in 6 and 7.
+/// A buffer for `hipDeviceProp_t`, which has 792 bytes in HIP 5, and 1,472 in HIP 6 and 7.
 #[repr(C, align(8))]
 pub(super) struct Properties(pub [u8; 4096]);
 
-/// Where `gcnArchName` lies in it.
+// These are the offsets of `gcnArchName` in `hipDeviceProp_t`.
 pub(super) const TARGET_OFFSET_HIP_5: usize = 396;
 pub(super) const TARGET_OFFSET_HIP_6: usize = 1160;
 
 driver_calls! {
     pub(super) struct HipCalls {
         "hipGetDeviceProperties" => fn properties_hip_5(properties: *mut Properties, device: i32);
-        "hipGetDevicePropertiesR0600" => fn properties_hip_6(properties: *mut Properties, device: i32);
+        "hipGetDevicePropertiesR0600" =>
+            fn properties_hip_6(properties: *mut Properties, device: i32);
         "hipGetDevice" => fn current_device(device: *mut i32);
         "hipSetDevice" => fn set_device(device: i32);
         "hipDeviceEnablePeerAccess" => fn enable_peer(peer: i32, flags: u32);
@@ -62,20 +65,22 @@ driver_calls! {
 
 pub(super) struct HipApi {
     pub library: &'static Library,
-    pub shared: Calls,
-    pub own: HipCalls,
+    /// The calls that CUDA has too.
+    pub shared: SimtCalls,
+    /// The calls that are specific to HIP.
+    pub specific: HipCalls,
     pub path: String,
-    /// Major and minor.
+    /// The major and minor number of HIP's version.
     pub version: Option<(i32, i32)>,
 }
 
 impl HipApi {
-    /// A file in the runtime's own directory.
+    /// Returns the path of a file in the runtime's directory.
     pub fn beside(&self, name: &str) -> String {
         std::path::Path::new(&self.path).with_file_name(name).display().to_string()
     }
 
-    pub fn cards(&'static self) -> Result<Vec<Result<Card>>> {
+    pub fn cards(&'static self) -> Result<Vec<Result<SimtCard>>> {
         simt::cards(&self.shared, Vendor::Hip, &ATTRIBUTES)
     }
 
@@ -84,7 +89,7 @@ impl HipApi {
     }
 }
 
-/// The initialised runtime.
+/// Loads and initialises the runtime, and writes its path and version to `facts`.
 pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static HipApi> {
     static API: OnceLock<Result<HipApi>> = OnceLock::new();
     let api = API.get_or_init(load).as_ref().map_err(Error::clone)?;
@@ -93,44 +98,56 @@ pub(super) fn start(facts: &mut DriverFacts) -> Result<&'static HipApi> {
     // SAFETY: the call takes no pointer and may be repeated.
     match unsafe { api.shared.init(0) } {
         Ok(()) => Ok(api),
-        // HIP 5 answers "invalid device" where later versions answer "no device".
-        Err(error)
-            if [NO_DEVICE, INVALID_DEVICE]
-                .map(|code| Some(code.into()))
-                .contains(&error.driver_code()) =>
-        {
+        Err(error) if means_no_device(&error) => {
             Err(Error::unavailable(format!("{} finds no device", api.path)))
         }
         Err(error) => Err(error),
     }
 }
 
+/// Returns whether `hipInit` failed because there is no card. HIP 5 answers "invalid device" where
+/// later versions answer "no device".
+fn means_no_device(error: &Error) -> bool {
+    let code = error.driver_code();
+    code == Some(NO_DEVICE.into()) || code == Some(INVALID_DEVICE.into())
+}
+
 pub(super) fn load() -> Result<HipApi> {
-    let (library, name) = dynamic::load(LIBRARIES).map_err(|e| e.because("it comes with ROCm"))?;
-    let shared = Calls::load(library, Vendor::Hip as usize, explain(library));
+    let (library, name) =
+        dynamic::load(LIBRARIES).map_err(|error| error.because("it comes with ROCm"))?;
+    let shared = SimtCalls::load(library, Vendor::Hip as usize, explain(library));
     let mut version = 0;
     // SAFETY: `version` is valid for the call to write.
-    let known = unsafe { shared.version(&mut version) }.is_ok() && version >= 10_000_000;
+    let is_known = unsafe { shared.version(&mut version) }.is_ok() && version >= 10_000_000;
     Ok(HipApi {
         library,
         shared,
-        own: HipCalls::load(library, 0, explain(library)),
+        specific: HipCalls::load(library, 0, explain(library)),
         path: dynamic::file_of(library, "hipInit").unwrap_or(name.to_owned()),
-        version: known.then_some((version / 10_000_000, version / 100_000 % 100)),
+        version: is_known.then_some((version / 10_000_000, version / 100_000 % 100)),
     })
+}
+
+/// The signature of `hipGetErrorName`.
+type GetErrorName = unsafe extern "C" fn(i32) -> *const c_char;
+
+fn error_name(get_name: Option<GetErrorName>, code: i32) -> Option<String> {
+    let get_name = get_name?;
+    // SAFETY: the call takes any code.
+    let name = unsafe { get_name(code) };
+    if name.is_null() {
+        return None;
+    }
+    // SAFETY: the call returns a static C string, and it is not null.
+    Some(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())
 }
 
 fn explain(library: &'static Library) -> Explain {
     // SAFETY: the signature is that of AMD's header.
-    let name_of =
-        unsafe { library.get::<unsafe extern "C" fn(i32) -> *const c_char>("hipGetErrorName") };
-    let name_of = name_of.ok().map(|symbol| *symbol);
+    let symbol = unsafe { library.get::<GetErrorName>("hipGetErrorName") };
+    let get_name = symbol.ok().map(|symbol| *symbol);
     Box::new(move |call, code| {
-        // SAFETY: the call takes any code, and returns a static C string.
-        let text = name_of.map(|name_of| unsafe { name_of(code) }).filter(|text| !text.is_null());
-        let text = text.map_or("unknown error".into(), |text| {
-            unsafe { CStr::from_ptr(text) }.to_string_lossy()
-        });
+        let text = error_name(get_name, code).unwrap_or_else(|| "unknown error".to_owned());
         let kind = match code {
             OUT_OF_MEMORY => ErrorKind::OutOfMemory,
             NOT_SUPPORTED => ErrorKind::Unsupported,

@@ -13,7 +13,7 @@ use crate::backend::simt::Handle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::sysroot::entries;
 
-/// Far above any real code object or log; a larger size is a broken library's.
+/// A size far above that of any real code object or log. Only a broken library claims more.
 const MAX_OUTPUT_BYTES: usize = 1 << 28;
 
 driver_calls! {
@@ -22,7 +22,8 @@ driver_calls! {
             program: *mut Handle, source: *const c_char, name: *const c_char,
             header_count: i32, headers: *const *const c_char, header_names: *const *const c_char,
         );
-        "hiprtcCompileProgram" => fn compile(program: Handle, option_count: i32, options: *const *const c_char);
+        "hiprtcCompileProgram" =>
+            fn compile(program: Handle, option_count: i32, options: *const *const c_char);
         "hiprtcGetProgramLogSize" => fn log_size(program: Handle, bytes: *mut usize);
         "hiprtcGetProgramLog" => fn log(program: Handle, log: *mut u8);
         "hiprtcGetCodeSize" => fn code_size(program: Handle, bytes: *mut usize);
@@ -31,41 +32,61 @@ driver_calls! {
     }
 }
 
-/// Before HIP 7 the runtime holds the compiler too; from then on it is a library beside it.
-/// On Windows the display driver has only the runtime, and the SDK is found through `HIP_PATH`.
+/// Returns the library that holds the compiler. Before HIP 7 that is the runtime itself, and from
+/// then on it is a library beside the runtime. On Windows the display driver has only the runtime,
+/// and the SDK is found through `HIP_PATH`.
 pub(super) fn library(hip: &HipApi) -> Result<&'static Library> {
     if dynamic::symbol(hip.library, "hiprtcCreateProgram").is_some() {
         return Ok(hip.library);
     }
     let (major, minor) = hip.version.unwrap_or((7, 0));
-    let (name, of_any_minor, folder) = if cfg!(windows) {
-        (format!("hiprtc{major:02}{minor:02}.dll"), format!("hiprtc{major:02}"), "bin")
+    let name = if cfg!(windows) {
+        format!("hiprtc{major:02}{minor:02}.dll")
     } else {
-        (format!("libhiprtc.so.{major}"), format!("libhiprtc.so.{major}"), "lib")
+        format!("libhiprtc.so.{major}")
     };
-    let sdks = ["HIP_PATH", "ROCM_PATH"]
-        .into_iter()
-        .filter_map(std::env::var_os)
-        .filter(|sdk| !sdk.is_empty());
-    let in_sdks = sdks.flat_map(|sdk| entries(Path::new(&sdk).join(folder))).filter(|file| {
-        file.file_name().is_some_and(|own| own.to_string_lossy().starts_with(&of_any_minor))
-    });
-    let in_sdks = in_sdks.map(|file| file.display().to_string());
-    let files: Vec<String> = [hip.beside(&name), name].into_iter().chain(in_sdks).collect();
-    let (library, _) =
-        dynamic::load(&Vec::from_iter(files.iter().map(String::as_str))).map_err(|error| {
-            error.because("kernel tests need ROCm's hiprtc; set HIP_PATH to its SDK")
-        })?;
+    let mut files = vec![hip.beside(&name), name];
+    files.extend(files_in_sdks(major));
+    let files: Vec<&str> = files.iter().map(String::as_str).collect();
+    let (library, _) = dynamic::load(&files).map_err(|error| {
+        error.because("kernel tests need ROCm's hiprtc; set HIP_PATH to its SDK")
+    })?;
     Ok(library)
 }
 
+/// Lists the copies of hiprtc with this major version in the SDKs that the environment names.
+fn files_in_sdks(major: i32) -> Vec<String> {
+    let prefix =
+        if cfg!(windows) { format!("hiprtc{major:02}") } else { format!("libhiprtc.so.{major}") };
+    let folder = if cfg!(windows) { "bin" } else { "lib" };
+    let mut files = Vec::new();
+    for variable in ["HIP_PATH", "ROCM_PATH"] {
+        let sdk = std::env::var_os(variable).unwrap_or_default();
+        if sdk.is_empty() {
+            continue;
+        }
+        for file in entries(Path::new(&sdk).join(folder)) {
+            if file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix)) {
+                files.push(file.display().to_string());
+            }
+        }
+    }
+    files
+}
+
+fn explain(call: &'static str, code: i32) -> Error {
+    Error::call(ErrorKind::Driver, call, code.into(), "hiprtc error")
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| Error::driver("the target holds a NUL"))
+}
+
+/// Compiles `source` into a code object for a target such as `gfx942`.
 pub(super) fn compile(hip: &HipApi, source: &str, target: &str) -> Result<Vec<u8>> {
-    let explain =
-        |call, code: i32| Error::call(ErrorKind::Driver, call, code.into(), "hiprtc error");
     let compiler = Compiler::load(library(hip)?, 0, Box::new(explain));
-    let c_string =
-        |text: &str| CString::new(text).map_err(|_| Error::driver("the target holds a NUL"));
-    let (source, target) = (c_string(source)?, c_string(&format!("--gpu-architecture={target}"))?);
+    let source = c_string(source)?;
+    let target = c_string(&format!("--gpu-architecture={target}"))?;
     let options = [target.as_ptr(), c"-O3".as_ptr(), c"-std=c++17".as_ptr()];
     let mut program = Handle::default();
     // SAFETY: the strings outlive the program, and each buffer has the size that hiprtc named.
@@ -95,6 +116,7 @@ pub(super) fn compile(hip: &HipApi, source: &str, target: &str) -> Result<Vec<u8
     }
 }
 
+/// Reads the code or the log of a program. `size` asks for its length, and `fetch` copies it.
 fn output(
     size: impl Fn(&mut usize) -> Result<()>,
     fetch: impl Fn(*mut u8) -> Result<()>,
@@ -104,7 +126,7 @@ fn output(
     if !(1..=MAX_OUTPUT_BYTES).contains(&len) {
         return Err(Error::driver(format!("hiprtc claims {len} bytes of output")));
     }
-    // One more, for versions that leave a log's NUL out of its size.
+    // The buffer has one more byte, since some versions leave a log's NUL out of its size.
     let mut bytes = vec![0; len + 1];
     fetch(bytes.as_mut_ptr())?;
     Ok(bytes)
@@ -117,7 +139,7 @@ mod tests {
     use crate::backend::rocm::peaks::matrix_numbers;
     use crate::backend::simt::{AMD_TENSOR_SOURCE, KERNEL_SOURCE};
 
-    /// The high half of such an instruction's first word, without its opcode.
+    // These are the high halves of the first word of a matrix instruction, without the opcode.
     const MFMA: u32 = 0xD380;
     const WMMA: u32 = 0xCC00;
 
@@ -140,14 +162,12 @@ mod tests {
                 "reread_shared.kd",
                 "check.kd",
             ] {
-                assert!(
-                    code.windows(name.len()).any(|w| w == name.as_bytes()),
-                    "{target} lacks {name}"
-                );
+                assert!(count(&code, name.as_bytes()) > 0, "{target} lacks {name}");
             }
         }
-        // These are in the order of the numbers. AMD's matrix instruction calculator has the same
-        // opcodes, but for CDNA's i8, where LLVM's disassembler and tinygrad's tables have these.
+        // The opcodes are in the order of `matrix_numbers`. AMD's matrix instruction calculator has
+        // the same ones, except for CDNA's i8. LLVM's disassembler and tinygrad's tables have
+        // those.
         for (target, format, opcodes) in [
             ("gfx908", MFMA, &[77, 109, 85][..]),
             ("gfx90a", MFMA, &[77, 103, 85, 110]),

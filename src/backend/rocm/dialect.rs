@@ -1,27 +1,38 @@
-//! HIP's current device and peer calls.
+//! HIP's [`Dialect`]: the current device, the peer calls, and kernels that are compiled at run
+//! time.
 
 use super::api::HipApi;
 use super::{compiler, peaks};
-use crate::backend::simt::{AMD_TENSOR_SOURCE, BlasSearch, Dialect, Handle, KERNEL_SOURCE};
+use crate::backend::simt::{
+    AMD_TENSOR_SOURCE, BlasSearch, Dialect, Handle, KERNEL_SOURCE, NcclSearch, PeerAddress,
+};
 use crate::error::{Error, Result};
 
 const BASE_MODULE: usize = 0;
 const TENSOR_MODULE: usize = 1;
 
-pub(super) struct Selected {
+/// One AMD card, as HIP selects it.
+pub(super) struct HipCard {
     pub hip: &'static HipApi,
     pub device: i32,
+    /// The compiler's target for the card, or the reason why it is unknown.
     pub target: Result<String>,
 }
 
-impl Dialect for Selected {
+impl HipCard {
+    fn target_starts_with(&self, prefix: &str) -> bool {
+        self.target.as_ref().is_ok_and(|target| target.starts_with(prefix))
+    }
+}
+
+impl Dialect for HipCard {
     fn enter(&self) -> Result<i32> {
         let mut previous = 0;
         // SAFETY: `previous` is valid for the call to write.
         unsafe {
-            self.hip.own.current_device(&mut previous)?;
+            self.hip.specific.current_device(&mut previous)?;
             if previous != self.device {
-                self.hip.own.set_device(self.device)?;
+                self.hip.specific.set_device(self.device)?;
             }
         }
         Ok(previous)
@@ -30,7 +41,7 @@ impl Dialect for Selected {
     fn leave(&self, previous: i32) {
         if previous != self.device {
             // SAFETY: the call takes no pointer. A failure leaves nothing to do.
-            let _ = unsafe { self.hip.own.set_device(previous) };
+            let _ = unsafe { self.hip.specific.set_device(previous) };
         }
     }
 
@@ -40,21 +51,31 @@ impl Dialect for Selected {
 
     fn enable_peer(&self, peer_id: usize) -> Result<()> {
         // SAFETY: the call takes no pointer.
-        unsafe { self.hip.own.enable_peer(peer_id as i32, 0) }
+        unsafe { self.hip.specific.enable_peer(peer_id as i32, 0) }
     }
 
     unsafe fn copy_peer(
         &self,
-        to: (u64, usize),
-        from: (u64, usize),
+        to: PeerAddress,
+        from: PeerAddress,
         len: usize,
         stream: Handle,
     ) -> Result<()> {
         // SAFETY: the caller has checked both ranges.
-        unsafe { self.hip.own.copy_peer(to.0, to.1 as i32, from.0, from.1 as i32, len, stream) }
+        unsafe {
+            self.hip.specific.copy_peer(
+                to.address,
+                to.peer_id as i32,
+                from.address,
+                from.peer_id as i32,
+                len,
+                stream,
+            )
+        }
     }
 
     fn module_for(&self, function: &str) -> Result<usize> {
+        // Only a matrix kernel's name starts with the team of threads that multiplies.
         let Some((team @ ("warp" | "group" | "block"), number)) = function.split_once('_') else {
             return Ok(BASE_MODULE);
         };
@@ -76,33 +97,43 @@ impl Dialect for Selected {
     }
 
     fn caveat(&self, function: &str) -> Option<&'static str> {
-        let is_newer = self.target.as_ref().is_ok_and(|target| target.starts_with("gfx95"));
-        (is_newer && function.starts_with("warp_") && function != "warp_f64").then_some(
+        if !self.target_starts_with("gfx95")
+            || !function.starts_with("warp_")
+            || function == "warp_f64"
+        {
+            return None;
+        }
+        Some(
             "devtool has only gfx942's matrix instructions for this card; the matrix tests show \
              what the vendor's library gets",
         )
     }
 
-    fn nccl_search(&self) -> (Vec<String>, &'static str) {
+    fn nccl_search(&self) -> NcclSearch {
         let name = "librccl.so.1".to_owned();
         // pip's copies bring a HIP of their own, which would not know our buffers.
-        (vec![self.hip.beside(&name), name], "on Linux, install ROCm's rccl package")
+        NcclSearch {
+            files: vec![self.hip.beside(&name), name],
+            remedy: "on Linux, install ROCm's rccl package",
+        }
     }
 
     fn blas_search(&self) -> Result<BlasSearch> {
-        // HIP 5's release of it has other types.
+        // The hipBLASLt that comes with HIP 5 has different types.
         if self.hip.version.is_some_and(|(major, _)| major < 6) {
             return Err(Error::unavailable("matrix products need ROCm 6 or later"));
         }
-        let names: &[&str] = match cfg!(windows) {
-            true => &["libhipblaslt.dll", "hipblaslt.dll"],
-            false => &["libhipblaslt.so.1", "libhipblaslt.so.0"],
+        let names = if cfg!(windows) {
+            ["libhipblaslt.dll", "hipblaslt.dll"]
+        } else {
+            ["libhipblaslt.so.1", "libhipblaslt.so.0"]
         };
-        let beside = names.iter().map(|name| self.hip.beside(name));
+        let mut files: Vec<String> = names.iter().map(|name| self.hip.beside(name)).collect();
+        files.extend(names.map(str::to_owned));
         Ok(BlasSearch {
-            files: beside.chain(names.iter().map(|name| (*name).to_owned())).collect(),
+            files,
             remedy: "install ROCm's hipblaslt package",
-            has_fnuz_f8: self.target.as_ref().is_ok_and(|target| target.starts_with("gfx94")),
+            has_fnuz_f8: self.target_starts_with("gfx94"),
         })
     }
 }

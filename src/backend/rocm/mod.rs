@@ -1,4 +1,4 @@
-//! AMD cards through HIP 5, 6 or 7.
+//! The backend for AMD cards. It uses HIP 5, 6 or 7.
 
 mod api;
 mod compiler;
@@ -36,9 +36,9 @@ impl Backend for Rocm {
 
     fn discover(&self, _: &[Route], driver: &mut DriverFacts) -> Result<Vec<FoundDevice>> {
         let hip = api::start(driver)?;
-        let describe_route =
-            |(index, card): (u32, Result<_>)| Ok(discover::describe_route(hip, &card?, index));
-        working_devices((0..).zip(hip.cards()?).map(describe_route), driver)
+        let cards = (0..).zip(hip.cards()?);
+        let described = cards.map(|(index, card)| Ok(discover::describe_route(hip, &card?, index)));
+        working_devices(described, driver)
     }
 
     fn open(&self, route: &Route) -> Result<Arc<dyn Driver>> {
@@ -46,6 +46,6 @@ impl Backend for Rocm {
         let card = nth(hip.cards()?, route)??;
         let info = discover::describe_route(hip, &card, route.index()?).info;
         let target = discover::target(hip, &card);
-        simt::open(card, info, Box::new(dialect::Selected { hip, device: card.device, target }))
+        simt::open(card, info, Box::new(dialect::HipCard { hip, device: card.device, target }))
     }
 }

@@ -1,12 +1,18 @@
-//! What follows from an AMD card's target. An unknown one gives no peak.
+//! Derives an AMD card's number types and peak rates from its target. An unknown target gives no
+//! peak.
 
 use crate::device::DeviceInfo;
 use crate::device::number::Number;
 
-/// The number types that `amd_tensor.cu` has a kernel for.
+/// Returns a target without its features, such as `gfx90a` for `gfx90a:sramecc+:xnack-`.
+pub(super) fn architecture(target: &str) -> &str {
+    target.split(':').next().unwrap_or(target)
+}
+
+/// Returns the number types for which `amd_tensor.cu` has a kernel on this target.
 pub(super) fn matrix_numbers(target: &str) -> &'static [Number] {
     use Number::{Bf16, F8, F16, F64, I8, Tf32};
-    match target.split(':').next().unwrap_or(target) {
+    match architecture(target) {
         "gfx908" => &[F16, Bf16, I8],
         "gfx90a" => &[F16, Bf16, I8, F64],
         "gfx940" | "gfx941" | "gfx942" => &[F16, Bf16, Tf32, F8, I8, F64],
@@ -17,15 +23,17 @@ pub(super) fn matrix_numbers(target: &str) -> &'static [Number] {
     }
 }
 
-/// Operations for each of HIP's units and each clock, or 0 where there is no known rate.
+/// The operations that one of HIP's compute units does in one clock cycle. A rate of 0 is unknown.
 struct Rates {
-    /// In the order f32, f64.
+    /// The vector rates of f32 and f64.
     vector: [u32; 2],
-    /// In the order f16, bf16, tf32, f8, i8, f64, from AMD's matrix instruction calculator.
+    /// The matrix rates of f16, bf16, tf32, f8, i8 and f64, from AMD's matrix instruction
+    /// calculator.
     matrix: [u32; 6],
 }
 
-/// The f32 rates need packed instructions from gfx90a on, and dual issue on RDNA.
+/// Returns a target's rates. The f32 rates need packed instructions from gfx90a on, and dual issue
+/// on RDNA.
 fn rates(target: &str) -> Option<Rates> {
     Some(match target {
         "gfx908" => Rates { vector: [128, 64], matrix: [1024, 512, 0, 0, 1024, 0] },
@@ -39,16 +47,18 @@ fn rates(target: &str) -> Option<Rates> {
     })
 }
 
+/// Converts operations per cycle to operations per second. A rate of 0 is unknown.
+fn per_second(operations: u32, cycles: f64) -> Option<f64> {
+    if operations == 0 { None } else { Some(cycles * f64::from(operations)) }
+}
+
 fn add_compute_peaks(info: &mut DeviceInfo, target: &str) {
-    let (Some(rates), Some(units), Some(clock)) =
-        (rates(target), info.compute_units, info.clock_hz)
-    else {
-        return;
-    };
+    let Some(rates) = rates(target) else { return };
+    let Some(units) = info.compute_units else { return };
+    let Some(clock) = info.clock_hz else { return };
     let cycles = f64::from(units) * clock as f64;
-    let per_second = |operations: u32| (operations > 0).then(|| cycles * f64::from(operations));
     let peak = &mut info.peak;
-    [peak.f32_ops_per_s, peak.f64_ops_per_s] = rates.vector.map(per_second);
+    [peak.f32_ops_per_s, peak.f64_ops_per_s] = rates.vector.map(|rate| per_second(rate, cycles));
     [
         peak.matrix_f16_ops_per_s,
         peak.matrix_bf16_ops_per_s,
@@ -56,37 +66,57 @@ fn add_compute_peaks(info: &mut DeviceInfo, target: &str) {
         peak.matrix_f8_ops_per_s,
         peak.matrix_i8_ops_per_s,
         peak.matrix_f64_ops_per_s,
-    ] = rates.matrix.map(per_second);
+    ] = rates.matrix.map(|rate| per_second(rate, cycles));
 }
 
+fn is_in(target: &str, families: &[&str]) -> bool {
+    families.iter().any(|family| target.starts_with(family))
+}
+
+/// Adds to `info` all that follows from its architecture.
 pub(super) fn apply(info: &mut DeviceInfo, is_partitioned: bool) {
     let target = info.architecture.clone().unwrap_or_default();
-    let is_any = |families: &[&str]| families.iter().any(|family| target.starts_with(family));
-    // MFMA on CDNA, and WMMA from RDNA 3 on.
-    let has_matrix_units = is_any(&["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"]);
-    info.tensor_cores =
-        (has_matrix_units || is_any(&["gfx8", "gfx90", "gfx10"])).then_some(has_matrix_units);
+    // CDNA has MFMA instructions, and RDNA has WMMA from its third generation on.
+    let has_matrix_units =
+        is_in(&target, &["gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"]);
+    let is_known = has_matrix_units || is_in(&target, &["gfx8", "gfx90", "gfx10"]);
+    info.tensor_cores = if is_known { Some(has_matrix_units) } else { None };
     info.number_types = Some(Number::names(|number| match number {
         Number::F64 | Number::F32 | Number::F16 | Number::I32 => true,
         Number::Bf16 | Number::I8 => has_matrix_units,
-        Number::Tf32 => is_any(&["gfx94"]),
-        Number::F8 => is_any(&["gfx94", "gfx95", "gfx12"]),
+        Number::Tf32 => is_in(&target, &["gfx94"]),
+        Number::F8 => is_in(&target, &["gfx94", "gfx95", "gfx12"]),
     }));
     add_compute_peaks(info, &target);
-    let (Some(clock), Some(bits), Some(false), false) =
-        (info.memory.clock_hz, info.memory.bus_bits, info.memory.shared, is_partitioned)
-    else {
-        return;
-    };
-    // Only HBM has so wide a bus. A gfx942 with fewer units than an MI300A is a partition or cut down.
-    let transfers_per_clock = match bits >= 1024 {
-        true if is_any(&["gfx942"]) => (info.compute_units >= Some(228)).then_some(4.0),
-        true => is_any(&["gfx8", "gfx90", "gfx10"]).then_some(2.0),
-        false if is_any(&["gfx8"]) => Some(4.0),
-        false => is_any(&["gfx10", "gfx11", "gfx120"]).then_some(16.0),
-    };
+    if !is_partitioned && info.memory.shared == Some(false) {
+        add_memory_peak(info, &target);
+    }
+}
+
+fn add_memory_peak(info: &mut DeviceInfo, target: &str) {
+    let Some(clock) = info.memory.clock_hz else { return };
+    let Some(bits) = info.memory.bus_bits else { return };
+    let transfers = transfers_per_clock(target, bits, info.compute_units);
     info.peak.memory_bytes_per_s =
-        transfers_per_clock.map(|transfers| transfers * clock as f64 * f64::from(bits) / 8.0);
+        transfers.map(|transfers| transfers * clock as f64 * f64::from(bits) / 8.0);
+}
+
+/// Returns the transfers that the memory makes in one cycle of the clock that HIP reports.
+fn transfers_per_clock(target: &str, bus_bits: u32, units: Option<u32>) -> Option<f64> {
+    // Only HBM has so wide a bus.
+    let is_hbm = bus_bits >= 1024;
+    if is_hbm && is_in(target, &["gfx942"]) {
+        // A gfx942 with fewer units than an MI300A is a partition, or is cut down.
+        if units >= Some(228) { Some(4.0) } else { None }
+    } else if is_hbm && is_in(target, &["gfx8", "gfx90", "gfx10"]) {
+        Some(2.0)
+    } else if !is_hbm && is_in(target, &["gfx8"]) {
+        Some(4.0)
+    } else if !is_hbm && is_in(target, &["gfx10", "gfx11", "gfx120"]) {
+        Some(16.0)
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]
@@ -102,7 +132,8 @@ mod tests {
     ) -> Option<f64> {
         let mut info = DeviceInfo { compute_units: Some(units), ..DeviceInfo::default() };
         info.architecture = Some(target.to_owned());
-        (info.memory.clock_hz, info.memory.bus_bits) = (Some(megahertz * 1_000_000), Some(bits));
+        info.memory.clock_hz = Some(megahertz * 1_000_000);
+        info.memory.bus_bits = Some(bits);
         info.memory.shared = Some(is_shared);
         apply(&mut info, false);
         info.peak.memory_bytes_per_s.map(|rate| (rate / 1e9).round())
@@ -116,13 +147,15 @@ mod tests {
         assert_eq!(gigabytes("gfx1100", 48, 1250, 384, false), Some(960.0), "RX 7900 XTX");
     }
 
-    /// In whole TFLOP/s: vector f32, then matrices of f16, f8 and f64; 0 for no peak.
+    /// Returns the peaks of vector f32 and of f16, f8 and f64 matrices in whole TFLOP/s, with 0 for
+    /// no peak.
     fn teraflops(target: &str, units: u32, megahertz: u64) -> [u32; 4] {
         let mut info = DeviceInfo { compute_units: Some(units), ..DeviceInfo::default() };
         info.architecture = Some(target.to_owned());
         info.clock_hz = Some(megahertz * 1_000_000);
         apply(&mut info, false);
-        let [f16, f8, f64] = [Number::F16, Number::F8, Number::F64].map(|n| info.peak.matrix(n));
+        let [f16, f8, f64] =
+            [Number::F16, Number::F8, Number::F64].map(|number| info.peak.matrix(number));
         [info.peak.f32_ops_per_s, f16, f8, f64]
             .map(|rate| (rate.unwrap_or(0.0) / 1e12).round() as u32)
     }

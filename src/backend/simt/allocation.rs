@@ -5,24 +5,27 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 use super::calls::Handle;
-use super::session::Session;
+use super::dialect::PeerAddress;
+use super::session::SimtSession;
 use crate::backend::pinned::Pinned;
 use crate::device::{Block, MemoryKind, RawHandle};
 use crate::error::{Error, Result};
 
-pub(super) struct Allocation {
-    pub session: Arc<Session>,
+pub(super) struct SimtAllocation {
+    pub session: Arc<SimtSession>,
     pub address: u64,
     pub len: u64,
     pub kind: MemoryKind,
+    /// Whether the block came from the driver's memory pool.
     pub pooled: bool,
     pub pinned: Option<Pinned>,
 }
 
-impl Allocation {
-    /// The device address of a block on this very card.
-    pub fn address_on(session: &Arc<Session>, block: &dyn Block) -> Result<u64> {
-        let block = block.own::<Allocation>()?;
+impl SimtAllocation {
+    /// Returns the device address of a block. It fails unless the block is in the memory of this
+    /// session's card.
+    pub fn address_on(session: &Arc<SimtSession>, block: &dyn Block) -> Result<u64> {
+        let block = block.own::<SimtAllocation>()?;
         if block.kind == MemoryKind::Pinned || !Arc::ptr_eq(&block.session, session) {
             return Err(Error::unsupported("the buffer is not in this card's memory"));
         }
@@ -30,30 +33,44 @@ impl Allocation {
     }
 
     fn pointer(&self, offset: u64) -> *mut c_void {
-        let managed = with_exposed_provenance_mut(self.address as usize);
-        self.pinned.as_ref().map_or(managed, Pinned::pointer).wrapping_byte_add(offset as usize)
+        let start = match &self.pinned {
+            Some(pinned) => pinned.pointer(),
+            None => with_exposed_provenance_mut(self.address as usize),
+        };
+        start.wrapping_byte_add(offset as usize)
     }
 
-    fn same_api(&self, other: &Allocation) -> bool {
+    fn peer_address(&self, offset: u64) -> PeerAddress {
+        PeerAddress { address: self.address + offset, peer_id: self.session.dialect.peer_id() }
+    }
+
+    fn same_api(&self, other: &SimtAllocation) -> bool {
         self.session.card.vendor == other.session.card.vendor
     }
 
-    fn same_card(&self, other: &Allocation) -> bool {
+    fn same_card(&self, other: &SimtAllocation) -> bool {
         Arc::ptr_eq(&self.session, &other.session)
     }
 }
 
-/// Queues a copy of ranges that the caller has checked and keeps borrowed until it has waited.
+/// Queues a copy. Each end is a block and an offset into it.
+///
+/// # Safety
+///
+/// The caller must have checked both ranges, and must keep both blocks borrowed until it has waited
+/// for the stream.
 pub(super) unsafe fn queue_copy(
-    session: &Session,
-    (target, to): (&Allocation, u64),
-    (source, from): (&Allocation, u64),
+    session: &SimtSession,
+    (target, to): (&SimtAllocation, u64),
+    (source, from): (&SimtAllocation, u64),
     len: u64,
     stream: Handle,
 ) -> Result<()> {
-    let (calls, len) = (session.card.calls, len as usize);
-    let (target_address, source_address) = (target.address + to, source.address + from);
-    // SAFETY: as this function requires.
+    let calls = session.card.calls;
+    let len = len as usize;
+    let target_address = target.address + to;
+    let source_address = source.address + from;
+    // SAFETY: the caller has checked both ranges, and keeps them borrowed until it has waited.
     unsafe {
         match (target.kind, source.kind) {
             (MemoryKind::Pinned, MemoryKind::Pinned) => {
@@ -69,8 +86,8 @@ pub(super) unsafe fn queue_copy(
                 calls.copy(target_address, source_address, len, stream)
             }
             _ => session.dialect.copy_peer(
-                (target_address, target.session.dialect.peer_id()),
-                (source_address, source.session.dialect.peer_id()),
+                target.peer_address(to),
+                source.peer_address(from),
                 len,
                 stream,
             ),
@@ -78,7 +95,7 @@ pub(super) unsafe fn queue_copy(
     }
 }
 
-impl Block for Allocation {
+impl Block for SimtAllocation {
     fn len(&self) -> u64 {
         self.len
     }
@@ -115,12 +132,15 @@ impl Block for Allocation {
     }
 
     fn copy_checked(&mut self, to: u64, source: &dyn Block, from: u64, len: u64) -> Result<bool> {
-        let source = source.own::<Allocation>().ok().filter(|source| source.same_api(self));
-        let Some(source) = source else { return Ok(false) };
+        let Ok(source) = source.own::<SimtAllocation>() else { return Ok(false) };
+        if !source.same_api(self) {
+            return Ok(false);
+        }
         // SAFETY: both ranges were checked, and both blocks are borrowed until the wait ends.
-        let queue =
-            |stream| unsafe { queue_copy(&self.session, (self, to), (source, from), len, stream) };
-        self.session.complete(queue).map(|()| true)
+        self.session.complete(|stream| unsafe {
+            queue_copy(&self.session, (self, to), (source, from), len, stream)
+        })?;
+        Ok(true)
     }
 
     fn host(&self) -> Option<&[u8]> {
@@ -139,16 +159,18 @@ impl Block for Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for SimtAllocation {
     fn drop(&mut self) {
         let Ok(_current) = self.session.enter() else { return };
         let calls = self.session.card.calls;
         // SAFETY: the address came from the matching call. A failure leaves nothing to do.
         let _ = unsafe {
-            match self.kind {
-                _ if self.pooled => calls.free_pooled(self.address, self.session.streams[0]),
-                MemoryKind::Pinned => calls.free_pinned(self.address),
-                _ => calls.free(self.address),
+            if self.pooled {
+                calls.free_pooled(self.address, self.session.streams[0])
+            } else if self.kind == MemoryKind::Pinned {
+                calls.free_pinned(self.address)
+            } else {
+                calls.free(self.address)
             }
         };
     }

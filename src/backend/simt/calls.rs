@@ -9,7 +9,14 @@ use crate::backend::dynamic::driver_calls;
 #[repr(transparent)]
 pub(crate) struct Handle(pub usize);
 
-/// The column of names in [`Calls`].
+impl Handle {
+    /// Returns whether the handle still has its default value, which refers to nothing.
+    pub(super) fn is_null(self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// The API that a card is used through. Its number selects a column of names in [`SimtCalls`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Vendor {
     Cuda,
@@ -23,6 +30,7 @@ pub(super) const LAUNCH_BUFFER_POINTER: usize = 1;
 pub(super) const LAUNCH_BUFFER_SIZE: usize = 2;
 
 impl Vendor {
+    /// Returns the value that ends the `extra` list of a launch.
     pub(super) fn launch_end(self) -> usize {
         match self {
             Vendor::Cuda => 0,
@@ -30,13 +38,17 @@ impl Vendor {
         }
     }
 
+    /// Returns the one of two names that belongs to this API.
     pub(super) fn pick(self, cuda: &'static str, hip: &'static str) -> &'static str {
-        [cuda, hip][self as usize]
+        match self {
+            Vendor::Cuda => cuda,
+            Vendor::Hip => hip,
+        }
     }
 }
 
 driver_calls! {
-    pub(crate) struct Calls {
+    pub(crate) struct SimtCalls {
         "cuInit" | "hipInit" => fn init(flags: u32);
         "cuDriverGetVersion" | "hipRuntimeGetVersion" => fn version(version: *mut i32);
         "cuDeviceGetCount" | "hipGetDeviceCount" => fn device_count(count: *mut i32);
@@ -46,7 +58,8 @@ driver_calls! {
         "cuDeviceGetUuid_v2" | "hipDeviceGetUuid" => fn uuid(uuid: *mut [u8; 16], device: i32);
         "cuDeviceGetPCIBusId" | "hipDeviceGetPCIBusId" =>
             fn pci_address(address: *mut c_char, len: i32, device: i32);
-        "cuDeviceTotalMem_v2" | "hipDeviceTotalMem" => fn total_memory(bytes: *mut usize, device: i32);
+        "cuDeviceTotalMem_v2" | "hipDeviceTotalMem" =>
+            fn total_memory(bytes: *mut usize, device: i32);
         "cuDeviceGetAttribute" | "hipDeviceGetAttribute" =>
             fn attribute(value: *mut i32, attribute: i32, device: i32);
         "cuDeviceCanAccessPeer" | "hipDeviceCanAccessPeer" =>
@@ -58,7 +71,8 @@ driver_calls! {
         "cuMemAllocManaged" | "hipMallocManaged" =>
             fn alloc_managed(address: *mut u64, bytes: usize, flags: u32);
         "cuMemFree_v2" | "hipFree" => fn free(address: u64);
-        "cuMemHostAlloc" | "hipHostMalloc" => fn alloc_pinned(address: *mut u64, bytes: usize, flags: u32);
+        "cuMemHostAlloc" | "hipHostMalloc" =>
+            fn alloc_pinned(address: *mut u64, bytes: usize, flags: u32);
         "cuMemFreeHost" | "hipHostFree" => fn free_pinned(address: u64);
         "cuMemAllocAsync" | "hipMallocAsync" =>
             fn alloc_pooled(address: *mut u64, bytes: usize, stream: Handle);
@@ -69,21 +83,25 @@ driver_calls! {
             fn download(to: *mut c_void, from: u64, bytes: usize, stream: Handle);
         "cuMemcpyDtoDAsync_v2" | "hipMemcpyDtoDAsync" =>
             fn copy(to: u64, from: u64, bytes: usize, stream: Handle);
-        "cuMemsetD8Async" | "hipMemsetD8Async" => fn fill(to: u64, byte: u8, bytes: usize, stream: Handle);
+        "cuMemsetD8Async" | "hipMemsetD8Async" =>
+            fn fill(to: u64, byte: u8, bytes: usize, stream: Handle);
 
-        "cuStreamCreate" | "hipStreamCreateWithFlags" => fn create_stream(stream: *mut Handle, flags: u32);
+        "cuStreamCreate" | "hipStreamCreateWithFlags" =>
+            fn create_stream(stream: *mut Handle, flags: u32);
         "cuStreamDestroy_v2" | "hipStreamDestroy" => fn destroy_stream(stream: Handle);
         "cuStreamSynchronize" | "hipStreamSynchronize" => fn wait_for_stream(stream: Handle);
         "cuStreamWaitEvent" | "hipStreamWaitEvent" =>
             fn hold_stream(stream: Handle, until: Handle, flags: u32);
-        "cuEventCreate" | "hipEventCreateWithFlags" => fn create_event(event: *mut Handle, flags: u32);
+        "cuEventCreate" | "hipEventCreateWithFlags" =>
+            fn create_event(event: *mut Handle, flags: u32);
         "cuEventDestroy_v2" | "hipEventDestroy" => fn destroy_event(event: Handle);
         "cuEventRecord" | "hipEventRecord" => fn record(event: Handle, stream: Handle);
         // Not `_v2`, which drivers before 12.8 lack.
         "cuEventElapsedTime" | "hipEventElapsedTime" =>
             fn elapsed(milliseconds: *mut f32, start: Handle, end: Handle);
 
-        "cuModuleLoadData" | "hipModuleLoadData" => fn load_module(module: *mut Handle, image: *const u8);
+        "cuModuleLoadData" | "hipModuleLoadData" =>
+            fn load_module(module: *mut Handle, image: *const u8);
         "cuModuleUnload" | "hipModuleUnload" => fn unload_module(module: Handle);
         "cuModuleGetFunction" | "hipModuleGetFunction" =>
             fn function(function: *mut Handle, module: Handle, name: *const c_char);

@@ -2,10 +2,11 @@
 
 use std::ptr::{null_mut, without_provenance_mut};
 
-use super::Gpu;
+use super::SimtGpu;
 use super::blas::Blas;
 use super::calls::{Handle, LAUNCH_BUFFER_POINTER, LAUNCH_BUFFER_SIZE};
-use super::shapes::{Capacity, Flavour, Shape, shapes};
+use super::session::TimedStreams;
+use super::shapes::{Capacity, Flavour, SimtShape, shapes};
 use crate::device::kernel::{Kernel, QUAD_BYTES, Variant};
 use crate::device::number::Number;
 use crate::device::{Block, Compute, Job, MatrixJob, Timing, check_range};
@@ -15,7 +16,7 @@ use crate::sync::lock;
 /// The `KERNEL` argument list of the kernel source.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Arguments {
+struct SimtArguments {
     inputs: [u64; 2],
     output: u64,
     quads: u64,
@@ -23,7 +24,8 @@ struct Arguments {
     coefficients: [u32; 2],
 }
 
-impl Gpu {
+impl SimtGpu {
+    /// Returns the card's size, with a guess for each figure that the driver does not give.
     fn capacity(&self) -> Capacity {
         Capacity {
             units: self.info.compute_units.unwrap_or(64),
@@ -31,6 +33,10 @@ impl Gpu {
         }
     }
 
+    /// Queues one launch on the main stream.
+    ///
+    /// # Safety
+    ///
     /// The card must be current, and the arguments must keep the kernel inside its buffers.
     unsafe fn launch(
         &self,
@@ -38,9 +44,10 @@ impl Gpu {
         grid: u32,
         block: u32,
         shared_bytes: u32,
-        mut arguments: Arguments,
+        mut arguments: SimtArguments,
     ) -> Result<()> {
-        let (card, mut size) = (self.session.card, size_of::<Arguments>());
+        let card = self.session.card;
+        let mut size = size_of::<SimtArguments>();
         let mut extra = [
             without_provenance_mut(LAUNCH_BUFFER_POINTER),
             (&raw mut arguments).cast(),
@@ -49,7 +56,8 @@ impl Gpu {
             without_provenance_mut(card.vendor.launch_end()),
         ];
         let stream = self.session.streams[0];
-        // SAFETY: the driver copies the arguments before it returns.
+        // SAFETY: the caller has made the card current and checked the arguments. The driver copies
+        // them before it returns.
         unsafe {
             card.calls.launch(
                 function,
@@ -68,7 +76,7 @@ impl Gpu {
     }
 
     /// Loads a shape's function, and lets it have its shared memory.
-    fn prepare(&self, shape: &Shape, name: &str) -> Result<()> {
+    fn prepare(&self, shape: &SimtShape, name: &str) -> Result<()> {
         let function = self.session.function(name)?;
         if shape.shared_bytes() == 0 {
             return Ok(());
@@ -77,6 +85,8 @@ impl Gpu {
         self.session.dialect.allow_shared_memory(function, shape.shared_bytes())
     }
 
+    /// Calls `work` with the matrix library while the card is current. The library is started on
+    /// first use.
     fn with_blas<T>(&self, number: Number, work: impl FnOnce(&mut Blas) -> Result<T>) -> Result<T> {
         let _current = self.session.enter()?;
         if !self.info.has_number_type(number) {
@@ -92,15 +102,16 @@ impl Gpu {
     }
 }
 
-impl Compute for Gpu {
+impl Compute for SimtGpu {
     fn variants(&self, kernel: Kernel, bytes: u64) -> Result<Vec<Variant>> {
         if matches!(kernel, Kernel::Tensor(_)) && self.info.tensor_cores != Some(true) {
             return Err(Error::unsupported("this card is not known to have matrix units"));
         }
-        let most = self.info.max_threads_per_group.unwrap_or(256);
-        let (mut variants, mut refusal) = (Vec::new(), None);
+        let max_threads = self.info.max_threads_per_group.unwrap_or(256);
+        let mut variants = Vec::new();
+        let mut refusal: Option<Error> = None;
         for (id, shape) in shapes(kernel).iter().enumerate() {
-            if shape.block > most || !shape.suits(kernel, bytes) {
+            if shape.block > max_threads || !shape.suits(kernel, bytes) {
                 continue;
             }
             let function = shape.function(kernel);
@@ -113,8 +124,12 @@ impl Compute for Gpu {
                 // Of several reasons, the one that a newer driver would mend is the most useful.
                 Err(error) if error.kind() == ErrorKind::Unavailable => refusal = Some(error),
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    refusal.take_if(|known| known.kind() == ErrorKind::Unsupported);
-                    refusal.get_or_insert(error);
+                    if refusal
+                        .as_ref()
+                        .is_none_or(|earlier| earlier.kind() == ErrorKind::Unsupported)
+                    {
+                        refusal = Some(error);
+                    }
                 }
                 // No driver has been seen to take this module, and an older kernel may do instead.
                 Err(error) if shape.flavour == Flavour::Blocks => {
@@ -123,50 +138,65 @@ impl Compute for Gpu {
                 Err(error) => return Err(error),
             }
         }
-        refusal.filter(|_| variants.is_empty()).map_or(Ok(variants), Err)
+        match refusal {
+            Some(error) if variants.is_empty() => Err(error),
+            _ => Ok(variants),
+        }
     }
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
-        let shape = shapes(job.kernel).get(variant.id).filter(|s| s.suits(job.kernel, job.bytes));
-        let shape = shape.ok_or_else(|| Error::invalid("no such variant"))?;
+        let shape = match shapes(job.kernel).get(variant.id) {
+            Some(shape) if shape.suits(job.kernel, job.bytes) => shape,
+            _ => return Err(Error::invalid("no such variant")),
+        };
         job.check(&shape.variant(job.kernel, self.capacity()))?;
         let function = self.session.function(&shape.function(job.kernel))?;
-        let mut arguments = Arguments {
+        let mut arguments = SimtArguments {
             output: self.address(job.output)?,
             quads: job.bytes / QUAD_BYTES,
             argument: job.argument.into(),
             coefficients: job.kernel.coefficients().into(),
-            ..Arguments::default()
+            ..SimtArguments::default()
         };
         if shape.flavour == Flavour::ByArgument {
+            // This function reads no buffer, and takes its multiplier in place of the count.
             arguments.quads = f64::from(arguments.coefficients[0]).to_bits();
         }
         for (slot, input) in arguments.inputs.iter_mut().zip(job.inputs) {
             *slot = self.address(*input)?;
         }
         let grid = shape.grid(job.kernel, job.bytes, self.capacity());
-        // SAFETY: `time` makes the card current, and the job was checked against this shape.
-        let launch = |_| unsafe {
-            self.launch(function, grid, shape.block, shape.shared_bytes(), arguments)
-        };
-        self.session.time(false, || (0..repeats).try_for_each(launch))
+        self.session.time(TimedStreams::Main, || {
+            for _ in 0..repeats {
+                // SAFETY: `time` makes the card current, and the job was checked against this
+                // shape.
+                unsafe {
+                    self.launch(function, grid, shape.block, shape.shared_bytes(), arguments)
+                }?;
+            }
+            Ok(())
+        })
     }
 
     fn round_trips(&self, output: &mut dyn Block, token: u32, count: u64) -> Result<Timing> {
         check_range(0, 4, output.len())?;
         let function = self.session.function("mark")?;
-        let arguments = Arguments {
+        let arguments = SimtArguments {
             output: self.address(output)?,
             argument: token.into(),
-            ..Arguments::default()
+            ..SimtArguments::default()
         };
         let _current = self.session.enter()?;
-        // SAFETY: the card is current, and the kernel stores one word.
-        let round_trip = |_| unsafe {
-            self.launch(function, 1, 1, 0, arguments)?;
-            self.session.card.calls.wait_for_stream(self.session.streams[0])
-        };
-        Timing::on_host(|| (0..count).try_for_each(round_trip))
+        Timing::on_host(|| {
+            for _ in 0..count {
+                // SAFETY: the card is current, and the output holds the one word that is stored.
+                unsafe {
+                    self.launch(function, 1, 1, 0, arguments)?;
+                    self.session.card.calls.wait_for_stream(self.session.streams[0])?;
+                }
+            }
+            Ok(())
+        })
     }
 
     fn matrix_library(&self, number: Number) -> Result<String> {
@@ -185,10 +215,15 @@ impl Compute for Gpu {
             *address = self.address(matrix)?;
         }
         self.with_blas(job.number, |blas| {
-            let (product, stream) = (blas.prepare(job.number, job.order)?, self.session.streams[0]);
-            // SAFETY: the card is current, and each buffer holds a whole matrix.
-            let multiply = |_| unsafe { product.queue(addresses, stream) };
-            self.session.time(false, || (0..repeats).try_for_each(multiply))
+            let product = blas.prepare(job.number, job.order)?;
+            let stream = self.session.streams[0];
+            self.session.time(TimedStreams::Main, || {
+                for _ in 0..repeats {
+                    // SAFETY: the card is current, and each buffer holds a whole matrix.
+                    unsafe { product.queue(addresses, stream) }?;
+                }
+                Ok(())
+            })
         })
     }
 }

@@ -1,32 +1,44 @@
-//! Timed copies: with the host, within a card, and between cards.
+//! Timed copies between a card and the host, within a card, and between cards.
 
 use std::sync::Arc;
 
-use super::Gpu;
-use super::allocation::{Allocation, queue_copy};
+use super::SimtGpu;
+use super::allocation::{SimtAllocation, queue_copy};
 use super::nccl::Nccl;
-use super::session::Session;
+use super::session::{SimtSession, TimedStreams};
 use crate::device::{Block, Communicator, Copier, Membership, Timing, Transfer};
 use crate::error::{Error, Result};
 
-impl Copier for Gpu {
+/// The code with which both APIs answer that peer access is already enabled.
+const ALREADY_ENABLED: i64 = 704;
+
+/// A transfer whose ranges have been checked.
+struct SimtTransfer<'a> {
+    to: &'a SimtAllocation,
+    from: &'a SimtAllocation,
+    bytes: u64,
+}
+
+impl Copier for SimtGpu {
     fn run(&self, transfers: &mut [Transfer<'_>], repeats: u64) -> Result<Timing> {
-        let mut ends = Vec::new();
+        let mut copies = Vec::new();
         for transfer in transfers.iter() {
             transfer.check()?;
-            ends.push((
-                transfer.to.own::<Allocation>()?,
-                transfer.from.own::<Allocation>()?,
-                transfer.bytes,
-            ));
+            copies.push(SimtTransfer {
+                to: transfer.to.own()?,
+                from: transfer.from.own()?,
+                bytes: transfer.bytes,
+            });
         }
-        self.session.time(ends.len() > 1, || {
+        let streams = if copies.len() > 1 { TimedStreams::Both } else { TimedStreams::Main };
+        self.session.time(streams, || {
             for _ in 0..repeats {
-                for ((to, from, bytes), stream) in
-                    ends.iter().zip(self.session.streams.iter().cycle())
-                {
-                    // SAFETY: the ranges were checked, and the blocks are borrowed until the wait ends.
-                    unsafe { queue_copy(&self.session, (to, 0), (from, 0), *bytes, *stream) }?;
+                for (copy, stream) in copies.iter().zip(self.session.streams.iter().cycle()) {
+                    // SAFETY: the ranges were checked, and the blocks are borrowed until the wait
+                    // ends.
+                    unsafe {
+                        queue_copy(&self.session, (copy.to, 0), (copy.from, 0), copy.bytes, *stream)
+                    }?;
                 }
             }
             Ok(())
@@ -44,8 +56,8 @@ impl Copier for Gpu {
         work: &mut dyn FnMut() -> Result<()>,
     ) -> Result<()> {
         transfer.check()?;
-        let to = transfer.to.own::<Allocation>()?;
-        let from = transfer.from.own::<Allocation>()?;
+        let to = transfer.to.own::<SimtAllocation>()?;
+        let from = transfer.from.own::<SimtAllocation>()?;
         let _current = self.session.enter()?;
         let side = self.session.streams[1];
         let queued = (0..repeats).try_for_each(|_| {
@@ -54,32 +66,31 @@ impl Copier for Gpu {
         });
         let worked = queued.and_then(|()| work());
         // SAFETY: the stream is this card's.
-        worked.and(unsafe { self.session.card.calls.wait_for_stream(side) })
+        let waited = unsafe { self.session.card.calls.wait_for_stream(side) };
+        worked.and(waited)
     }
 
     fn connect(&self, block: &dyn Block) -> Result<bool> {
-        let (this, peer) = (&self.session, &block.own::<Allocation>()?.session);
+        let this = &self.session;
+        let peer = &block.own::<SimtAllocation>()?.session;
         if this.card.vendor != peer.card.vendor {
             return Err(Error::unsupported("the two GPUs share no API"));
         }
-        let mut can = 0;
-        // SAFETY: `can` is valid for the call to write.
-        unsafe { this.card.calls.can_access_peer(&mut can, this.card.device, peer.card.device) }?;
-        if can != 1 {
+        let mut can_access = 0;
+        // SAFETY: `can_access` is valid for the call to write.
+        unsafe {
+            this.card.calls.can_access_peer(&mut can_access, this.card.device, peer.card.device)
+        }?;
+        if can_access != 1 {
             return Ok(false);
         }
-        for (from, to) in [(this, peer), (peer, this)] {
-            let _current = from.enter()?;
-            from.dialect.enable_peer(to.dialect.peer_id()).or_else(|error| {
-                const ALREADY_ENABLED: i64 = 704;
-                if error.driver_code() == Some(ALREADY_ENABLED) { Ok(()) } else { Err(error) }
-            })?;
-        }
+        enable_peer(this, peer)?;
+        enable_peer(peer, this)?;
         Ok(true)
     }
 
     fn communicator(&self, ranks: &[&dyn Block]) -> Result<Box<dyn Communicator>> {
-        Ok(Box::new(Nccl::open(cards_of(ranks)?)?))
+        Ok(Box::new(Nccl::open(sessions_of(ranks)?)?))
     }
 
     fn join_hosts(
@@ -87,10 +98,23 @@ impl Copier for Gpu {
         ranks: &[&dyn Block],
         membership: Membership<'_>,
     ) -> Result<Box<dyn Communicator>> {
-        Ok(Box::new(Nccl::join(cards_of(ranks)?, membership)?))
+        Ok(Box::new(Nccl::join(sessions_of(ranks)?, membership)?))
     }
 }
 
-fn cards_of(blocks: &[&dyn Block]) -> Result<Vec<Arc<Session>>> {
-    blocks.iter().map(|block| Ok(block.own::<Allocation>()?.session.clone())).collect()
+/// Lets the card of `from` reach the memory of the card of `to`.
+fn enable_peer(from: &SimtSession, to: &SimtSession) -> Result<()> {
+    let _current = from.enter()?;
+    match from.dialect.enable_peer(to.dialect.peer_id()) {
+        Err(error) if error.driver_code() == Some(ALREADY_ENABLED) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn sessions_of(blocks: &[&dyn Block]) -> Result<Vec<Arc<SimtSession>>> {
+    let mut sessions = Vec::new();
+    for block in blocks {
+        sessions.push(block.own::<SimtAllocation>()?.session.clone());
+    }
+    Ok(sessions)
 }

@@ -1,17 +1,31 @@
-//! Allocating device, pinned, managed and pooled memory.
+//! The allocation of device, pinned, managed and pooled memory.
 
 use std::ptr::with_exposed_provenance_mut;
 
-use super::Gpu;
-use super::allocation::Allocation;
+use super::SimtGpu;
+use super::allocation::SimtAllocation;
 use super::calls::{ATTACH_GLOBAL, HOST_ALLOC_PORTABLE, Vendor};
 use crate::backend::pinned::Pinned;
 use crate::device::{Block, Memory, MemoryKind};
 use crate::error::{Error, Result};
 
-impl Gpu {
-    fn allocate(&self, kind: MemoryKind, pooled: bool, len: u64) -> Result<Box<dyn Block>> {
-        let (calls, bytes) = (self.session.card.calls, len as usize);
+/// The way in which the driver is asked for memory.
+#[derive(Clone, Copy, PartialEq)]
+enum AllocationRoute {
+    Direct,
+    Pool,
+}
+
+impl SimtGpu {
+    fn allocate(
+        &self,
+        kind: MemoryKind,
+        route: AllocationRoute,
+        len: u64,
+    ) -> Result<Box<dyn Block>> {
+        let calls = self.session.card.calls;
+        let bytes = len as usize;
+        let pooled = route == AllocationRoute::Pool;
         let _current = self.session.enter()?;
         let mut address = 0;
         // SAFETY: the card is current, and `address` is valid for the call to write.
@@ -19,7 +33,7 @@ impl Gpu {
             match kind {
                 _ if pooled => calls.alloc_pooled(&mut address, bytes, self.session.streams[0]),
                 MemoryKind::Device => calls.alloc(&mut address, bytes),
-                // Not write-combined, which would make the host's own reads crawl.
+                // Write-combined memory is avoided, because the host reads it very slowly.
                 MemoryKind::Pinned => calls.alloc_pinned(&mut address, bytes, HOST_ALLOC_PORTABLE),
                 MemoryKind::Managed => calls.alloc_managed(&mut address, bytes, ATTACH_GLOBAL),
             }
@@ -27,10 +41,14 @@ impl Gpu {
         if address == 0 {
             return Err(Error::driver("the driver allocated at address 0"));
         }
-        // SAFETY: the block frees it last, and every call waits for its work.
-        let pinned = (kind == MemoryKind::Pinned)
-            .then(|| unsafe { Pinned::new(with_exposed_provenance_mut(address as usize), len) });
-        Ok(Box::new(Allocation {
+        let pinned = if kind == MemoryKind::Pinned {
+            // SAFETY: the block frees the memory only when it is dropped, and every call waits for
+            // its work.
+            Some(unsafe { Pinned::new(with_exposed_provenance_mut(address as usize), len) })
+        } else {
+            None
+        };
+        Ok(Box::new(SimtAllocation {
             session: self.session.clone(),
             address,
             len,
@@ -41,14 +59,14 @@ impl Gpu {
     }
 
     pub(super) fn address(&self, block: &dyn Block) -> Result<u64> {
-        Allocation::address_on(&self.session, block)
+        SimtAllocation::address_on(&self.session, block)
     }
 }
 
-impl Memory for Gpu {
+impl Memory for SimtGpu {
     fn alloc(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Block>> {
         self.allocator(kind)?;
-        self.allocate(kind, false, bytes)
+        self.allocate(kind, AllocationRoute::Direct, bytes)
     }
 
     fn allocator(&self, kind: MemoryKind) -> Result<&'static str> {
@@ -65,10 +83,10 @@ impl Memory for Gpu {
         if self.lacks_pool {
             return Err(Error::unsupported("this card's driver has no memory pool"));
         }
-        self.allocate(MemoryKind::Device, true, bytes)
+        self.allocate(MemoryKind::Device, AllocationRoute::Pool, bytes)
     }
 
-    /// The default pool releases its idle memory at each wait.
+    /// Waits for the main stream, since the default pool releases its idle memory at each wait.
     fn trim_pool(&self) -> Result<()> {
         self.session.complete(|_| Ok(()))
     }
@@ -79,10 +97,14 @@ impl Memory for Gpu {
             return Ok(None);
         }
         let _current = self.session.enter()?;
-        let (mut free, mut total) = (0, 0);
+        let mut free = 0;
+        let mut total = 0;
         // SAFETY: the card is current, and both are valid for the call to write.
-        let known = unsafe { self.session.card.calls.memory_info(&mut free, &mut total) }.is_ok();
-        Ok((known && free <= total).then_some(free as u64))
+        let answer = unsafe { self.session.card.calls.memory_info(&mut free, &mut total) };
+        if answer.is_err() || free > total {
+            return Ok(None);
+        }
+        Ok(Some(free as u64))
     }
 
     fn synchronize(&self) -> Result<()> {

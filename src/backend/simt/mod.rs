@@ -1,5 +1,5 @@
-//! What CUDA and HIP share. HIP copies CUDA's driver API call for call, so one open device
-//! serves both, and a [`Dialect`] supplies the rest.
+//! The code that the CUDA and ROCm backends share. HIP copies CUDA's driver API call for call, so
+//! one kind of open device serves both, and a [`Dialect`] supplies what differs.
 
 mod allocation;
 mod blas;
@@ -16,15 +16,15 @@ mod shapes;
 use std::sync::Arc;
 
 pub(super) use blas::BlasSearch;
-pub(super) use calls::{Calls, Handle, Vendor};
-pub(super) use describe::{Attributes, Card, cards};
-pub(super) use dialect::Dialect;
-use session::Session;
+pub(super) use calls::{Handle, SimtCalls, Vendor};
+pub(super) use describe::{Attributes, SimtCard, cards};
+pub(super) use dialect::{Dialect, NcclSearch, PeerAddress};
+use session::SimtSession;
 
 use crate::device::{Compute, Copier, DeviceInfo, Driver, Memory};
 use crate::error::Result;
 
-/// The kernels, for a dialect that compiles them at run time.
+/// The source of the kernels, for a dialect that compiles them at run time.
 pub(super) const KERNEL_SOURCE: &str = concat!(
     include_str!("kernels/common.cu"),
     include_str!("kernels/base.cu"),
@@ -35,32 +35,34 @@ pub(super) const KERNEL_SOURCE: &str = concat!(
     include_str!("kernels/pattern.cu")
 );
 
-/// AMD's matrix kernels are compiled apart, so that a compiler which fails on them costs no other.
+/// The source of AMD's matrix kernels. They are compiled separately, so that the other kernels
+/// still work if the compiler fails on these.
 pub(super) const AMD_TENSOR_SOURCE: &str =
     concat!(include_str!("kernels/common.cu"), include_str!("kernels/amd_tensor.cu"));
 
-/// An open card.
-struct Gpu {
+/// An open CUDA or HIP card.
+struct SimtGpu {
     info: DeviceInfo,
     threads_per_unit: Option<u32>,
+    /// Whether the driver says that it has no memory pool for this card.
     lacks_pool: bool,
-    session: Arc<Session>,
+    session: Arc<SimtSession>,
 }
 
 pub(super) fn open(
-    card: Card,
+    card: SimtCard,
     info: DeviceInfo,
     dialect: Box<dyn Dialect>,
 ) -> Result<Arc<dyn Driver>> {
-    Ok(Arc::new(Gpu {
+    Ok(Arc::new(SimtGpu {
         info,
         threads_per_unit: card.count(card.attributes.threads_per_unit, 1 << 16),
         lacks_pool: card.flag(card.attributes.memory_pools) == Some(false),
-        session: Arc::new(Session::new(card, dialect)?),
+        session: Arc::new(SimtSession::new(card, dialect)?),
     }))
 }
 
-impl Driver for Gpu {
+impl Driver for SimtGpu {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

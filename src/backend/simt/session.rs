@@ -7,29 +7,47 @@ use std::time::Instant;
 
 use super::blas::Blas;
 use super::calls::{Handle, STREAM_NON_BLOCKING};
-use super::describe::Card;
+use super::describe::SimtCard;
 use super::dialect::Dialect;
 use crate::device::Timing;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 
-/// Blocks share this with the open card, so that it outlives them.
-pub(super) struct Session {
-    pub card: Card,
+/// The streams that timed work is queued on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TimedStreams {
+    Main,
+    Both,
+}
+
+/// The events that mark the start and the end of timed work.
+#[derive(Clone, Copy, Default)]
+struct Events {
+    start: Handle,
+    end: Handle,
+    /// The end of the work on the side stream.
+    side_end: Handle,
+}
+
+/// The driver's objects for one open card. Blocks share the session with the card, so that it
+/// outlives them.
+pub(super) struct SimtSession {
+    pub card: SimtCard,
     pub dialect: Box<dyn Dialect>,
-    /// All work goes to the first, except a copy that runs beside other work.
+    /// The main stream and the side stream. Only a copy that runs beside other work uses the side
+    /// stream.
     pub streams: [Handle; 2],
-    /// Start, end, and the second stream's end.
-    events: Mutex<[Handle; 3]>,
-    /// A module that failed to load is not compiled again for every test.
+    events: Mutex<Events>,
+    /// The modules, by their index. Errors are kept too, so that a module that failed to load is
+    /// not compiled again for every test.
     modules: Mutex<HashMap<usize, Result<Handle>>>,
     functions: Mutex<HashMap<String, Handle>>,
-    /// HIP keeps a pointer into a module's image.
+    /// The images of the modules. They are kept because HIP holds a pointer into each.
     images: Mutex<Vec<Vec<u8>>>,
     pub blas: Mutex<Option<Blas>>,
 }
 
-/// The card is current on this thread while this lives.
+/// A guard that keeps a card current on this thread until it is dropped.
 pub(super) struct Current<'a> {
     dialect: &'a dyn Dialect,
     previous: i32,
@@ -41,9 +59,9 @@ impl Drop for Current<'_> {
     }
 }
 
-impl Session {
-    pub fn new(card: Card, dialect: Box<dyn Dialect>) -> Result<Self> {
-        let mut session = Session {
+impl SimtSession {
+    pub fn new(card: SimtCard, dialect: Box<dyn Dialect>) -> Result<Self> {
+        let mut session = SimtSession {
             card,
             dialect,
             streams: Default::default(),
@@ -59,66 +77,96 @@ impl Session {
             for stream in &mut session.streams {
                 card.calls.create_stream(stream, STREAM_NON_BLOCKING)?;
             }
-            for event in lock(&session.events).iter_mut() {
-                card.calls.create_event(event, 0)?;
-            }
+            let mut events = lock(&session.events);
+            card.calls.create_event(&mut events.start, 0)?;
+            card.calls.create_event(&mut events.end, 0)?;
+            card.calls.create_event(&mut events.side_end, 0)?;
         }
         drop(current);
         Ok(session)
     }
 
+    /// Makes the card current on this thread until the guard is dropped.
     pub fn enter(&self) -> Result<Current<'_>> {
         Ok(Current { dialect: &*self.dialect, previous: self.dialect.enter()? })
     }
 
-    /// Queues work on the first stream and waits for it, also after an error: part of it may
-    /// already be using borrowed memory.
+    /// Queues work on the main stream and waits for it. It waits even after an error, because part
+    /// of the work may already be using borrowed memory.
     pub fn complete(&self, queue: impl FnOnce(Handle) -> Result<()>) -> Result<()> {
         let _current = self.enter()?;
         let queued = queue(self.streams[0]);
         // SAFETY: the stream is this card's.
-        queued.and(unsafe { self.card.calls.wait_for_stream(self.streams[0]) })
+        let waited = unsafe { self.card.calls.wait_for_stream(self.streams[0]) };
+        queued.and(waited)
     }
 
-    /// As [`complete`](Self::complete), between two events, with one stream or both.
-    pub fn time(&self, both_streams: bool, queue: impl FnOnce() -> Result<()>) -> Result<Timing> {
+    /// Times the work that `queue` queues, by the host's clock and between two events. Like
+    /// [`complete`](Self::complete), it waits for the work even after an error.
+    pub fn time(
+        &self,
+        streams: TimedStreams,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<Timing> {
         let _current = self.enter()?;
         let events = lock(&self.events);
-        let ([start, end, joined], [main, side], calls) = (*events, self.streams, self.card.calls);
+        let [main, side] = self.streams;
+        let calls = self.card.calls;
         let begun = Instant::now();
         // SAFETY: the card is current and owns every handle.
         unsafe {
-            let queued = (|| {
-                calls.record(start, main)?;
-                if both_streams {
-                    calls.hold_stream(side, start, 0)?;
-                }
-                queue()?;
-                if both_streams {
-                    calls.record(joined, side)?;
-                    calls.hold_stream(main, joined, 0)?;
-                }
-                calls.record(end, main)
-            })();
+            let queued = self.queue_between_events(&events, streams, queue);
             let waited = calls.wait_for_stream(main);
             let host_seconds = begun.elapsed().as_secs_f64();
-            let side_waited = if both_streams { calls.wait_for_stream(side) } else { Ok(()) };
+            let side_waited =
+                if streams == TimedStreams::Both { calls.wait_for_stream(side) } else { Ok(()) };
             queued.and(waited).and(side_waited)?;
             let mut milliseconds = 0.0;
-            let elapsed = calls.elapsed(&mut milliseconds, start, end);
-            Ok(Timing::new(host_seconds, elapsed.ok().map(|()| f64::from(milliseconds) / 1e3)))
+            let device_seconds = match calls.elapsed(&mut milliseconds, events.start, events.end) {
+                Ok(()) => Some(f64::from(milliseconds) / 1e3),
+                Err(_) => None,
+            };
+            Ok(Timing::new(host_seconds, device_seconds))
         }
     }
 
-    /// Loads a kernel's module at first use.
+    /// Queues the start event, the work, and an end event that follows the work on all its streams.
+    ///
+    /// # Safety
+    ///
+    /// The card must be current, and the events must be this session's.
+    unsafe fn queue_between_events(
+        &self,
+        events: &Events,
+        streams: TimedStreams,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let [main, side] = self.streams;
+        let calls = self.card.calls;
+        // SAFETY: the card is current and owns every handle.
+        unsafe {
+            calls.record(events.start, main)?;
+            if streams == TimedStreams::Both {
+                calls.hold_stream(side, events.start, 0)?;
+            }
+            queue()?;
+            if streams == TimedStreams::Both {
+                calls.record(events.side_end, side)?;
+                calls.hold_stream(main, events.side_end, 0)?;
+            }
+            calls.record(events.end, main)
+        }
+    }
+
+    /// Returns a kernel's function, and loads its module on first use.
     pub fn function(&self, name: &str) -> Result<Handle> {
         if let Some(function) = lock(&self.functions).get(name) {
             return Ok(*function);
         }
         let _current = self.enter()?;
-        let place = self.dialect.module_for(name)?;
+        let index = self.dialect.module_for(name)?;
         let module =
-            lock(&self.modules).entry(place).or_insert_with(|| self.load(place)).clone()?;
+            lock(&self.modules).entry(index).or_insert_with(|| self.load(index)).clone()?;
         let c_name = CString::new(name).map_err(|_| Error::invalid("a kernel name holds a NUL"))?;
         let mut function = Handle::default();
         // SAFETY: the module is loaded, and `function` is valid for the call to write.
@@ -141,7 +189,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for SimtSession {
     fn drop(&mut self) {
         let Ok(_current) = self.enter() else {
             // Without its context the library cannot be shut down safely.
@@ -150,17 +198,22 @@ impl Drop for Session {
         };
         lock(&self.blas).take();
         let calls = self.card.calls;
-        let created = |handle: &&Handle| **handle != Handle::default();
+        let events = *lock(&self.events);
         // SAFETY: no block is left, so nothing uses these. A failure leaves nothing to do.
         unsafe {
             for module in lock(&self.modules).values().flatten() {
                 let _ = calls.unload_module(*module);
             }
-            for event in lock(&self.events).iter().filter(created) {
-                let _ = calls.destroy_event(*event);
+            // If `new` failed part of the way, some handles were never created.
+            for event in [events.start, events.end, events.side_end] {
+                if !event.is_null() {
+                    let _ = calls.destroy_event(event);
+                }
             }
-            for stream in self.streams.iter().filter(created) {
-                let _ = calls.destroy_stream(*stream);
+            for stream in self.streams {
+                if !stream.is_null() {
+                    let _ = calls.destroy_stream(stream);
+                }
             }
         }
     }

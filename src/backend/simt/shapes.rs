@@ -5,59 +5,65 @@ use crate::device::kernel::{CacheLevel, Kernel, MemoryOp, Product, QUAD_BYTES, V
 use crate::device::number::Number;
 use crate::device::pattern::Formula;
 
-/// As in the kernel sources.
+// These constants must match the kernel sources.
 const CHAINS: u32 = 8;
 const TENSOR_ROW_BYTES: u64 = 256;
-const TENSOR_SIDES: (u64, u64) = (64, 128);
+const TENSOR_ROWS: u64 = 64;
+const TENSOR_COLUMNS: u64 = 128;
 const BLOCKS_PER_WARP_PRODUCT: u32 = 4;
 const PRODUCTS_PER_BLOCK: u64 = 4;
 const BLOCK_SHARED_BYTES: u32 = (96 << 10) + 16;
 
-/// Which of a kernel's functions a shape launches.
+/// The choice among the functions that implement one kernel.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Flavour {
     Plain,
-    /// Tells the caches that the data will not be wanted again.
+    /// The function tells the caches that the data will not be needed again.
     Streaming,
-    /// Takes its multiplier as a 64-bit argument.
+    /// The function takes its multiplier as a 64-bit argument.
     ByArgument,
-    /// Hopper's `wgmma`, in place of `mma.sync`.
+    /// The function uses Hopper's `wgmma` in place of `mma.sync`.
     WarpGroups,
-    /// Blackwell's `tcgen05`, where one thread multiplies for its whole block.
+    /// The function uses Blackwell's `tcgen05`, where one thread multiplies for its whole block.
     Blocks,
 }
 
+/// The rule that gives the number of blocks in a launch.
 #[derive(Clone, Copy)]
-enum Grid {
+enum GridRule {
     /// Each block has one tile of the buffer.
     Covering,
-    /// So many times what the card holds at once.
+    /// The launch has this many times the blocks that the card can run at once.
     Waves(u32),
+    /// The launch has this many blocks for each compute unit.
     BlocksPerUnit(u32),
 }
 
+/// One way to launch a kernel through CUDA or HIP.
 #[derive(Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct SimtShape {
+    /// The number of threads in a block.
     pub block: u32,
+    /// The number of 16-byte vectors that each thread takes of a tile.
     unroll: u32,
     pub flavour: Flavour,
-    grid: Grid,
+    grid: GridRule,
 }
 
-const fn tiled(block: u32, unroll: u32, flavour: Flavour) -> Shape {
-    Shape { block, unroll, flavour, grid: Grid::Covering }
+const fn tiled(block: u32, unroll: u32, flavour: Flavour) -> SimtShape {
+    SimtShape { block, unroll, flavour, grid: GridRule::Covering }
 }
 
-const fn striding(block: u32, unroll: u32, flavour: Flavour, waves: u32) -> Shape {
-    Shape { block, unroll, flavour, grid: Grid::Waves(waves) }
+const fn striding(block: u32, unroll: u32, flavour: Flavour, waves: u32) -> SimtShape {
+    SimtShape { block, unroll, flavour, grid: GridRule::Waves(waves) }
 }
 
-const fn tensor(flavour: Flavour, blocks: u32) -> Shape {
-    Shape { block: 128, unroll: 1, flavour, grid: Grid::BlocksPerUnit(blocks) }
+const fn tensor(flavour: Flavour, blocks: u32) -> SimtShape {
+    SimtShape { block: 128, unroll: 1, flavour, grid: GridRule::BlocksPerUnit(blocks) }
 }
 
-/// Each thread of a read stores a sum, so its grids stay small.
-const READS: [Shape; 8] = [
+/// The shapes for reads. Each thread stores a sum, so the grids stay small.
+const READS: [SimtShape; 8] = [
     striding(256, 4, Plain, 1),
     striding(256, 4, Plain, 4),
     striding(256, 2, Plain, 2),
@@ -68,7 +74,7 @@ const READS: [Shape; 8] = [
     striding(1024, 4, Streaming, 4),
 ];
 
-const STORES: [Shape; 12] = [
+const STORES: [SimtShape; 12] = [
     tiled(256, 1, Plain),
     tiled(128, 1, Plain),
     tiled(1024, 1, Plain),
@@ -83,8 +89,8 @@ const STORES: [Shape; 12] = [
     striding(1024, 4, Streaming, 2),
 ];
 
-/// The last two are for f64 alone.
-const SUMS: [Shape; 5] = [
+/// The shapes for arithmetic. The last two are only for f64.
+const SUMS: [SimtShape; 5] = [
     striding(256, 1, Plain, 1),
     striding(256, 1, Plain, 4),
     striding(1024, 1, Plain, 2),
@@ -92,8 +98,8 @@ const SUMS: [Shape; 5] = [
     striding(256, 1, ByArgument, 4),
 ];
 
-/// A unit's tensor memory holds two of Blackwell's blocks.
-const TENSORS: [Shape; 6] = [
+/// The shapes for the matrix units. A unit's tensor memory holds two of Blackwell's blocks.
+const TENSORS: [SimtShape; 6] = [
     tensor(Blocks, 2),
     tensor(Blocks, 4),
     tensor(WarpGroups, 3),
@@ -102,8 +108,8 @@ const TENSORS: [Shape; 6] = [
     tensor(Plain, 12),
 ];
 
-/// Small blocks have small tiles, which divide small buffers.
-const FIRST_REREADS: [Shape; 5] = [
+/// The shapes for the first cache level. Small blocks have small tiles, which divide small buffers.
+const FIRST_REREADS: [SimtShape; 5] = [
     striding(128, 4, Plain, 1),
     striding(64, 4, Plain, 1),
     striding(64, 8, Plain, 1),
@@ -111,7 +117,7 @@ const FIRST_REREADS: [Shape; 5] = [
     striding(256, 8, Plain, 1),
 ];
 
-const OUTER_REREADS: [Shape; 5] = [
+const OUTER_REREADS: [SimtShape; 5] = [
     striding(256, 4, Plain, 1),
     striding(256, 8, Plain, 1),
     striding(512, 4, Plain, 1),
@@ -119,9 +125,10 @@ const OUTER_REREADS: [Shape; 5] = [
     striding(1024, 1, Plain, 1),
 ];
 
-pub(super) fn shapes(kernel: Kernel) -> &'static [Shape] {
-    const ONE_THREAD: [Shape; 1] = [tiled(1, 1, Plain)];
-    const SHARED_REREADS: [Shape; 2] = [striding(256, 4, Plain, 1), striding(256, 4, Plain, 4)];
+/// Returns the shapes for a kernel. A variant's id is an index into this list.
+pub(super) fn shapes(kernel: Kernel) -> &'static [SimtShape] {
+    const ONE_THREAD: [SimtShape; 1] = [tiled(1, 1, Plain)];
+    const SHARED_REREADS: [SimtShape; 2] = [striding(256, 4, Plain, 1), striding(256, 4, Plain, 4)];
     match kernel {
         Kernel::Memory(MemoryOp::Read) => &READS,
         Kernel::Memory(MemoryOp::Write | MemoryOp::Copy | MemoryOp::Triad) => &STORES,
@@ -140,16 +147,18 @@ pub(super) fn shapes(kernel: Kernel) -> &'static [Shape] {
     }
 }
 
-/// The size of a card. Where the driver does not tell, these only shape launches.
+/// The size of a card. It may be a guess, so it is used only to shape launches.
 #[derive(Clone, Copy)]
 pub(super) struct Capacity {
     pub units: u32,
     pub threads_per_unit: u32,
 }
 
-impl Shape {
+impl SimtShape {
+    /// Returns the name of the function that this shape launches for a kernel.
     pub fn function(&self, kernel: Kernel) -> String {
-        let (name, unroll) = (kernel.name(), self.unroll);
+        let name = kernel.name();
+        let unroll = self.unroll;
         let suffix = match self.flavour {
             Streaming => "_streaming",
             ByArgument => "_by_argument",
@@ -169,16 +178,18 @@ impl Shape {
     }
 
     fn describe(&self, kernel: Kernel) -> String {
+        if kernel == Kernel::Chase {
+            return "one thread".to_owned();
+        }
         let grid = match self.grid {
-            _ if kernel == Kernel::Chase => return "one thread".to_owned(),
-            Grid::Covering => "one tile each".to_owned(),
-            Grid::Waves(waves) => format!("{waves}x full card"),
-            Grid::BlocksPerUnit(blocks) => format!("{blocks} per unit"),
+            GridRule::Covering => "one tile each".to_owned(),
+            GridRule::Waves(waves) => format!("{waves}x full card"),
+            GridRule::BlocksPerUnit(blocks) => format!("{blocks} per unit"),
         };
         format!("{}, blocks of {}, {grid}", self.function(kernel), self.block)
     }
 
-    /// The shared memory that a launch must ask for.
+    /// Returns the bytes of shared memory that a launch must ask for.
     pub fn shared_bytes(&self) -> u32 {
         if self.flavour == Blocks { BLOCK_SHARED_BYTES } else { 0 }
     }
@@ -187,22 +198,30 @@ impl Shape {
         QUAD_BYTES * u64::from(self.block * self.unroll)
     }
 
-    /// Whether it can run over a buffer of this size.
+    /// Returns whether this shape can run the kernel over a buffer of this size.
     pub fn suits(&self, kernel: Kernel, bytes: u64) -> bool {
-        !matches!(kernel, Kernel::Reread(_))
-            || (bytes > 0 && bytes.is_multiple_of(self.tile_bytes()))
+        if !matches!(kernel, Kernel::Reread(_)) {
+            return true;
+        }
+        bytes > 0 && bytes.is_multiple_of(self.tile_bytes())
     }
 
+    /// Returns the number of blocks to launch.
     pub fn grid(&self, kernel: Kernel, bytes: u64, card: Capacity) -> u32 {
+        if kernel == Kernel::Chase {
+            return 1;
+        }
         let blocks = match self.grid {
-            _ if kernel == Kernel::Chase => 1,
-            Grid::Covering => bytes.div_ceil(self.tile_bytes()),
-            Grid::Waves(waves) => {
-                u64::from(card.units * (card.threads_per_unit / self.block).max(1) * waves)
+            GridRule::Covering => bytes.div_ceil(self.tile_bytes()),
+            GridRule::Waves(waves) => {
+                let blocks_per_unit = (card.threads_per_unit / self.block).max(1);
+                u64::from(card.units * blocks_per_unit * waves)
             }
-            Grid::BlocksPerUnit(blocks) if self.flavour == Blocks => u64::from(card.units * blocks),
-            // Rounded down, since one block more would take a wave of its own.
-            Grid::BlocksPerUnit(blocks) => {
+            GridRule::BlocksPerUnit(blocks) if self.flavour == Blocks => {
+                u64::from(card.units * blocks)
+            }
+            // The count is rounded down, since one block more would take a wave of its own.
+            GridRule::BlocksPerUnit(blocks) => {
                 let copies = (card.units * blocks / BLOCKS_PER_WARP_PRODUCT).max(1);
                 u64::from(copies * BLOCKS_PER_WARP_PRODUCT)
             }
@@ -217,19 +236,23 @@ impl Shape {
         let mut variant = Variant { name: self.describe(kernel), lanes, ..Variant::default() };
         match kernel {
             Kernel::Arithmetic(number) => {
-                variant.lanes *= if number == Number::F16 { 2 } else { 1 };
+                if number == Number::F16 {
+                    variant.lanes *= 2;
+                }
                 variant.chains = CHAINS;
             }
             Kernel::Tensor(number) => {
-                let (rows, columns) = TENSOR_SIDES;
                 let copies = match self.flavour {
                     Blocks => blocks * PRODUCTS_PER_BLOCK,
                     WarpGroups => blocks,
                     Plain | Streaming | ByArgument => blocks / u64::from(BLOCKS_PER_WARP_PRODUCT),
                 };
-                variant.lanes = copies * rows * columns;
-                variant.product =
-                    Product { rows, columns, depth: TENSOR_ROW_BYTES / number.bytes() };
+                variant.lanes = copies * TENSOR_ROWS * TENSOR_COLUMNS;
+                variant.product = Product {
+                    rows: TENSOR_ROWS,
+                    columns: TENSOR_COLUMNS,
+                    depth: TENSOR_ROW_BYTES / number.bytes(),
+                };
             }
             Kernel::Squares => variant.chains = CHAINS,
             Kernel::Reread(_) => variant.chains = self.unroll,

@@ -1,4 +1,4 @@
-//! Building pipelines and dispatching them. A buffer larger than one binding takes a dispatch
+//! Builds pipelines and dispatches them. A buffer that is larger than one binding takes a dispatch
 //! for each part.
 
 use std::num::NonZeroU64;
@@ -7,31 +7,41 @@ use wgpu::{BindGroup, BufferBindingType, BufferUsages, ComputePipeline, Features
 
 use super::Adapter;
 use super::memory::buffer_of;
-use super::shapes::{ONE_INVOCATION, Shape, shapes};
+use super::shapes::{ONE_INVOCATION, WgpuShape, shapes};
 use crate::device::kernel::{Kernel, QUAD_BYTES, Variant};
 use crate::device::{Block, Compute, Job, Timing, check_range};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
-/// `Parameters` of the kernel source, padded as a uniform is.
+/// The `Parameters` struct of the kernel source, with the padding that a uniform has.
 type Parameters = [u32; 8];
 
-/// A buffer, and the offset and length of the part to bind.
-type Window<'a> = (&'a wgpu::Buffer, u64, u64);
+/// The part of a buffer that is bound to a kernel.
+#[derive(Clone, Copy)]
+struct BoundRange<'a> {
+    buffer: &'a wgpu::Buffer,
+    offset: u64,
+    /// The length in bytes. A length of 0 binds the rest of the buffer.
+    len: u64,
+}
+
+/// One launch of a kernel, over one binding of its buffers.
+struct KernelDispatch {
+    bindings: BindGroup,
+    groups: u32,
+}
 
 impl Adapter {
-    /// A power of two, so that each part starts at an aligned offset.
+    /// Returns the most bytes that one dispatch binds. It is a power of two, so that each part of a
+    /// buffer starts at an aligned offset.
     fn binding_bytes(&self) -> u64 {
-        1 << self
-            .session
-            .device
-            .limits()
-            .max_storage_buffer_binding_size
-            .clamp(256, 1 << 30)
-            .ilog2()
+        let limit = self.session.device.limits().max_storage_buffer_binding_size;
+        1 << limit.clamp(256, 1 << 30).ilog2()
     }
 
-    fn pipeline(&self, kernel: Option<Kernel>, shape: Shape) -> Result<ComputePipeline> {
+    /// Returns the pipeline of a kernel, or with `None` that of the launch test. It is built on
+    /// first use.
+    fn pipeline(&self, kernel: Option<Kernel>, shape: WgpuShape) -> Result<ComputePipeline> {
         let mut pipelines = lock(&self.pipelines);
         if let Some(pipeline) = pipelines.get(&(kernel, shape)) {
             return Ok(pipeline.clone());
@@ -44,11 +54,11 @@ impl Adapter {
 
     fn build(&self, source: String) -> ComputePipeline {
         let device = &self.session.device;
-        let storage = |read_only| BufferBindingType::Storage { read_only };
-        let types = [BufferBindingType::Uniform, storage(true), storage(true), storage(false)];
-        let entries: Vec<_> = (0..)
-            .zip(types)
-            .map(|(binding, ty)| wgpu::BindGroupLayoutEntry {
+        let input = BufferBindingType::Storage { read_only: true };
+        let output = BufferBindingType::Storage { read_only: false };
+        let mut entries = Vec::new();
+        for (binding, ty) in (0..).zip([BufferBindingType::Uniform, input, input, output]) {
+            entries.push(wgpu::BindGroupLayoutEntry {
                 binding,
                 visibility: wgpu::ShaderStages::COMPUTE,
                 ty: wgpu::BindingType::Buffer {
@@ -57,8 +67,8 @@ impl Adapter {
                     min_binding_size: None,
                 },
                 count: None,
-            })
-            .collect();
+            });
+        }
         let group = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
             label: None,
             entries: &entries,
@@ -90,26 +100,25 @@ impl Adapter {
         &self,
         pipeline: &ComputePipeline,
         parameters: Parameters,
-        inputs: &[Window<'_>],
-        output: Window<'_>,
+        inputs: &[BoundRange<'_>],
+        output: BoundRange<'_>,
     ) -> BindGroup {
         let usage = BufferUsages::UNIFORM | BufferUsages::STORAGE | BufferUsages::COPY_DST;
         let uniform = self.session.buffer(size_of::<Parameters>() as u64, usage);
         self.session.queue.write_buffer(&uniform, 0, bytemuck::bytes_of(&parameters));
         // The parameters also stand in for an input that the kernel lacks.
-        let whole = (&uniform, 0, uniform.size());
-        let input = |nth: usize| inputs.get(nth).copied().unwrap_or(whole);
-        let entries: Vec<_> = (0..)
-            .zip([whole, input(0), input(1), output])
-            .map(|(binding, (buffer, offset, len))| wgpu::BindGroupEntry {
-                binding,
-                resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                    buffer,
-                    offset,
-                    size: NonZeroU64::new(len),
-                }),
-            })
-            .collect();
+        let whole = BoundRange { buffer: &uniform, offset: 0, len: uniform.size() };
+        let first = inputs.first().copied().unwrap_or(whole);
+        let second = inputs.get(1).copied().unwrap_or(whole);
+        let mut entries = Vec::new();
+        for (binding, range) in (0..).zip([whole, first, second, output]) {
+            let resource = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                buffer: range.buffer,
+                offset: range.offset,
+                size: NonZeroU64::new(range.len),
+            });
+            entries.push(wgpu::BindGroupEntry { binding, resource });
+        }
         let layout = pipeline.get_bind_group_layout(0);
         self.session.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,
@@ -118,41 +127,48 @@ impl Adapter {
         })
     }
 
-    /// Each binding of a job, with its number of groups.
+    /// Returns a dispatch for each part of a job's buffers.
     fn dispatches(
         &self,
         job: &Job<'_>,
         pipeline: &ComputePipeline,
-        shape: Shape,
-    ) -> Result<Vec<(BindGroup, u32)>> {
-        let inputs: Vec<_> = job
-            .inputs
-            .iter()
-            .map(|input| buffer_of(&self.session, *input))
-            .collect::<Result<_>>()?;
-        let output = buffer_of(&self.session, job.output)?;
+        shape: WgpuShape,
+    ) -> Result<Vec<KernelDispatch>> {
+        let mut input_buffers = Vec::new();
+        for input in job.inputs {
+            input_buffers.push(buffer_of(&self.session, *input)?);
+        }
+        let output_buffer = buffer_of(&self.session, job.output)?;
         let (multiplier, addend) = job.kernel.coefficients();
-        let part = |offset: u64| {
-            let len = self.binding_bytes().min(job.bytes - offset);
-            let output = match job.kernel.stores() {
-                true => (output, offset, len),
-                false => (output, 0, shape.variant(job.kernel).lanes * 4),
+        let binding_bytes = self.binding_bytes();
+        let mut dispatches = Vec::new();
+        for offset in (0..job.bytes.max(1)).step_by(binding_bytes as usize) {
+            let len = binding_bytes.min(job.bytes - offset);
+            let output = if job.kernel.stores() {
+                BoundRange { buffer: output_buffer, offset, len }
+            } else {
+                let len = shape.variant(job.kernel).lanes * 4;
+                BoundRange { buffer: output_buffer, offset: 0, len }
             };
-            let [count, base] = [len, offset].map(|bytes| (bytes / QUAD_BYTES) as u32);
+            let count = (len / QUAD_BYTES) as u32;
+            let base = (offset / QUAD_BYTES) as u32;
             let parameters = [count, job.argument, multiplier, addend, base, 0, 0, 0];
             // A length of 0 binds the whole buffer, as a tensor kernel needs.
-            let inputs: Vec<_> = inputs.iter().map(|input| (*input, offset, len)).collect();
-            (self.bind(pipeline, parameters, &inputs, output), shape.groups(len))
-        };
-        Ok((0..job.bytes.max(1)).step_by(self.binding_bytes() as usize).map(part).collect())
+            let inputs: Vec<_> =
+                input_buffers.iter().map(|&buffer| BoundRange { buffer, offset, len }).collect();
+            let bindings = self.bind(pipeline, parameters, &inputs, output);
+            dispatches.push(KernelDispatch { bindings, groups: shape.groups(len) });
+        }
+        Ok(dispatches)
     }
 }
 
+/// Encodes one compute pass that makes all the dispatches `repeats` times.
 fn record(
     encoder: &mut wgpu::CommandEncoder,
     queries: Option<&wgpu::QuerySet>,
     pipeline: &ComputePipeline,
-    dispatches: &[(BindGroup, u32)],
+    dispatches: &[KernelDispatch],
     repeats: u64,
 ) {
     let timestamp_writes = queries.map(|query_set| wgpu::ComputePassTimestampWrites {
@@ -163,9 +179,11 @@ fn record(
     let mut pass =
         encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
     pass.set_pipeline(pipeline);
-    for (bindings, groups) in (0..repeats).flat_map(|_| dispatches) {
-        pass.set_bind_group(0, bindings, &[]);
-        pass.dispatch_workgroups(*groups, 1, 1);
+    for _ in 0..repeats {
+        for dispatch in dispatches {
+            pass.set_bind_group(0, &dispatch.bindings, &[]);
+            pass.dispatch_workgroups(dispatch.groups, 1, 1);
+        }
     }
 }
 
@@ -183,16 +201,16 @@ impl Compute for Adapter {
             )));
         }
         let limits = self.session.device.limits();
-        let most =
+        let max_group =
             limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
-        let is_allowed =
-            |shape: &Shape| shape.group <= most && shape.suits(kernel, bytes, self.binding_bytes());
-        let shapes = shapes(kernel, self.abilities).into_iter().enumerate();
-        let variant = |(id, shape): (usize, Shape)| {
-            self.pipeline(Some(kernel), shape)?;
-            Ok(Variant { id, ..shape.variant(kernel) })
-        };
-        shapes.filter(|(_, shape)| is_allowed(shape)).map(variant).collect()
+        let mut variants = Vec::new();
+        for (id, shape) in shapes(kernel, self.abilities).into_iter().enumerate() {
+            if shape.group <= max_group && shape.suits(kernel, bytes, self.binding_bytes()) {
+                self.pipeline(Some(kernel), shape)?;
+                variants.push(Variant { id, ..shape.variant(kernel) });
+            }
+        }
+        Ok(variants)
     }
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
@@ -200,13 +218,14 @@ impl Compute for Adapter {
         if job.kernel == Kernel::Chase {
             check_range(0, job.bytes, self.chase_reach())?;
         }
-        let shape = shapes(job.kernel, self.abilities).get(variant.id).copied();
-        let shape = shape.filter(|shape| shape.suits(job.kernel, job.bytes, self.binding_bytes()));
-        let shape = shape.ok_or_else(|| Error::invalid("no such variant"))?;
+        let shape = match shapes(job.kernel, self.abilities).get(variant.id) {
+            Some(shape) if shape.suits(job.kernel, job.bytes, self.binding_bytes()) => *shape,
+            _ => return Err(Error::invalid("no such variant")),
+        };
         let pipeline = self.pipeline(Some(job.kernel), shape)?;
         self.session.guarded("dispatch_workgroups", || {
             let dispatches = self.dispatches(&job, &pipeline, shape)?;
-            // Sends the parameters now, outside the timing.
+            // An empty submission sends the parameters now, outside the timing.
             self.session.complete(|_| {})?;
             self.session.time(Features::TIMESTAMP_QUERY, |encoder, queries| {
                 record(encoder, queries, &pipeline, &dispatches, repeats);
@@ -221,15 +240,19 @@ impl Compute for Adapter {
     fn round_trips(&self, output: &mut dyn Block, token: u32, count: u64) -> Result<Timing> {
         let pipeline = self.pipeline(None, ONE_INVOCATION)?;
         self.session.guarded("dispatch_workgroups", || {
-            let output = (buffer_of(&self.session, output)?, 0, 4);
-            let dispatch = [(self.bind(&pipeline, [0, token, 0, 0, 0, 0, 0, 0], &[], output), 1)];
+            let output =
+                BoundRange { buffer: buffer_of(&self.session, output)?, offset: 0, len: 4 };
+            let bindings = self.bind(&pipeline, [0, token, 0, 0, 0, 0, 0, 0], &[], output);
+            let dispatch = [KernelDispatch { bindings, groups: 1 }];
+            // An empty submission sends the parameters now, outside the timing.
             self.session.complete(|_| {})?;
-            let round_trip = |_| {
-                self.session
-                    .complete(|encoder| record(encoder, None, &pipeline, &dispatch, 1))
-                    .map(drop)
-            };
-            Timing::on_host(|| (0..count).try_for_each(round_trip))
+            Timing::on_host(|| {
+                for _ in 0..count {
+                    self.session
+                        .complete(|encoder| record(encoder, None, &pipeline, &dispatch, 1))?;
+                }
+                Ok(())
+            })
         })
     }
 }

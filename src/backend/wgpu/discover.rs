@@ -1,4 +1,4 @@
-//! wgpu's adapters and their facts.
+//! Lists wgpu's adapters and reads their facts.
 
 use std::sync::OnceLock;
 
@@ -28,7 +28,8 @@ fn instance() -> &'static wgpu::Instance {
     INSTANCE.get_or_init(|| {
         wgpu::Instance::new(InstanceDescriptor {
             backends: Backends::METAL | Backends::VULKAN | Backends::DX12,
-            // A driver without a conformance certificate is still a device, and results are checked.
+            // A driver without a conformance certificate is still a device, and results are
+            // checked.
             flags: InstanceFlags::ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER,
             ..InstanceDescriptor::new_without_display_handle()
         })
@@ -40,26 +41,27 @@ pub(super) fn adapters(driver: &mut DriverFacts) -> Result<Vec<(wgpu::Adapter, F
     let listed = pollster::block_on(instance().enumerate_adapters(Backends::all()));
     #[cfg(windows)]
     let listed: Vec<_> =
-        listed.into_iter().filter(|a| !native::dx12::is_indirect_display(a)).collect();
+        listed.into_iter().filter(|adapter| !native::dx12::is_indirect_display(adapter)).collect();
     let mut adapters = Vec::new();
     for (backend, api) in APIS {
-        for (index, adapter) in (0..).zip(listed.iter().filter(|a| a.get_info().backend == backend))
-        {
+        let of_backend = listed.iter().filter(|adapter| adapter.get_info().backend == backend);
+        for (index, adapter) in (0..).zip(of_backend) {
             let mut device = describe_route(adapter, Route::new(api, index));
-            device.info.aliases.push(Route::new(Api("wgpu"), adapters.len() as u32).to_string());
+            let alias = Route::new(Api("wgpu"), adapters.len() as u32);
+            device.info.aliases.push(alias.to_string());
             adapters.push((adapter.clone(), device));
         }
     }
     if adapters.is_empty() {
-        return Err(Error::unavailable(match driver.library {
-            None if cfg!(target_os = "linux") => {
-                "no Vulkan loader (libvulkan.so.1), or no driver for it"
-            }
-            _ => "no Vulkan, Metal or DX12 adapter",
-        }));
+        let reason = if cfg!(target_os = "linux") && driver.library.is_none() {
+            "no Vulkan loader (libvulkan.so.1), or no driver for it"
+        } else {
+            "no Vulkan, Metal or DX12 adapter"
+        };
+        return Err(Error::unavailable(reason));
     }
     let mut versions: Vec<_> =
-        adapters.iter().filter_map(|(_, s)| s.info.driver_version.clone()).collect();
+        adapters.iter().filter_map(|(_, device)| device.info.driver_version.clone()).collect();
     versions.dedup();
     driver.version = text(&versions.join("; "));
     Ok(adapters)
@@ -67,27 +69,37 @@ pub(super) fn adapters(driver: &mut DriverFacts) -> Result<Vec<(wgpu::Adapter, F
 
 pub(super) fn abilities(adapter: &wgpu::Adapter, info: &DeviceInfo) -> Abilities {
     let about = adapter.get_info();
-    let has_side = |side: &u32| {
-        adapter.cooperative_matrix_properties().iter().any(|offer| {
-            [offer.m_size, offer.n_size, offer.k_size] == [*side; 3]
-                && (offer.ab_type, offer.cr_type)
-                    == (CooperativeScalarType::F16, CooperativeScalarType::F32)
-        })
-    };
-    let needed = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16;
     Abilities {
         is_software: info.kind == DeviceKind::Software,
         // wgpu gives Metal a range, and every card there that has matrices has 32.
         subgroup: if about.backend == Backend::Metal { 32 } else { about.subgroup_max_size.max(1) },
-        matrix_side: [16, 8]
-            .into_iter()
-            .find(has_side)
-            .filter(|_| adapter.features().contains(needed)),
+        matrix_side: matrix_side(adapter),
     }
 }
 
+/// Returns the side of the adapter's square f16 matrices with f32 sums. It prefers 16 to 8.
+fn matrix_side(adapter: &wgpu::Adapter) -> Option<u32> {
+    let needed = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16;
+    if !adapter.features().contains(needed) {
+        return None;
+    }
+    for side in [16, 8] {
+        for offer in adapter.cooperative_matrix_properties() {
+            if [offer.m_size, offer.n_size, offer.k_size] == [side; 3]
+                && offer.ab_type == CooperativeScalarType::F16
+                && offer.cr_type == CooperativeScalarType::F32
+            {
+                return Some(side);
+            }
+        }
+    }
+    None
+}
+
 fn describe_route(adapter: &wgpu::Adapter, route: Route) -> FoundDevice {
-    let (about, limits, features) = (adapter.get_info(), adapter.limits(), adapter.features());
+    let about = adapter.get_info();
+    let limits = adapter.limits();
+    let features = adapter.features();
     let native = native::facts(adapter);
     let available_bytes = native.free_bytes(adapter);
     let types = Number::portable_names(
@@ -95,14 +107,18 @@ fn describe_route(adapter: &wgpu::Adapter, route: Route) -> FoundDevice {
         features.contains(Features::SHADER_F16),
     );
     let has_one_subgroup_size = about.subgroup_min_size == about.subgroup_max_size;
+    let warp_size =
+        if has_one_subgroup_size { plausible(about.subgroup_max_size, 256) } else { None };
+    // DX12 gives identical cards the same address.
+    let pci =
+        if about.backend == Backend::Dx12 { None } else { normalise_pci(&about.device_pci_bus_id) };
     let mut info = DeviceInfo {
         kind: DeviceKind::Gpu,
         // Metal gives no vendor id.
         vendor: facts::vendor_from_id(about.vendor).or_else(|| facts::known_vendor(&about.name)),
         name: text(&about.name),
         uuid: native.uuid,
-        // DX12 gives identical cards the same address.
-        pci: normalise_pci(&about.device_pci_bus_id).filter(|_| about.backend != Backend::Dx12),
+        pci,
         memory: MemoryInfo {
             total_bytes: native.total_bytes.and_then(|total| plausible(total, MAX_MEMORY_BYTES)),
             available_bytes,
@@ -115,7 +131,7 @@ fn describe_route(adapter: &wgpu::Adapter, route: Route) -> FoundDevice {
             ..MemoryInfo::default()
         },
         max_threads_per_group: plausible(limits.max_compute_invocations_per_workgroup, 1 << 20),
-        warp_size: plausible(about.subgroup_max_size, 256).filter(|_| has_one_subgroup_size),
+        warp_size,
         shared_memory_bytes: plausible(limits.max_compute_workgroup_storage_size, 1 << 32),
         unified_memory: native.unified_memory,
         number_types: Some(types),

@@ -4,52 +4,55 @@ use std::sync::{Arc, OnceLock};
 
 use wgpu::{BufferUsages, COPY_BUFFER_ALIGNMENT as WORD, Features};
 
-use super::session::Session;
+use super::session::WgpuSession;
 use super::{Adapter, native};
 use crate::device::{
     Block, CHUNK_BYTES, Copier, Memory, MemoryKind, RawHandle, Timing, Transfer, chunks,
 };
 use crate::error::{Error, ErrorKind, Result};
 
-/// The most that one read or write stages at a time.
+/// The maximum number of bytes that one read or write stages at a time.
 const STAGING_BYTES: usize = 16 << 20;
 
-struct Allocation {
+struct WgpuAllocation {
     buffer: wgpu::Buffer,
     len: u64,
-    /// Set once wgpu takes every byte as written.
+    /// The outcome of reading the whole buffer once, after which wgpu regards every byte as
+    /// written.
     settled: OnceLock<Result<()>>,
-    session: Arc<Session>,
+    session: Arc<WgpuSession>,
 }
 
-/// The wgpu buffer of a block on this very device.
+/// Returns the wgpu buffer of a block. It fails unless the block is on this session's device.
 pub(super) fn buffer_of<'a>(
-    session: &Arc<Session>,
+    session: &Arc<WgpuSession>,
     block: &'a dyn Block,
 ) -> Result<&'a wgpu::Buffer> {
-    let own = block.own::<Allocation>().ok().filter(|own| Arc::ptr_eq(&own.session, session));
-    own.map(|own| &own.buffer).ok_or_else(|| Error::unsupported("the buffer is on another device"))
+    match block.own::<WgpuAllocation>() {
+        Ok(allocation) if Arc::ptr_eq(&allocation.session, session) => Ok(&allocation.buffer),
+        _ => Err(Error::unsupported("the buffer is on another device")),
+    }
 }
 
 impl Memory for Adapter {
     fn alloc(&self, kind: MemoryKind, bytes: u64) -> Result<Box<dyn Block>> {
         self.allocator(kind)?;
-        let most = self.session.device.limits().max_buffer_size;
-        let size =
-            bytes.checked_next_multiple_of(WORD).filter(|size| *size <= most).ok_or_else(|| {
-                Error::new(
-                    ErrorKind::TooLarge,
-                    format!("this adapter's buffers hold at most {most} bytes"),
-                )
-            })?;
+        let max_bytes = self.session.device.limits().max_buffer_size;
+        let size = match bytes.checked_next_multiple_of(WORD) {
+            Some(size) if size <= max_bytes => size,
+            _ => {
+                let reason = format!("this adapter's buffers hold at most {max_bytes} bytes");
+                return Err(Error::new(ErrorKind::TooLarge, reason));
+            }
+        };
         // Readable buffers are always in host memory. Writable ones may be put on the card, and
         // an upload from one would never cross the bus.
-        let place =
+        let placement =
             if kind == MemoryKind::Pinned { BufferUsages::MAP_READ } else { BufferUsages::STORAGE };
-        let usage = place | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let usage = placement | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let buffer =
             self.session.guarded("create_buffer", || Ok(self.session.buffer(size, usage)))?;
-        Ok(Box::new(Allocation {
+        Ok(Box::new(WgpuAllocation {
             buffer,
             len: bytes,
             settled: OnceLock::new(),
@@ -76,8 +79,9 @@ impl Memory for Adapter {
     }
 }
 
-impl Allocation {
+impl WgpuAllocation {
     /// Splits a range into the bytes before its first whole word, its whole words, and the rest.
+    /// Each part is an offset and a length.
     fn split(offset: u64, len: u64) -> [(u64, u64); 3] {
         let head = (offset.next_multiple_of(WORD) - offset).min(len);
         let whole = (len - head) / WORD * WORD;
@@ -86,7 +90,8 @@ impl Allocation {
 
     /// Writes whole words, or bytes within one word.
     fn upload(&self, offset: u64, from: &[u8]) -> Result<()> {
-        let (start, mut word) = (offset / WORD * WORD, [0; WORD as usize]);
+        let start = offset / WORD * WORD;
+        let mut word = [0; WORD as usize];
         let words = if from.len() < word.len() {
             self.read_checked(start, &mut word)?;
             word[(offset - start) as usize..][..from.len()].copy_from_slice(from);
@@ -96,29 +101,34 @@ impl Allocation {
         };
         self.session.guarded("write_buffer", || {
             self.session.queue.write_buffer(&self.buffer, start, words);
-            self.session.complete(|_| {}).map(drop)
+            self.session.complete(|_| {})?;
+            Ok(())
         })
+    }
+
+    /// Has the device read the whole buffer, a chunk at a time.
+    fn read_all(&self) -> Result<()> {
+        let size = self.buffer.size();
+        let sink = self.session.buffer(size.min(CHUNK_BYTES), BufferUsages::COPY_DST);
+        self.session.complete(|encoder| {
+            for (at, len) in chunks(size) {
+                encoder.copy_buffer_to_buffer(&self.buffer, at, &sink, 0, len as u64);
+            }
+        })?;
+        Ok(())
     }
 }
 
-impl Block for Allocation {
+impl Block for WgpuAllocation {
     fn len(&self) -> u64 {
         self.len
     }
 
     fn raw(&self) -> Result<RawHandle> {
         // wgpu zeroes what it has not seen written when it first reads it, which would erase what
-        // is written through the handle. So it reads everything now.
-        let read_all = || {
-            let (session, size) = (&self.session, self.buffer.size());
-            let sink = session.buffer(size.min(CHUNK_BYTES), BufferUsages::COPY_DST);
-            session.complete(|encoder| {
-                for (at, len) in chunks(size) {
-                    encoder.copy_buffer_to_buffer(&self.buffer, at, &sink, 0, len as u64);
-                }
-            })
-        };
-        self.settled.get_or_init(|| self.session.guarded("copy", read_all).map(drop)).clone()?;
+        // is written through the handle. So the whole buffer is read once, before that can happen.
+        let settled = self.settled.get_or_init(|| self.session.guarded("copy", || self.read_all()));
+        settled.clone()?;
         native::handle(&self.buffer)
             .ok_or_else(|| Error::unsupported("wgpu gives no handle for this buffer"))
     }
@@ -127,10 +137,10 @@ impl Block for Allocation {
         for (at, part) in (offset..).step_by(STAGING_BYTES).zip(into.chunks_mut(STAGING_BYTES)) {
             let skipped = at % WORD;
             let len = (skipped + part.len() as u64).next_multiple_of(WORD);
-            let take =
-                |words: &[u8]| part.copy_from_slice(&words[skipped as usize..][..part.len()]);
             self.session.guarded("map_async", || {
-                self.session.download(&self.buffer, at - skipped, len, take)
+                self.session.download(&self.buffer, at - skipped, len, |words| {
+                    part.copy_from_slice(&words[skipped as usize..][..part.len()]);
+                })
             })?;
         }
         Ok(())
@@ -139,10 +149,9 @@ impl Block for Allocation {
     fn write_checked(&mut self, offset: u64, from: &[u8]) -> Result<()> {
         for (start, len) in Self::split(offset, from.len() as u64) {
             let parts = from[(start - offset) as usize..][..len as usize].chunks(STAGING_BYTES);
-            (start..)
-                .step_by(STAGING_BYTES)
-                .zip(parts)
-                .try_for_each(|(at, part)| self.upload(at, part))?;
+            for (at, part) in (start..).step_by(STAGING_BYTES).zip(parts) {
+                self.upload(at, part)?;
+            }
         }
         Ok(())
     }
@@ -153,25 +162,27 @@ impl Block for Allocation {
         for (at, len) in [head, tail] {
             self.write_checked(at, &[byte; WORD as usize][..len as usize])?;
         }
-        let (session, pattern) = (&self.session, vec![byte; whole.min(CHUNK_BYTES) as usize]);
+        let session = &self.session;
+        let pattern = vec![byte; whole.min(CHUNK_BYTES) as usize];
         session.guarded("copy_buffer_to_buffer", || {
             let source = session
                 .buffer(pattern.len() as u64, BufferUsages::COPY_SRC | BufferUsages::COPY_DST);
             session.queue.write_buffer(&source, 0, &pattern);
-            let repeat = |encoder: &mut wgpu::CommandEncoder| {
+            session.complete(|encoder| {
                 for (at, len) in chunks(whole) {
                     encoder.copy_buffer_to_buffer(&source, 0, &self.buffer, start + at, len as u64);
                 }
-            };
-            session.complete(repeat).map(drop)
+            })?;
+            Ok(())
         })
     }
 
     fn copy_checked(&mut self, to: u64, source: &dyn Block, from: u64, len: u64) -> Result<bool> {
-        let source = buffer_of(&self.session, source)
-            .ok()
-            .filter(|_| (to | from | len).is_multiple_of(WORD));
-        let Some(source) = source else { return Ok(false) };
+        let Ok(source) = buffer_of(&self.session, source) else { return Ok(false) };
+        let is_aligned = (to | from | len).is_multiple_of(WORD);
+        if !is_aligned {
+            return Ok(false);
+        }
         self.session.guarded("copy_buffer_to_buffer", || {
             self.session.complete(|encoder| {
                 encoder.copy_buffer_to_buffer(source, from, &self.buffer, to, len)
@@ -181,7 +192,7 @@ impl Block for Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for WgpuAllocation {
     fn drop(&mut self) {
         // wgpu would otherwise keep the memory until some later submission.
         let _ = crate::error::contain(|| {
@@ -197,14 +208,19 @@ impl Copier for Adapter {
             return Err(Error::unsupported("wgpu has one queue, so it cannot overlap two copies"));
         };
         transfer.check()?;
-        let (from, to) =
-            (buffer_of(&self.session, transfer.from)?, buffer_of(&self.session, transfer.to)?);
+        let from = buffer_of(&self.session, transfer.from)?;
+        let to = buffer_of(&self.session, transfer.to)?;
         self.session.guarded("copy_buffer_to_buffer", || {
             self.session.time(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS, |encoder, queries| {
-                queries.inspect(|queries| encoder.write_timestamp(queries, 0));
-                (0..repeats)
-                    .for_each(|_| encoder.copy_buffer_to_buffer(from, 0, to, 0, transfer.bytes));
-                queries.inspect(|queries| encoder.write_timestamp(queries, 1));
+                if let Some(queries) = queries {
+                    encoder.write_timestamp(queries, 0);
+                }
+                for _ in 0..repeats {
+                    encoder.copy_buffer_to_buffer(from, 0, to, 0, transfer.bytes);
+                }
+                if let Some(queries) = queries {
+                    encoder.write_timestamp(queries, 1);
+                }
             })
         })
     }

@@ -1,4 +1,4 @@
-//! Vulkan, Metal and DX12, through wgpu.
+//! The backend for Vulkan, Metal and DX12. It uses wgpu.
 
 mod compute;
 mod discover;
@@ -60,18 +60,20 @@ impl Backend for Wgpu {
         Ok(Arc::new(Adapter {
             abilities: discover::abilities(&adapter, &device.info),
             info: device.info,
-            session: Arc::new(session::Session::new(adapter)?),
+            session: Arc::new(session::WgpuSession::new(adapter)?),
             pipelines: Default::default(),
         }))
     }
 }
 
+/// An open wgpu adapter.
 struct Adapter {
     info: DeviceInfo,
     abilities: shapes::Abilities,
-    session: Arc<session::Session>,
-    /// By kernel and shape; `None` is the launch test's.
-    pipelines: Mutex<HashMap<(Option<Kernel>, shapes::Shape), wgpu::ComputePipeline>>,
+    session: Arc<session::WgpuSession>,
+    /// The pipelines that have been built, by kernel and shape. The launch test's has `None` for
+    /// its kernel.
+    pipelines: Mutex<HashMap<(Option<Kernel>, shapes::WgpuShape), wgpu::ComputePipeline>>,
 }
 
 impl Driver for Adapter {

@@ -1,4 +1,4 @@
-//! What wgpu does not tell, asked of the API beneath it: identity, heaps and budgets.
+//! Asks the API beneath wgpu for what wgpu does not report: identity, heaps and budgets.
 
 #[cfg(windows)]
 use super::usage::dedicated_bytes;
@@ -9,14 +9,15 @@ pub(super) struct NativeFacts {
     pub uuid: Option<String>,
     pub luid: Option<u64>,
     pub total_bytes: Option<u64>,
-    /// What is left of this process's budget.
+    /// The bytes that are left of this process's budget.
     budget_bytes: Option<u64>,
     pub unified_memory: Option<bool>,
 }
 
 impl NativeFacts {
-    /// On Windows a budget counts on other programs being paged out, so it is not what is free. An
-    /// integrated card's is held to the host's free memory later.
+    /// Returns the bytes that are free. On Windows a budget assumes that other programs can be
+    /// paged out, so their use is subtracted for a discrete card. An integrated card's figure is
+    /// limited to the host's free memory later.
     pub fn free_bytes(&self, adapter: &wgpu::Adapter) -> Option<u64> {
         if !cfg!(windows) || adapter.get_info().device_type != wgpu::DeviceType::DiscreteGpu {
             return self.budget_bytes;
@@ -24,7 +25,7 @@ impl NativeFacts {
         self.free_beside(dedicated_bytes(self.luid?)?)
     }
 
-    /// `used_bytes` is what all processes hold.
+    /// Returns the bytes that are free when all processes together hold `used_bytes`.
     fn free_beside(&self, used_bytes: u64) -> Option<u64> {
         let unused = self.total_bytes?.saturating_sub(used_bytes);
         Some(unused.min(self.budget_bytes.unwrap_or(u64::MAX)))
@@ -56,7 +57,8 @@ mod vulkan {
     pub fn loader(instance: &wgpu::Instance) -> Option<String> {
         let name = if cfg!(windows) { "vulkan-1.dll" } else { "libvulkan.so.1" };
         // SAFETY: nothing is done with the instance.
-        unsafe { instance.as_hal::<Vulkan>() }.map(|_| name.to_owned())
+        unsafe { instance.as_hal::<Vulkan>() }?;
+        Some(name.to_owned())
     }
 
     pub fn handle(buffer: &wgpu::Buffer) -> Option<RawHandle> {
@@ -69,7 +71,8 @@ mod vulkan {
         let Some(hal) = (unsafe { adapter.as_hal::<Vulkan>() }) else {
             return NativeFacts::default();
         };
-        let (instance, device) = (hal.shared_instance().raw_instance(), hal.raw_physical_device());
+        let instance = hal.shared_instance().raw_instance();
+        let device = hal.raw_physical_device();
         let capabilities = hal.physical_device_capabilities();
         let version =
             hal.shared_instance().instance_api_version().min(capabilities.properties().api_version);
@@ -97,15 +100,18 @@ mod vulkan {
         let local =
             heaps.filter(|(_, heap)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let largest = local.max_by_key(|(_, heap)| heap.size);
+        let mut budget_bytes = None;
+        if let Some((index, heap)) = largest
+            && budget.heap_budget[index] > 0
+        {
+            let allowed = budget.heap_budget[index].min(heap.size);
+            budget_bytes = Some(allowed.saturating_sub(budget.heap_usage[index]));
+        }
         NativeFacts {
             uuid: crate::backend::facts::uuid("GPU-", id.device_uuid),
             luid: (id.device_luid_valid == vk::TRUE).then(|| u64::from_le_bytes(id.device_luid)),
             total_bytes: largest.map(|(_, heap)| heap.size),
-            budget_bytes: largest.filter(|(at, _)| budget.heap_budget[*at] > 0).map(
-                |(at, heap)| {
-                    budget.heap_budget[at].min(heap.size).saturating_sub(budget.heap_usage[at])
-                },
-            ),
+            budget_bytes,
             unified_memory: None,
         }
     }
@@ -154,13 +160,14 @@ pub(super) mod dx12 {
 
     use super::{NativeFacts, RawHandle, vulkan};
 
-    /// A remote desktop's display is listed as a second copy of the card that draws it.
+    /// Returns whether the adapter is a remote desktop's display, which is listed as a second copy
+    /// of the card that draws it.
     pub fn is_indirect_display(adapter: &wgpu::Adapter) -> bool {
         const INDIRECT_DISPLAY_DEVICE: u32 = 1 << 6;
         let Some(luid) = facts(adapter).luid else { return false };
         let luid = LUID { LowPart: luid as u32, HighPart: (luid >> 32) as i32 };
-        let (mut open, mut kind) =
-            (D3DKMT_OPENADAPTERFROMLUID { AdapterLuid: luid, hAdapter: 0 }, 0u32);
+        let mut open = D3DKMT_OPENADAPTERFROMLUID { AdapterLuid: luid, hAdapter: 0 };
+        let mut kind = 0u32;
         // SAFETY: each struct is that of its call, and the adapter's type is one 32-bit word.
         unsafe {
             if D3DKMTOpenAdapterFromLuid(&mut open) == 0 {
@@ -187,17 +194,19 @@ pub(super) mod dx12 {
         let Some(hal) = (unsafe { adapter.as_hal::<Dx12>() }) else {
             return vulkan::facts(adapter);
         };
-        // SAFETY: as above.
+        // SAFETY: `hal` keeps the adapter alive, and it is only queried.
         let description = unsafe { hal.raw_adapter().GetDesc2() }.ok();
         let budget =
             hal.raw_adapter().query_video_memory_info(DXGI_MEMORY_SEGMENT_GROUP_LOCAL).ok();
         let is_discrete = adapter.get_info().device_type == wgpu::DeviceType::DiscreteGpu;
         NativeFacts {
-            luid: description.map(|d| {
-                u64::from(d.AdapterLuid.HighPart as u32) << 32 | u64::from(d.AdapterLuid.LowPart)
+            luid: description.map(|description| {
+                let luid = description.AdapterLuid;
+                u64::from(luid.HighPart as u32) << 32 | u64::from(luid.LowPart)
             }),
-            total_bytes: description.map(|d| {
-                (d.DedicatedVideoMemory + if is_discrete { 0 } else { d.SharedSystemMemory }) as u64
+            total_bytes: description.map(|description| {
+                let shared = if is_discrete { 0 } else { description.SharedSystemMemory };
+                (description.DedicatedVideoMemory + shared) as u64
             }),
             budget_bytes: budget.map(|budget| budget.Budget.saturating_sub(budget.CurrentUsage)),
             ..NativeFacts::default()

@@ -9,16 +9,17 @@ use crate::device::Timing;
 use crate::error::{Error, ErrorKind, Result, contain};
 use crate::sync::lock;
 
-/// Blocks share this with the open device, so that it outlives them.
-pub(super) struct Session {
+/// wgpu's objects for one open device. Blocks share the session with the device, so that it
+/// outlives them.
+pub(super) struct WgpuSession {
     pub adapter: wgpu::Adapter,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
-    /// wgpu reports a lost device only through a callback.
+    /// The reason why the device was lost, if it was. wgpu reports that only through a callback.
     lost: Arc<Mutex<Option<String>>>,
 }
 
-impl Session {
+impl WgpuSession {
     pub fn new(adapter: wgpu::Adapter) -> Result<Self> {
         let wanted = Features::TIMESTAMP_QUERY
             | Features::TIMESTAMP_QUERY_INSIDE_ENCODERS
@@ -36,14 +37,14 @@ impl Session {
         let (device, queue) = pollster::block_on(request)
             .map_err(|cause| Error::driver(cause.to_string()).during("request_device"))?;
         let lost = Arc::new(Mutex::new(None));
-        let note = lost.clone();
-        device.set_device_lost_callback(move |_, message| *lock(&note) = Some(message));
+        let lost_in_callback = lost.clone();
+        device.set_device_lost_callback(move |_, message| *lock(&lost_in_callback) = Some(message));
         // Every call that matters runs in `guarded`; the default handler would panic.
         device.on_uncaptured_error(Arc::new(|_| {}));
         Ok(Self { adapter, device, queue, lost })
     }
 
-    /// Runs wgpu calls, and turns whatever way they fail into an error.
+    /// Runs wgpu calls, and turns every kind of failure, panics included, into an error.
     pub fn guarded<T>(
         &self,
         operation: &'static str,
@@ -52,14 +53,21 @@ impl Session {
         let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
         let outcome = contain(work);
-        let caught = scopes.into_iter().rev().map(|scope| pollster::block_on(scope.pop()));
-        let error = match (caught.fold(None, Option::or), lock(&self.lost).as_ref()) {
+        // Every scope is popped, innermost first, and the first error is kept.
+        let mut caught = None;
+        for scope in scopes.into_iter().rev() {
+            let popped = pollster::block_on(scope.pop());
+            caught = caught.or(popped);
+        }
+        let error = match (caught, lock(&self.lost).as_ref()) {
             (_, Some(cause)) => Error::driver(format!("the device was lost: {cause}")),
             (Some(wgpu::Error::OutOfMemory { .. }), _) => {
                 Error::new(ErrorKind::OutOfMemory, "out of memory")
             }
             (Some(other), _) => {
-                Error::driver(other.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
+                let message = other.to_string();
+                let words: Vec<&str> = message.split_whitespace().collect();
+                Error::driver(words.join(" "))
             }
             (None, None) => return outcome,
         };
@@ -77,7 +85,8 @@ impl Session {
 
     pub fn wait(&self) -> Result<()> {
         let polled = self.device.poll(wgpu::PollType::wait_indefinitely());
-        polled.map(drop).map_err(|cause| Error::driver(cause.to_string()).during("poll"))
+        polled.map_err(|cause| Error::driver(cause.to_string()).during("poll"))?;
+        Ok(())
     }
 
     /// Submits what `record` encodes and waits. The timing leaves the encoding out.
@@ -105,16 +114,16 @@ impl Session {
         staging.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
         self.wait()?;
         // Another thread's poll may be the one that runs the callback.
-        let view = mapped
-            .recv()
-            .ok()
-            .and_then(Result::ok)
-            .and_then(|()| staging.get_mapped_range(..).ok());
-        Ok(take(&view.ok_or_else(|| Error::driver("the buffer could not be mapped"))?))
+        if let Ok(Ok(())) = mapped.recv()
+            && let Ok(view) = staging.get_mapped_range(..)
+        {
+            return Ok(take(&view));
+        }
+        Err(Error::driver("the buffer could not be mapped"))
     }
 
-    /// As [`complete`](Self::complete). Where the device has `feature`, `record` gets two
-    /// timestamp queries to write.
+    /// Submits what `record` encodes, waits, and returns the timing. If the device has `feature`,
+    /// `record` gets two timestamp queries to write, and the timing includes the device's time.
     pub fn time(
         &self,
         feature: Features,
@@ -127,13 +136,14 @@ impl Session {
             wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
         let queries = self.device.create_query_set(&descriptor);
         let timing = self.complete(|encoder| record(encoder, Some(&queries)))?;
-        // Resolved in a later submission, because Metal can resolve before the pass has ended.
+        // The queries are resolved in a later submission, because Metal can resolve them before the
+        // pass has ended.
         let resolved = self.buffer(16, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
         self.complete(|encoder| encoder.resolve_query_set(&queries, 0..2, &resolved, 0))?;
         let [start, end]: [u64; 2] =
             self.download(&resolved, 0, 16, bytemuck::pod_read_unaligned)?;
-        let nanoseconds =
-            end.wrapping_sub(start) as i64 as f64 * f64::from(self.queue.get_timestamp_period());
+        let ticks = end.wrapping_sub(start) as i64;
+        let nanoseconds = ticks as f64 * f64::from(self.queue.get_timestamp_period());
         Ok(Timing { device_seconds: Some(nanoseconds / 1e9), ..timing })
     }
 }

@@ -1,62 +1,112 @@
-//! The WGSL of each variant.
+//! Assembles the WGSL source of each variant.
 
-use super::shapes::Shape;
+use super::shapes::WgpuShape;
 use crate::device::kernel::{CacheLevel, Kernel, MemoryOp};
 use crate::device::number::Number;
 use crate::error::{Error, Result};
 
 const SOURCE: &str = include_str!("kernels.wgsl");
 
-impl Shape {
-    /// The shader for a kernel, or with `None` for the launch test. Unrolling is spelt out,
-    /// since not every driver does it.
+/// The pieces of a shader that depend on its kernel.
+struct ShaderPieces {
+    /// The name of the part of `kernels.wgsl` that holds the entry point.
+    part: &'static str,
+    /// The element type of the inputs.
+    input: &'static str,
+    /// The element type of the output.
+    output: &'static str,
+    /// The generated definitions that the part uses.
+    definitions: String,
+}
+
+impl WgpuShape {
+    /// Returns the shader for a kernel, or with `None` that of the launch test. Loops are unrolled
+    /// in the source, since not every driver unrolls them.
     pub fn source(&self, kernel: Option<Kernel>) -> Result<String> {
-        let (part, input, output, functions) = match kernel {
-            None => ("mark", "u32", "u32", String::new()),
-            Some(Kernel::Chase) => ("chase", "u32", "u32", String::new()),
-            Some(Kernel::Arithmetic(number)) => {
-                ("arithmetic", "u32", "vec4u", self.arithmetic(number)?)
-            }
-            Some(Kernel::Squares) => {
-                let chains =
-                    self.chains("X * 0.0078125", "fma(X, X, Vector(-1.9))", "bitcast<vec4u>(X)");
-                (
-                    "arithmetic",
-                    "u32",
-                    "vec4u",
-                    format!("alias Vector = vec4f;\nconst IS_PAIRED = 0u;\n{chains}"),
-                )
-            }
-            Some(Kernel::Memory(op)) if op.stores() => ("walk", "vec4u", "vec4u", self.tiles(op)),
-            Some(Kernel::Memory(op)) => ("walk", "vec4u", "u32", self.tiles(op)),
-            Some(Kernel::Tensor(number)) => ("matrices", "f16", "f32", self.matrices(number)?),
-            Some(Kernel::Reread(CacheLevel::First | CacheLevel::Outer)) => {
-                ("reread", "vec4u", "u32", tile_function("tile", MemoryOp::Read, self.unroll))
-            }
-            Some(Kernel::Reread(CacheLevel::Shared)) => {
-                let tile = tile_function("tile", MemoryOp::Read, self.unroll);
-                ("shared", "vec4u", "u32", tile.replace("first[", "copy["))
-            }
-            Some(Kernel::Fill(_)) => ("pattern", "vec4u", "vec4u", "const CHECKS = false;".into()),
-            Some(Kernel::Check(_)) => ("pattern", "vec4u", "vec4u", "const CHECKS = true;".into()),
+        let ShaderPieces { part, input, output, definitions } = match kernel {
+            Some(kernel) => self.pieces(kernel)?,
+            None => ShaderPieces {
+                part: "mark",
+                input: "u32",
+                output: "u32",
+                definitions: String::new(),
+            },
         };
         let mut parts = SOURCE.split("// part: ");
         let common = parts.next().unwrap_or_default();
-        let own = parts.find_map(|text| text.strip_prefix(part)).unwrap_or_default();
-        let (group, unroll) = (self.group, self.unroll);
+        let entry_point = parts.find_map(|text| text.strip_prefix(part)).unwrap_or_default();
+        let group = self.group;
+        let unroll = self.unroll;
         Ok(format!(
-            "{functions}\nalias Input = {input};\nalias Output = {output};\n\
-             const GROUP = {group}u;\nconst UNROLL = {unroll}u;\n{common}{own}"
+            "{definitions}\nalias Input = {input};\nalias Output = {output};\n\
+             const GROUP = {group}u;\nconst UNROLL = {unroll}u;\n{common}{entry_point}"
         ))
     }
 
+    fn pieces(&self, kernel: Kernel) -> Result<ShaderPieces> {
+        Ok(match kernel {
+            Kernel::Chase => ShaderPieces {
+                part: "chase",
+                input: "u32",
+                output: "u32",
+                definitions: String::new(),
+            },
+            Kernel::Arithmetic(number) => ShaderPieces {
+                part: "arithmetic",
+                input: "u32",
+                output: "vec4u",
+                definitions: self.arithmetic(number)?,
+            },
+            Kernel::Squares => ShaderPieces {
+                part: "arithmetic",
+                input: "u32",
+                output: "vec4u",
+                definitions: self.squares(),
+            },
+            Kernel::Memory(op) => ShaderPieces {
+                part: "walk",
+                input: "vec4u",
+                output: if op.stores() { "vec4u" } else { "u32" },
+                definitions: self.tiles(op),
+            },
+            Kernel::Tensor(number) => ShaderPieces {
+                part: "matrices",
+                input: "f16",
+                output: "f32",
+                definitions: self.matrices(number)?,
+            },
+            Kernel::Reread(CacheLevel::First | CacheLevel::Outer) => ShaderPieces {
+                part: "reread",
+                input: "vec4u",
+                output: "u32",
+                definitions: tile_function("tile", MemoryOp::Read, self.unroll),
+            },
+            Kernel::Reread(CacheLevel::Shared) => {
+                let tile = tile_function("tile", MemoryOp::Read, self.unroll);
+                let definitions = tile.replace("first[", "copy[");
+                ShaderPieces { part: "shared", input: "vec4u", output: "u32", definitions }
+            }
+            Kernel::Fill(_) | Kernel::Check(_) => {
+                let checks = matches!(kernel, Kernel::Check(_));
+                let definitions = format!("const CHECKS = {checks};");
+                ShaderPieces { part: "pattern", input: "vec4u", output: "vec4u", definitions }
+            }
+        })
+    }
+
+    fn squares(&self) -> String {
+        let chains = self.chains("X * 0.0078125", "fma(X, X, Vector(-1.9))", "bitcast<vec4u>(X)");
+        format!("alias Vector = vec4f;\nconst IS_PAIRED = 0u;\n{chains}")
+    }
+
     fn tiles(&self, op: MemoryOp) -> String {
-        let finish = match op.stores() {
-            true => "",
-            false => "output[lane] = sum + output[lane] * u32(parameters.base > 0u);",
+        let finish = if op.stores() {
+            ""
+        } else {
+            "output[lane] = sum + output[lane] * u32(parameters.base > 0u);"
         };
-        let (tile, single) =
-            (tile_function("tile", op, self.unroll), tile_function("single", op, 1));
+        let tile = tile_function("tile", op, self.unroll);
+        let single = tile_function("single", op, 1);
         format!("{tile}{single}fn finish(lane: u32, sum: u32) {{ {finish} }}\n")
     }
 
@@ -88,12 +138,16 @@ impl Shape {
         ))
     }
 
-    /// Each argument is an expression of `X`: a chain's start from its number, its next value, and
-    /// its words.
+    /// Returns a WGSL function that runs `unroll` independent chains. Each argument is an
+    /// expression in `X`: `start` makes a chain's first value from its number, `step` makes its
+    /// next value, and `words` turns its last value into words.
     fn chains(&self, start: &str, step: &str, words: &str) -> String {
-        let (mut starts, mut steps, mut sum) = (String::new(), String::new(), String::new());
+        let mut starts = String::new();
+        let mut steps = String::new();
+        let mut sum = String::new();
         for chain in 0..self.unroll {
-            let (x, number) = (format!("x{chain}"), format!("Vector(lanes + {chain}u)"));
+            let x = format!("x{chain}");
+            let number = format!("Vector(lanes + {chain}u)");
             starts += &format!("var {x} = {};\n", start.replace('X', &number));
             steps += &format!("{x} = {};\n", step.replace('X', &x));
             sum += &format!(" + {}", words.replace('X', &x));
@@ -106,9 +160,11 @@ impl Shape {
     }
 }
 
-/// Handles so many vectors a group's width apart, with every load before the first store.
+/// Returns a WGSL function that handles this many vectors, each a group's width from the last.
+/// Every load comes before the first store.
 fn tile_function(name: &str, op: MemoryOp, vectors: u32) -> String {
-    let (mut loads, mut stores) = (String::new(), String::new());
+    let mut loads = String::new();
+    let mut stores = String::new();
     for n in 0..vectors {
         let at = format!("at + {n}u * GROUP");
         loads += &match op {
@@ -116,10 +172,11 @@ fn tile_function(name: &str, op: MemoryOp, vectors: u32) -> String {
             MemoryOp::Write => format!("let v{n} = written({at});\n"),
             MemoryOp::Triad => format!("let v{n} = triad({at});\n"),
         };
-        stores += &match op.stores() {
-            true => format!("output[{at}] = v{n};\n"),
-            false => format!("sum += v{n};\n"),
-        };
+        if op.stores() {
+            stores += &format!("output[{at}] = v{n};\n");
+        } else {
+            stores += &format!("sum += v{n};\n");
+        }
     }
     format!("fn {name}(at: u32) -> vec4u {{\nvar sum = vec4u(0);\n{loads}{stores}return sum;\n}}\n")
 }

@@ -1,4 +1,5 @@
-//! What all processes use of a card's own memory on Windows, from the counter that Task Manager shows.
+//! Reads how much of a card's memory all processes use on Windows, from the counter that Task
+//! Manager shows.
 
 use std::ptr::{null, null_mut};
 
@@ -8,7 +9,8 @@ use windows_sys::Win32::System::Performance::{
     PdhOpenQueryW,
 };
 
-/// `None` where Windows has no such counter, as before Windows 10.
+/// Returns the bytes of a card's own memory that are in use, or `None` if Windows has no such
+/// counter, as before Windows 10.
 pub(super) fn dedicated_bytes(luid: u64) -> Option<u64> {
     let adapter = format!("luid_0x{:08X}_0x{:08X}_phys_0", luid >> 32, luid as u32);
     let path = format!("\\GPU Adapter Memory({adapter})\\Dedicated Usage\0");
