@@ -106,9 +106,10 @@ impl LevelZeroAllocation {
     /// Both ranges must be valid, and must stay borrowed until this returns.
     unsafe fn copy(&self, to: ZeHandle, from: ZeHandle, len: usize) -> Result<()> {
         let calls = self.session.card.calls;
-        // SAFETY: the caller keeps both ranges valid, and `run` waits for the copy.
-        self.session
-            .run(1, |_, list| unsafe { calls.append_copy(list, to, from, len, 0, 0, 0) })?;
+        self.session.run(1, |_, list| {
+            // SAFETY: the caller keeps both ranges valid, and `run` waits for the copy.
+            unsafe { calls.append_copy(list, to, from, len, 0, 0, 0) }
+        })?;
         Ok(())
     }
 }

@@ -185,7 +185,7 @@ impl Block for WgpuAllocation {
         }
         self.session.guarded("copy_buffer_to_buffer", || {
             self.session.complete(|encoder| {
-                encoder.copy_buffer_to_buffer(source, from, &self.buffer, to, len)
+                encoder.copy_buffer_to_buffer(source, from, &self.buffer, to, len);
             })?;
             Ok(true)
         })
