@@ -1,4 +1,20 @@
 //! Turns reports and verdicts into text. Nothing here reads a device or prints.
+//!
+//! Most functions build a [`Page`] of headings, tables, notes and charts. The caller then chooses
+//! the format in which the page is written.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `reports` | Whole pages for one report, several reports, a fleet or a history |
+//! | `devices` | The pages of `list`, `info` and `doctor` |
+//! | `results` | The parts of a page that show measured figures |
+//! | `verdicts` | The parts of a page that show the judge's answers |
+//! | `fit` | The page of `fit` |
+//! | `live` | What `watch` shows while it runs |
+//! | `exports` | CSV, JUnit XML and Prometheus metrics, which need no page |
+//! | `formats` | The `Page` type, and its output for a terminal, as Markdown and as HTML |
+//! | `charts` | Charts, as SVG and as lines of text |
+//! | `wording` | The text for values, names and footnotes that all pages share |
 
 mod charts;
 mod devices;

@@ -97,20 +97,20 @@ impl Svg {
                 &humantime::format_duration(time).to_string(),
             );
         }
-        for (nth, (label, points)) in lines.iter().enumerate() {
+        for (index, (label, points)) in lines.iter().enumerate() {
             let places = points
                 .iter()
                 .map(|(seconds, value)| format!("{:.1},{:.1}", x(*seconds), y(*value)));
             let (class, places) =
-                (format!("series c{}", nth % 8), places.collect::<Vec<_>>().join(" "));
+                (format!("series c{}", index % 8), places.collect::<Vec<_>>().join(" "));
             let _ = write!(
                 self.0,
                 r#"<polyline class="{class}" points="{places}"><title>{}</title></polyline>"#,
                 escape_html(label)
             );
             let key = (
-                PLOT_LEFT + span / 8.0 * (nth % 8) as f64,
-                bottom + 14.0 + ROW * (1 + nth / 8) as f64,
+                PLOT_LEFT + span / 8.0 * (index % 8) as f64,
+                bottom + 14.0 + ROW * (1 + index / 8) as f64,
             );
             self.line(&class, key, (key.0 + 12.0, key.1));
             self.text(key.0 + 16.0, key.1, "start", label);
@@ -145,7 +145,7 @@ impl Svg {
 
 /// The middle of each row, from the top.
 fn rows() -> impl Iterator<Item = f64> {
-    (0u32..).map(|nth| ROW * (f64::from(nth) + 0.5))
+    (0u32..).map(|index| ROW * (f64::from(index) + 0.5))
 }
 
 impl Chart {

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use textwrap::core::display_width;
 
 use super::svg::{Svg, WIDTH};
+use super::text::sparkline;
 use crate::render::formats::escape::{clean, escape_html};
-use crate::render::wording::words::sparkline;
 use crate::statistics::median;
 
 /// A chart in text has between so many characters, if the card has as many runs.
@@ -104,8 +104,8 @@ impl Tracks {
     pub fn draw(&self, svg: &mut Svg) -> f64 {
         let top = if self.marks.is_empty() { 0.0 } else { 16.0 };
         let bottom = top + ROW * self.tracks.len() as f64;
-        for (nth, track) in self.tracks.iter().enumerate() {
-            self.draw_track(svg, track, top + ROW * (nth + 1) as f64);
+        for (index, track) in self.tracks.iter().enumerate() {
+            self.draw_track(svg, track, top + ROW * (index + 1) as f64);
         }
         for mark in &self.marks {
             let across = self.across(mark.sighting);

@@ -3,5 +3,5 @@
 pub(super) mod chart;
 pub(super) mod history_chart;
 pub(super) mod plots;
-pub(super) mod roofline;
 pub(super) mod svg;
+pub(super) mod text;

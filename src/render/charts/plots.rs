@@ -82,13 +82,13 @@ impl Curve {
         for pair in self.points.windows(2) {
             svg.line("curve", place(pair[0].0, pair[0].1), place(pair[1].0, pair[1].1));
         }
-        for (nth, (bytes, value, marks)) in self.points.iter().enumerate() {
+        for (index, (bytes, value, marks)) in self.points.iter().enumerate() {
             let (size, at) = (format_bytes(*bytes), place(*bytes, *value));
             svg.dot("point", at, &format!("{size}: {}", format_decimal(*value, &self.unit)));
             if !marks.is_empty() {
                 svg.text(at.0, at.1 + TEXT_HEIGHT, "middle", marks);
             }
-            if nth.is_multiple_of(self.points.len().div_ceil(10)) {
+            if index.is_multiple_of(self.points.len().div_ceil(10)) {
                 svg.text(at.0, bottom + TEXT_HEIGHT, "middle", &size);
             }
         }
@@ -137,8 +137,8 @@ impl Roofline {
             svg.text(right + 12.0, label_height, "start", &format!("{} {}", roof.name, roof.shown));
         }
         let key = axis + 1.5 * TEXT_HEIGHT;
-        for (nth, level) in self.memory.iter().enumerate() {
-            let (class, across) = (format!("series c{nth}"), 20.0 + 148.0 * nth as f64);
+        for (index, level) in self.memory.iter().enumerate() {
+            let (class, across) = (format!("series c{index}"), 20.0 + 148.0 * index as f64);
             let ridge = |roof: &Roof| (x.at(roof.rate / level.rate), y.at(roof.rate));
             svg.line(&class, (PLOT_LEFT, y.at(first * level.rate)), ridge(&self.arithmetic[0]));
             svg.line(&class, (across, key), (across + 12.0, key));

@@ -1,6 +1,6 @@
 //! The drivers that were found, and what is wrong.
 
-use crate::render::formats::page::{Block, Column, Page, Table};
+use crate::render::formats::page::{Column, Page, Table};
 use crate::render::verdicts::problems;
 use crate::render::wording::ranges::folded;
 use crate::render::wording::words::{backend_status, count};
@@ -48,7 +48,7 @@ pub(crate) fn on_hosts(reports: &[&Saved]) -> Page {
     }
     let mut page = Page::default();
     let mut table = Table::new([Column::Text("Hosts")].into_iter().chain(COLUMNS));
-    table.more_keys = 1;
+    table.extra_key_columns = 1;
     let rows =
         reports.iter().flat_map(|saved| drivers(&saved.report).map(|row| (saved.host(), row)));
     for (_, of_driver) in grouped(rows, |(_, row)| row[0].clone()) {
@@ -102,5 +102,5 @@ pub(crate) fn findings(page: &mut Page, report: &Report) {
 
 pub(crate) fn finding(page: &mut Page, finding: &Finding, status: VerdictStatus) {
     let text = format!("{}: {}", finding.subject, finding.message);
-    page.0.push(Block::Problem(status, text, finding.remedy.clone()));
+    page.problem(status, text, finding.remedy.clone());
 }

@@ -1,7 +1,7 @@
 //! What is said of a device, fact by fact.
 
 use crate::device::{Cache, CpuInfo, DeviceInfo, DeviceKind, Health, Readings};
-use crate::render::wording::words::{kind, or_unknown, percent};
+use crate::render::wording::words::{device_kind, or_unknown, percent};
 use crate::units::{format_bytes, format_decimal};
 
 /// The devices for which a row has a meaning. For the others it shows a dash.
@@ -17,16 +17,16 @@ pub(crate) enum For {
     Known,
 }
 
-pub(crate) type Fact = (&'static str, For, fn(&DeviceInfo) -> Option<String>);
+pub(crate) type DeviceFact = (&'static str, For, fn(&DeviceInfo) -> Option<String>);
 
-pub(crate) fn all() -> impl Iterator<Item = &'static Fact> {
+pub(crate) fn all() -> impl Iterator<Item = &'static DeviceFact> {
     ABILITIES.iter().chain(BOARD).chain(STATE).chain(HEALTH).chain(OTHERS)
 }
 
-const ABILITIES: &[Fact] = &[
+const ABILITIES: &[DeviceFact] = &[
     ("Name", For::Processors, |d| d.name.clone()),
     ("Vendor", For::Processors, |d| d.vendor.clone()),
-    ("Kind", For::All, |d| Some(kind(d))),
+    ("Kind", For::All, |d| Some(device_kind(d))),
     ("Other routes", For::Known, |d| joined(&d.aliases)),
     ("Architecture", For::Processors, |d| d.architecture.clone()),
     ("Compute capability", For::Known, |d| d.compute_capability.clone()),
@@ -79,7 +79,7 @@ const ABILITIES: &[Fact] = &[
     ("Peak f64 matrix", For::Known, |d| rate(d.peak.matrix_f64_ops_per_s, "FLOP/s")),
 ];
 
-pub(crate) const BOARD: &[Fact] = &[
+pub(crate) const BOARD: &[DeviceFact] = &[
     ("Serial number", For::Known, |d| d.board.as_ref()?.serial.clone()),
     ("Part number", For::Known, |d| d.board.as_ref()?.part_number.clone()),
     ("VBIOS", For::Known, |d| d.board.as_ref()?.vbios.clone()),
@@ -87,7 +87,7 @@ pub(crate) const BOARD: &[Fact] = &[
     ("Module", For::Known, |d| d.board.as_ref()?.module_id.map(|id| id.to_string())),
 ];
 
-const STATE: &[Fact] = &[
+const STATE: &[DeviceFact] = &[
     ("Link at best", For::Known, |d| {
         Some(format!("{}, {}", live(d)?.narrowest_link()?, rate(d.peak.link_bytes_per_s, "B/s")?))
     }),
@@ -107,7 +107,7 @@ const STATE: &[Fact] = &[
     }),
 ];
 
-pub(crate) const HEALTH: &[Fact] = &[
+pub(crate) const HEALTH: &[DeviceFact] = &[
     ("Throttled by", For::Known, |d| joined(live(d)?.throttle_reasons.as_ref()?)),
     ("ECC errors", For::Known, |d| errors(live(d)?.ecc_corrected, live(d)?.ecc_uncorrected)),
     ("ECC", For::Known, |d| {
@@ -145,7 +145,7 @@ pub(crate) const HEALTH: &[Fact] = &[
     ("Not answering", For::Known, |d| live(d)?.error.clone()),
 ];
 
-const OTHERS: &[Fact] = &[
+const OTHERS: &[DeviceFact] = &[
     ("Processes", For::Known, |d| Some(live(d)?.processes.as_ref()?.len().to_string())),
     ("xGMI peers", For::Known, |d| health(d)?.xgmi_peers.filter(|n| *n > 0).map(|n| n.to_string())),
     ("File system", For::Disks, |d| d.disk.as_ref()?.file_system.clone()),
@@ -221,7 +221,7 @@ fn cache(cache: &Cache) -> String {
 }
 
 /// `None` if the fact has no meaning for the device.
-pub(crate) fn cell((_, audience, value): &Fact, device: &DeviceInfo) -> Option<String> {
+pub(crate) fn cell((_, audience, value): &DeviceFact, device: &DeviceInfo) -> Option<String> {
     let applies = match audience {
         For::All => true,
         For::Processors => !matches!(device.kind, DeviceKind::Disk | DeviceKind::Net),

@@ -1,6 +1,6 @@
 //! The capability table, with devices side by side and identical cards in one column.
 
-use super::facts::{self, Fact, cell};
+use super::facts::{self, DeviceFact, cell};
 use super::list;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::render::formats::page::{Column, Page, Table};
@@ -12,7 +12,7 @@ fn names(devices: &[&DeviceInfo]) -> String {
     folded(devices.iter().map(|device| &*device.id))
 }
 
-fn differs(fact: &Fact, devices: &[&DeviceInfo]) -> bool {
+fn differs(fact: &DeviceFact, devices: &[&DeviceInfo]) -> bool {
     devices.iter().any(|device| cell(fact, device) != cell(fact, devices[0]))
 }
 
@@ -22,12 +22,17 @@ fn or_dash(cell: Option<String>) -> String {
 
 fn in_common(columns: &[Vec<&DeviceInfo>]) -> Table {
     let mut table = Table::new([Column::Name("")]);
-    columns.iter().for_each(|alike| table.column(Column::Text, names(alike)));
+    for alike in columns {
+        table.add_column(Column::Text, names(alike));
+    }
     for fact in facts::all() {
         if columns.iter().any(|alike| !differs(fact, alike) && cell(fact, alike[0]).is_some()) {
-            let cells = columns.iter().map(|alike| match differs(fact, alike) {
-                true => "see below".to_owned(),
-                false => or_dash(cell(fact, alike[0])),
+            let cells = columns.iter().map(|alike| {
+                if differs(fact, alike) {
+                    "see below".to_owned()
+                } else {
+                    or_dash(cell(fact, alike[0]))
+                }
             });
             table.rows.push([fact.0.to_owned()].into_iter().chain(cells).collect());
         }
@@ -36,7 +41,7 @@ fn in_common(columns: &[Vec<&DeviceInfo>]) -> Table {
 }
 
 fn differences(alike: &[&DeviceInfo]) -> Table {
-    let differing: Vec<&Fact> = facts::all().filter(|fact| differs(fact, alike)).collect();
+    let differing: Vec<&DeviceFact> = facts::all().filter(|fact| differs(fact, alike)).collect();
     let titles = ["Device"].into_iter().chain(differing.iter().map(|fact| fact.0));
     let mut table = Table::new(titles.map(Column::Name));
     for device in alike.iter().filter(|_| !differing.is_empty()) {
@@ -58,7 +63,9 @@ pub(crate) fn info(report: &Report, width: usize) -> Page {
     let mut page = Page::default();
     for columns in columns.chunks((width.saturating_sub(21) / 28).max(1)) {
         page.table(in_common(columns));
-        columns.iter().for_each(|alike| page.table(differences(alike)));
+        for alike in columns {
+            page.table(differences(alike));
+        }
     }
     page.append(list::failures(report));
     page

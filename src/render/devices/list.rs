@@ -3,7 +3,7 @@
 use crate::device::MemoryInfo;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::render::formats::page::{Column, Page, Table};
-use crate::render::wording::words::{count, kind, or_unknown};
+use crate::render::wording::words::{count, device_kind, or_unknown};
 use crate::report::Report;
 use crate::units::format_bytes;
 
@@ -21,7 +21,7 @@ pub(crate) fn row(device: &DeviceInfo, is_default: bool) -> Vec<String> {
         format!("{}{}", device.id, if is_default { " *" } else { "" }),
         or_unknown(device.name.as_ref()),
         or_unknown(device.vendor.as_ref()),
-        kind(device),
+        device_kind(device),
         or_unknown(device.memory.total_bytes.map(format_bytes)),
         or_unknown(device.memory.available_bytes.map(format_bytes)),
     ]

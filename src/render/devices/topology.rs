@@ -59,7 +59,9 @@ pub(crate) fn topology(report: &Report) -> Page {
         ids.filter(|id| others.iter().any(|(other, _)| other == id)).collect();
     for columns in columns.chunks(8) {
         let mut table = Table::new([Column::Name("")]);
-        columns.iter().for_each(|id| table.column(Column::Figure, (*id).clone()));
+        for id in columns {
+            table.add_column(Column::Figure, (*id).clone());
+        }
         for (card, _) in &cards {
             let cell =
                 |id: &&String| card.path_to(id).map_or("-".to_owned(), |path| describe(path).0);

@@ -3,7 +3,7 @@
 use crate::device::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::render::formats::escape::clean;
-use crate::render::wording::words::kind;
+use crate::render::wording::words::device_kind;
 use crate::report::{Measurement, Saved};
 
 struct Row<'a> {
@@ -21,7 +21,7 @@ const FIELDS: &[Field] = &[
     ("complete", |row| Some(row.saved.report.complete.to_string())),
     ("device", |row| text(row.result.map(|r| &r.device).or(row.device.map(|d| &d.id))?)),
     ("name", |row| text(row.device?.name.as_ref()?)),
-    ("kind", |row| row.device.map(kind)),
+    ("kind", |row| row.device.map(device_kind)),
     ("uuid", |row| text(row.device?.uuid.as_ref()?)),
     ("pci", |row| text(row.device?.pci.as_ref()?)),
     ("total_bytes", |row| Some(row.device?.memory.total_bytes?.to_string())),
@@ -46,12 +46,14 @@ const FIELDS: &[Field] = &[
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 /// Where the list separator is a semicolon, a cell also starts after each of those.
 fn text(text: &str) -> Option<String> {
-    let guarded =
-        |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-            true => format!("'{part}"),
-            false => part.to_owned(),
-        };
-    Some(clean(text).split(';').map(guarded).collect::<Vec<_>>().join(";"))
+    let parts: Vec<String> = clean(text).split(';').map(guard_formula).collect();
+    Some(parts.join(";"))
+}
+
+/// Puts an apostrophe before a cell that starts like a formula, which makes it plain text.
+fn guard_formula(cell: &str) -> String {
+    let is_formula = cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 
 fn rows(saved: &Saved) -> Vec<Row<'_>> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use crate::render::formats::escape::escape_html;
 use crate::render::verdicts::check::explanation;
-use crate::render::wording::margins::figures;
+use crate::render::wording::verdict_figures::VerdictFigures;
 use crate::render::wording::words::percent;
 use crate::report::{Judgement, NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
@@ -24,7 +24,7 @@ fn case(verdict: &Verdict) -> String {
         .as_ref()
         .or(verdict.code.as_ref())
         .map_or(verdict.rule.clone(), |key| format!("{key} ({})", verdict.rule));
-    let [expected, observed, margin] = figures(verdict);
+    let VerdictFigures { expected, observed, margin } = VerdictFigures::of(verdict);
     let mut told = format!("expected {expected}, observed {observed}, margin {margin}");
     told.extend(verdict.detectable_loss.map(|loss| format!(", sees a loss of {}", percent(loss))));
     let told = escape_html(&told);

@@ -1,26 +1,28 @@
-//! Keeping text from users, drivers and reports as text.
+//! Makes text from users, drivers and reports safe to show.
 
-/// Text without control characters, or the marks that reorder what follows them.
+/// Replaces control characters, and the marks that reorder the text after them.
 pub(crate) fn clean(text: &str) -> String {
-    let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
-    };
-    text.chars()
-        .map(|c| {
-            if c == '\n' || c == '\t' {
-                ' '
-            } else if is_unsafe(c) {
-                '\u{FFFD}'
-            } else {
-                c
-            }
-        })
-        .collect()
+    text.chars().map(safe_character).collect()
 }
 
-/// Safe as text or as a quoted attribute, in HTML and XML.
+fn safe_character(character: char) -> char {
+    match character {
+        '\n' | '\t' => ' ',
+        // These end a line, or change the direction of the text.
+        '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        // XML does not allow these two.
+        '\u{FFFE}' | '\u{FFFF}' => char::REPLACEMENT_CHARACTER,
+        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    }
+}
+
+/// Makes text safe as content or as a quoted attribute, in HTML and XML.
 pub(crate) fn escape_html(text: &str) -> String {
-    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
-    entities.iter().fold(clean(text), |text, (sign, entity)| text.replace(*sign, entity))
+    clean(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
 }

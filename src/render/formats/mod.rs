@@ -1,7 +1,8 @@
-//! A page, and the formats that it is written in.
+//! The `Page` type, and the formats in which a page is written.
 
 pub(super) mod escape;
-pub(super) mod html;
-pub(super) mod markdown;
+mod html;
+mod markdown;
 pub(super) mod page;
 pub(super) mod terminal;
+mod terminal_table;

@@ -90,9 +90,9 @@ pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
 }
 
 /// One result in each report that has it.
-struct Series<'a>(Vec<Option<&'a Measurement>>);
+struct AlignedResults<'a>(Vec<Option<&'a Measurement>>);
 
-impl<'a> Series<'a> {
+impl<'a> AlignedResults<'a> {
     /// The first that there is, with its report's place.
     fn first(&self) -> (usize, &'a Measurement) {
         let found = self.0.iter().enumerate().find_map(|(at, result)| Some((at, (*result)?)));
@@ -112,7 +112,7 @@ fn is_one_card_by_routes(reports: &[Saved]) -> bool {
     })
 }
 
-fn align(reports: &[Saved], by_routes: bool) -> Vec<Series<'_>> {
+fn align(reports: &[Saved], by_routes: bool) -> Vec<AlignedResults<'_>> {
     if by_routes {
         let results = reports.iter().flat_map(|saved| &saved.report.results);
         let of_key = |key: &String| {
@@ -123,10 +123,10 @@ fn align(reports: &[Saved], by_routes: bool) -> Vec<Series<'_>> {
         };
         return grouped(results, |result| &result.key)
             .iter()
-            .map(|(key, _)| Series(of_key(key)))
+            .map(|(key, _)| AlignedResults(of_key(key)))
             .collect();
     }
-    let mut all: Vec<Series<'_>> = Vec::new();
+    let mut all: Vec<AlignedResults<'_>> = Vec::new();
     let mut placed = std::collections::HashSet::new();
     for (at, saved) in reports.iter().enumerate() {
         let finders: Vec<_> = reports[at + 1..]
@@ -138,7 +138,7 @@ fn align(reports: &[Saved], by_routes: bool) -> Vec<Series<'_>> {
                 let later = finders
                     .iter()
                     .map(|find| find(result).filter(|r| placed.insert(std::ptr::from_ref(*r))));
-                all.push(Series(
+                all.push(AlignedResults(
                     std::iter::repeat_n(None, at).chain([Some(result)]).chain(later).collect(),
                 ));
             }
@@ -149,7 +149,7 @@ fn align(reports: &[Saved], by_routes: bool) -> Vec<Series<'_>> {
 
 fn side_by_side(
     reports: &[Saved],
-    rows: &[&Series<'_>],
+    rows: &[&AlignedResults<'_>],
     places: &[usize],
     by_routes: bool,
     with_changes: bool,
@@ -158,8 +158,8 @@ fn side_by_side(
     for at in places {
         let route = reports[*at].report.results.first().filter(|_| by_routes);
         let route = route.map(|result| format!(" {}", result.route)).unwrap_or_default();
-        table.column(Column::Figure, format!("#{}{route}", at + 1));
-        table.column(Column::Name, String::new());
+        table.add_column(Column::Figure, format!("#{}{route}", at + 1));
+        table.add_column(Column::Name, String::new());
     }
     for series in rows {
         let (first_at, first) = series.first();
@@ -204,7 +204,7 @@ fn facts(report: &Report) -> Vec<(String, Option<String>)> {
     facts
 }
 
-fn differences(page: &mut Page, reports: &[Saved], series: &[Series<'_>]) {
+fn differences(page: &mut Page, reports: &[Saved], series: &[AlignedResults<'_>]) {
     let mut table = Table::new([Column::Text("What"), Column::Text("Values")]);
     let mut add = |what: String, values: Vec<(usize, Option<String>)>| {
         let distinct = grouped(values, |(_, value)| value.clone());
@@ -245,9 +245,10 @@ fn differences(page: &mut Page, reports: &[Saved], series: &[Series<'_>]) {
             add_for(name, &|result| result.params.get(name).map(ToString::to_string));
         }
     }
-    match table.rows.is_empty() {
-        true => page.note("Host, drivers and method are the same."),
-        false => page.heading("Differences"),
+    if table.rows.is_empty() {
+        page.note("Host, drivers and method are the same.");
+    } else {
+        page.heading("Differences");
     }
     page.table(table);
 }

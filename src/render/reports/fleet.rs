@@ -7,7 +7,7 @@ use crate::bench::{participants_of, place_in_tables};
 use crate::judge::{ComparableResults, comparable_results, improvement, tolerance_of};
 use crate::render::charts::chart::{Chart, Strip};
 use crate::render::devices::{doctor, list};
-use crate::render::formats::page::{Block, Column, Page, Table};
+use crate::render::formats::page::{Column, Page, PageBlock, Table};
 use crate::render::results::{bench, network, stress, totals};
 use crate::render::verdicts::problems;
 use crate::render::wording::footnotes::Footnotes;
@@ -39,15 +39,17 @@ pub(crate) fn fleet(reports: &[Saved], judgement: Option<&Judgement>, width: usi
 }
 
 fn with_host(mut page: Page, host: &str) -> Page {
-    for block in &mut page.0 {
+    for block in &mut page.blocks {
         match block {
-            Block::Table(table) => *table = std::mem::take(table).on_host(host),
-            Block::Heading(text) => *text = format!("{host}: {text}"),
+            PageBlock::Table(table) => *table = std::mem::take(table).with_host_column(host),
+            PageBlock::Heading(text) => *text = format!("{host}: {text}"),
             _ => {}
         }
     }
     // A closing line must not seem to head the next host's table.
-    if let Some(Block::Heading(text)) = page.0.pop_if(|last| matches!(last, Block::Heading(_))) {
+    if let Some(PageBlock::Heading(text)) =
+        page.blocks.pop_if(|last| matches!(last, PageBlock::Heading(_)))
+    {
         page.note(text);
     }
     page
@@ -55,7 +57,7 @@ fn with_host(mut page: Page, host: &str) -> Page {
 
 fn devices(page: &mut Page, reports: &[Saved]) {
     let mut table = Table::new([Column::Name("Host")].into_iter().chain(list::COLUMNS));
-    table.more_keys = 1;
+    table.extra_key_columns = 1;
     for saved in reports {
         let row = |device| [vec![saved.host().to_owned()], list::row(device, false)].concat();
         table.rows.extend(saved.report.devices.iter().map(row));
@@ -81,7 +83,7 @@ fn results(page: &mut Page, reports: &[Saved]) {
         page.heading(series_name(key));
         let columns = [Column::Name("Host"), Column::Name("Device")];
         let mut table = Table::new(columns.into_iter().chain(bench::COLUMNS.into_iter().skip(1)));
-        table.more_keys = 1;
+        table.extra_key_columns = 1;
         for (saved, result) in results {
             let cells = bench::row(result, &mut footnotes).into_iter().skip(1);
             table.rows.push(
@@ -104,12 +106,15 @@ fn results(page: &mut Page, reports: &[Saved]) {
         }
     }
     let stressed = reports.iter().filter(|saved| saved.report.is_stress());
-    let tables = stressed.map(|saved| stress::verdicts(&saved.report).on_host(saved.host()));
+    let tables =
+        stressed.map(|saved| stress::verdicts(&saved.report).with_host_column(saved.host()));
     let joined = tables.reduce(|mut all, more| {
         all.rows.extend(more.rows);
         all
     });
-    joined.into_iter().for_each(|table| page.table(table.without_empty_columns()));
+    if let Some(table) = joined {
+        page.table(table.without_empty_columns());
+    }
 }
 
 /// For more reports than fit side by side.
@@ -141,7 +146,7 @@ pub(crate) fn summary(reports: &[Saved]) -> Page {
         page.table(table);
     }
     let between_hosts = network::page(reports);
-    if groups.is_empty() && between_hosts.0.is_empty() {
+    if groups.is_empty() && between_hosts.blocks.is_empty() {
         devices(&mut page, reports);
     }
     page.append(between_hosts);
@@ -167,7 +172,7 @@ pub(crate) fn spread_charts(page: &mut Page, groups: &[ComparableResults<'_>]) {
         grouped(groups.iter().filter(|like| like.members.len() > 2), |like| like.model)
     {
         let strips = groups.into_iter().map(strip).collect();
-        page.chart(Some(Chart::Strips { title: format!("Spread among {model}"), strips }));
+        page.chart(Chart::Strips { title: format!("Spread among {model}"), strips });
     }
 }
 
@@ -178,7 +183,7 @@ fn distinct_gpus(reports: &[Saved]) -> usize {
         let gpus = saved.report.devices.iter().filter(|gpu| gpu.is_usable_gpu() && !gpu.lost);
         // Some drivers give two cards one UUID, or none.
         for (uuid, same) in grouped(gpus, |gpu| &gpu.uuid) {
-            cards.extend((0..same.len()).map(|nth| (saved.host(), uuid, nth)));
+            cards.extend((0..same.len()).map(|index| (saved.host(), uuid, index)));
         }
     }
     cards.len()

@@ -4,7 +4,7 @@ use crate::bench::{place_in_tables, unit_label};
 use crate::judge::{COUNTERS, CardHistory, HostHistory, Series};
 use crate::render::charts::chart::Chart;
 use crate::render::charts::history_chart::{Mark, Track, Tracks};
-use crate::render::formats::page::{Block, Page};
+use crate::render::formats::page::Page;
 use crate::render::wording::labels::series_name;
 use crate::render::wording::words::{count, signed_percent};
 use crate::statistics::median;
@@ -22,7 +22,8 @@ pub(crate) fn has_history(host: &HostHistory) -> bool {
     let mut all = host.cards.iter().flat_map(|card| &card.series).peekable();
     if all.peek().is_none() {
         let mut cards = host.cards.iter();
-        return cards.any(|card| (0..COUNTERS.len()).any(|nth| card.counts(nth).len() >= MIN_RUNS));
+        return cards
+            .any(|card| (0..COUNTERS.len()).any(|index| card.counts(index).len() >= MIN_RUNS));
     }
     let has_new_card = host.cards.iter().any(|card| card.predecessor.is_some());
     all.any(|series| series.figures.len() + series.unlike >= MIN_RUNS)
@@ -69,8 +70,8 @@ fn show_card(page: &mut Page, card: &CardHistory, width: usize) {
     all.sort_by_cached_key(|series| place_in_tables(&series.kind.test));
     let has_routes = all.iter().any(|series| series.kind.route != all[0].kind.route);
     let mut tracks: Vec<Track> = all.iter().map(|one| track_of_result(one, has_routes)).collect();
-    for (nth, counter) in COUNTERS.iter().enumerate() {
-        tracks.extend(track_of_counts(counter.name, &card.counts(nth)));
+    for (index, counter) in COUNTERS.iter().enumerate() {
+        tracks.extend(track_of_counts(counter.name, &card.counts(index)));
     }
     let start = card.sightings[0].stamp.time;
     let ages = card.sightings.iter().map(|seen| seen.stamp.time.duration_since(start));
@@ -82,8 +83,8 @@ fn show_card(page: &mut Page, card: &CardHistory, width: usize) {
     };
     let marks = tracks.marks.clone();
     if !tracks.tracks.is_empty() {
-        page.0.push(Block::Drawing(tracks.lines(width)));
-        page.chart(Some(Chart::History(tracks)));
+        page.drawing(tracks.lines(width));
+        page.chart(Chart::History(tracks));
     }
     for Mark { letter, text, .. } in marks {
         page.labelled(format!("{letter}  "), text);

@@ -4,9 +4,9 @@
 use std::collections::HashSet;
 
 use crate::device::{DeviceInfo, DeviceKind};
-use crate::render::charts::roofline::roofline;
 use crate::render::devices::facts::{BOARD, HEALTH, cell};
-use crate::render::formats::page::{Block, Column, Page, Table};
+use crate::render::formats::page::{Column, Page, PageBlock, Table};
+use crate::render::results::roofline::roofline;
 use crate::render::verdicts::check::tally;
 use crate::render::verdicts::grid::grid;
 use crate::render::verdicts::problems;
@@ -44,13 +44,15 @@ pub(crate) fn ticket(
         origin += &format!(", {}, devtool {}", latest.created, latest.tool.version);
     }
     page.note(origin);
-    page.0.push(Block::Verdict(judgement.status, tally(judgement)));
+    page.verdict(judgement.status, tally(judgement));
     let mut all = problems::problems(verdicts);
     let more = all.split_off(all.len().min(MAX_PROBLEMS)).len();
     // The worst were chosen first. They are shown by host and card.
     for (_, of_place) in grouped(all, |problem| problem.hosts.clone()) {
         let by_card = grouped(of_place, |problem| problem.devices.clone());
-        by_card.iter().for_each(|(_, own)| problems::show(&mut page, own, hosts.len() > 1));
+        for (_, own) in &by_card {
+            problems::show(&mut page, own, hosts.len() > 1);
+        }
     }
     if more > 0 {
         page.note(format!("And {more} more; 'devtool check' gives them all."));
@@ -71,9 +73,9 @@ pub(crate) fn ticket(
 
 /// The top of the page has listed what was not checked.
 fn remove_gaps(page: &mut Page) {
-    page.0.retain(|block| match block {
-        Block::Heading(text) => text != problems::NOT_CHECKED,
-        Block::Note(label, _) => label != problems::GAP_LABEL,
+    page.blocks.retain(|block| match block {
+        PageBlock::Heading(text) => text != problems::NOT_CHECKED,
+        PageBlock::Note { label, .. } => label != problems::GAP_LABEL,
         _ => true,
     });
 }
@@ -116,7 +118,9 @@ fn cards_to_show<'a>(
 /// What a vendor asks for beside the cards' readings: their boards, the log, the server and its ports.
 fn identities_and_log(cards: &[(&Saved, &DeviceInfo)], has_hosts: bool) -> [Table; 3] {
     let mut boards = Table::new([Column::Name("Host"), Column::Name("Card")]);
-    BOARD.iter().for_each(|fact| boards.column(Column::Text, fact.0.to_owned()));
+    for fact in BOARD {
+        boards.add_column(Column::Text, fact.0.to_owned());
+    }
     let mut log = Table::new([
         Column::Name("Host"),
         Column::Name("Card"),
@@ -206,7 +210,9 @@ fn cards(reports: &[Saved], judgement: &Judgement) -> Page {
         page.heading("Cards");
         page.table(identities.without_empty_columns());
         page.table(healths.without_empty_columns());
-        identities_and_log(&shown, has_hosts).into_iter().for_each(|table| page.table(table));
+        for table in identities_and_log(&shown, has_hosts) {
+            page.table(table);
+        }
     }
     page
 }
@@ -225,7 +231,9 @@ fn rooflines(reports: &[Saved]) -> Page {
     let devices: Vec<_> = devices.collect();
     let mut page = Page::default();
     if devices.len() <= MAX_ROOFLINES {
-        devices.iter().for_each(|(name, results)| page.append(roofline(name, results)));
+        for (name, results) in &devices {
+            page.append(roofline(name, results));
+        }
     }
     page
 }

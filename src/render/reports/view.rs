@@ -6,7 +6,7 @@ use super::history::{has_history, history};
 use super::report::{provenance, report, shortfalls};
 use super::ticket::ticket;
 use crate::judge::{History, HostHistory};
-use crate::render::formats::page::{Block, Page};
+use crate::render::formats::page::{Page, PageBlock};
 use crate::render::verdicts::check::{check, tally};
 use crate::render::verdicts::diag::diagnosis;
 use crate::render::verdicts::problems;
@@ -85,11 +85,15 @@ impl View<'_> {
         {
             evidence = summary(self.reports);
         } else {
-            self.checks.iter().for_each(|one| evidence.append(check(one, self.is_verbose)));
+            for one in self.checks {
+                evidence.append(check(one, self.is_verbose));
+            }
             evidence.append(self.beside_history(&past, PAGE_WIDTH, false));
         }
         // The top of the page has the verdict and its problems.
-        evidence.0.retain(|block| !matches!(block, Block::Verdict(..) | Block::Problem(..)));
+        evidence.blocks.retain(|block| {
+            !matches!(block, PageBlock::Verdict { .. } | PageBlock::Problem { .. })
+        });
         // With a history, the cards are described as they are now.
         let current = past.iter().flat_map(|host| &host.current);
         let current: Vec<Saved> =
@@ -120,7 +124,7 @@ impl View<'_> {
         } else if (has_a_judging_command && self.reports.len() > 1)
             || (!has_a_judging_command && self.own.status == VerdictStatus::Fail)
         {
-            page.0.push(Block::Verdict(self.own.status, tally(self.own)));
+            page.verdict(self.own.status, tally(self.own));
             let hosts = problems::has_several_hosts(&self.own.verdicts);
             problems::show(&mut page, &problems::problems(&self.own.verdicts), hosts);
             problems::show_gaps(

@@ -8,7 +8,7 @@ use crate::render::devices::doctor;
 use crate::render::formats::page::{Column, Page, Table};
 use crate::render::wording::footnotes::Footnotes;
 use crate::render::wording::labels::{asked_labels, with_labels};
-use crate::render::wording::words::{in_unit, kind, outcome, percent};
+use crate::render::wording::words::{device_kind, in_unit, outcome, percent};
 use crate::report::{Measurement, Report};
 use crate::statistics::grouped;
 use crate::units::format_bytes;
@@ -26,7 +26,7 @@ pub(crate) fn device_heading(report: &Report, results: &[&Measurement]) -> Strin
     let name = if has_one_route { &first.route } else { &first.device };
     let parts = [
         device.and_then(|device| device.name.clone()),
-        device.filter(|d| d.kind == DeviceKind::Software || d.masked || d.lost).map(kind),
+        device.filter(|d| d.kind == DeviceKind::Software || d.masked || d.lost).map(device_kind),
         (first.device != *name).then(|| format!("also {}", first.device)),
         thread_count(results).map(THREADS.label),
     ];
@@ -56,7 +56,10 @@ fn device(
     } else {
         page.table(table(&single, in_heading, footnotes));
     }
-    page.chart(chart::shares_of_peak(&single, |result| result.test.clone() + &on_route(result)));
+    let shares = chart::shares_of_peak(&single, |result| result.test.clone() + &on_route(result));
+    if let Some(chart) = shares {
+        page.chart(chart);
+    }
     for series in &curves {
         scaling::draw(&mut page, series, width, footnotes);
     }

@@ -62,7 +62,9 @@ fn draw(page: &mut Page, results: &[&Measurement], scale: f64, footnotes: &mut F
     let largest = results.iter().filter_map(|result| result.figure()).fold(0.0, f64::max);
     for columns in names.chunks(8) {
         let mut table = Table::new([Column::Name("")]);
-        columns.iter().for_each(|(name, _)| table.column(Column::Figure, (*name).clone()));
+        for (name, _) in columns {
+            table.add_column(Column::Figure, (*name).clone());
+        }
         for (from, row) in grouped(&cells, |((row, _), _)| row) {
             let (mut texts, mut shades) = (vec![from.clone()], vec![None]);
             for (to, _) in columns {

@@ -4,6 +4,7 @@ pub(super) mod bench;
 pub(super) mod matrix;
 pub(super) mod network;
 pub(super) mod plan;
+pub(super) mod roofline;
 pub(super) mod rounds;
 pub(super) mod routes;
 pub(super) mod scaling;

@@ -103,7 +103,7 @@ fn draw_pairs(page: &mut Page, series: &PairSeries<'_, &str>, footnotes: &mut Fo
     } else {
         "from row to column"
     };
-    let grid = Grid { cells: &cells, senders: &senders, hosts: &hosts };
+    let grid = HostMatrix { cells: &cells, senders: &senders, hosts: &hosts };
     if first.unit == "s" {
         page.heading(format!("{name}, median round trip in µs {way}"));
         grid.draw(page, |result| Some(result.figure()? * 1e6), footnotes);
@@ -118,13 +118,13 @@ fn draw_pairs(page: &mut Page, series: &PairSeries<'_, &str>, footnotes: &mut Fo
     }
 }
 
-struct Grid<'a> {
+struct HostMatrix<'a> {
     cells: &'a Cells<'a>,
     senders: &'a IndexSet<&'a str>,
     hosts: &'a IndexSet<&'a str>,
 }
 
-impl Grid<'_> {
+impl HostMatrix<'_> {
     fn draw(
         &self,
         page: &mut Page,
@@ -135,7 +135,9 @@ impl Grid<'_> {
         let hosts: Vec<&str> = self.hosts.iter().copied().collect();
         for columns in hosts.chunks(COLUMNS_AT_ONCE) {
             let mut table = Table::new([Column::Name("")]);
-            columns.iter().for_each(|host| table.column(Column::Figure, (*host).to_owned()));
+            for host in columns {
+                table.add_column(Column::Figure, (*host).to_owned());
+            }
             for &from in self.senders {
                 let mut texts = vec![from.to_owned()];
                 let mut shades = vec![None];
@@ -172,7 +174,7 @@ fn draw_worst(page: &mut Page, name: &str, cells: &Cells<'_>, footnotes: &mut Fo
         Column::Figure("p99"),
         Column::Text(""),
     ]);
-    table.more_keys = 1;
+    table.extra_key_columns = 1;
     for (&(from, to), result) in pairs.into_iter().take(MAX_WORST_PAIRS) {
         let p99 = result.p99.map(|p99| in_unit(p99, result)).unwrap_or_default();
         table.rows.push(vec![

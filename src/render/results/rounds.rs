@@ -13,7 +13,7 @@ pub(crate) fn draw(page: &mut Page, results: &[Measurement]) {
     let figures = ["Rounds", "Lowest", "Highest", "Retries", "Busy"].map(Column::Figure);
     let mut table =
         Table::new([Column::Name("Device"), Column::Text("Test")].into_iter().chain(figures));
-    table.more_keys = 1;
+    table.extra_key_columns = 1;
     for result in repeated {
         let values = result.rounds.iter().filter_map(Round::figure);
         let ends = [values.clone().reduce(f64::min), values.clone().reduce(f64::max)];

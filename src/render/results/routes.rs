@@ -20,9 +20,9 @@ pub(crate) fn side_by_side(
     let shows_shares = NAME_WIDTH + routes.len() * ROUTE_WIDTH <= width;
     let mut table = Table::new([Column::Name("Test")]);
     for (route, _) in &routes {
-        table.column(Column::Figure, (*route).clone());
-        table.column(Column::Figure, "Of peak".to_owned());
-        table.column(Column::Name, String::new());
+        table.add_column(Column::Figure, (*route).clone());
+        table.add_column(Column::Figure, "Of peak".to_owned());
+        table.add_column(Column::Name, String::new());
     }
     for (key, same) in grouped(results, |result| &result.key) {
         let mut row = vec![series_name(key)];

@@ -2,23 +2,26 @@
 
 use crate::bench::Parameter;
 use crate::render::charts::chart::{Bar, Chart};
-use crate::render::formats::page::{Block, Page};
+use crate::render::charts::text::{bar, bar_width};
+use crate::render::formats::page::Page;
 use crate::render::wording::footnotes::Footnotes;
 use crate::render::wording::labels::{asked_labels, asked_size, asked_value, parameters_of, title};
-use crate::render::wording::words::{bar, bar_cells, outcome};
+use crate::render::wording::words::outcome;
 use crate::report::Measurement;
 use crate::statistics::grouped;
 use crate::units::format_decimal;
 
 /// Results that differ only in one parameter.
-pub(crate) struct Series<'a> {
+pub(crate) struct ScalingCurve<'a> {
     along: &'static Parameter,
     results: Vec<&'a Measurement>,
 }
 
 /// Finds the curves among some results, and also returns the results that are in none. Where several
 /// parameters vary, the curves run along the test's last.
-pub(crate) fn find<'a>(results: &[&'a Measurement]) -> (Vec<Series<'a>>, Vec<&'a Measurement>) {
+pub(crate) fn find<'a>(
+    results: &[&'a Measurement],
+) -> (Vec<ScalingCurve<'a>>, Vec<&'a Measurement>) {
     let mut curves = Vec::new();
     let mut single = Vec::new();
     for (test, same) in grouped(results.iter().copied(), |result| &result.test) {
@@ -27,7 +30,7 @@ pub(crate) fn find<'a>(results: &[&'a Measurement]) -> (Vec<Series<'a>>, Vec<&'a
             continue;
         };
         let alike = grouped(same, |one| (asked_size(one), asked_labels(one, Some(along.name))));
-        curves.extend(alike.into_iter().map(|(_, results)| Series { along, results }));
+        curves.extend(alike.into_iter().map(|(_, results)| ScalingCurve { along, results }));
     }
     (curves, single)
 }
@@ -45,8 +48,13 @@ fn label_of(result: &Measurement, along: &Parameter) -> String {
     }
 }
 
-pub(crate) fn draw(page: &mut Page, series: &Series<'_>, width: usize, footnotes: &mut Footnotes) {
-    let Series { along, results } = series;
+pub(crate) fn draw(
+    page: &mut Page,
+    series: &ScalingCurve<'_>,
+    width: usize,
+    footnotes: &mut Footnotes,
+) {
+    let ScalingCurve { along, results } = series;
     let title = title(results[0], Some(along.name));
     let figures: Vec<f64> = results.iter().filter_map(|result| result.figure()).collect();
     let largest = figures.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
@@ -62,13 +70,13 @@ pub(crate) fn draw(page: &mut Page, series: &Series<'_>, width: usize, footnotes
     }
     let label_width = bars.iter().map(|bar| bar.label.len()).fold(11, usize::max);
     let text_width = bars.iter().map(|bar| bar.text.len()).fold(0, usize::max);
-    let cells = bar_cells(width, label_width + text_width + 2);
+    let cells = bar_width(width, label_width + text_width + 2);
     let mut lines = vec![title.clone()];
     for Bar { label, share, text } in &mut bars {
         let line = format!("{label:>label_width$} {} {text}", bar(*share, cells, ' '));
         lines.push(line.trim_end().to_owned());
         *text = text.trim().to_owned();
     }
-    page.0.push(Block::Drawing(lines));
-    page.chart(Some(Chart::Bars { title, bars }));
+    page.drawing(lines);
+    page.chart(Chart::Bars { title, bars });
 }

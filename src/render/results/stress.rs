@@ -2,12 +2,13 @@
 
 use crate::device::DeviceInfo;
 use crate::render::charts::chart::Chart;
+use crate::render::charts::text::{bar_width, sparkline};
 use crate::render::devices::doctor;
-use crate::render::formats::page::{Block, Column, Page, Table};
+use crate::render::formats::page::{Column, Page, Table};
 use crate::render::verdicts::check::tally_of;
 use crate::render::verdicts::problems;
 use crate::render::wording::footnotes::Footnotes;
-use crate::render::wording::words::{bar_cells, outcome, sparkline, unit_of};
+use crate::render::wording::words::{outcome, unit_of};
 use crate::report::{Measurement, Point, Report, Status, VerdictStatus, share_of_power_limit};
 use crate::statistics::grouped;
 use crate::units::{format_bytes, format_decimal};
@@ -40,7 +41,7 @@ fn readings(point: &Point) -> impl Iterator<Item = String> {
 fn table(before: &[Column], after: &'static str) -> Table {
     let readings = READINGS.map(|(title, ..)| Column::Figure(title));
     let columns = before.iter().copied().chain(readings).chain([Column::Text(after)]);
-    Table { more_keys: 1, ..Table::new(columns) }
+    Table { extra_key_columns: 1, ..Table::new(columns) }
 }
 
 const FIRST_COLUMNS: [Column; 3] =
@@ -64,7 +65,7 @@ pub(crate) fn figures(report: &Report, width: usize) -> Page {
     }
     page.table(table.without_empty_columns());
     footnotes.write(&mut page);
-    over_time(&mut page, report, bar_cells(width, 38));
+    over_time(&mut page, report, bar_width(width, 38));
     page
 }
 
@@ -74,7 +75,7 @@ pub(crate) fn stress(report: &Report, width: usize) -> Page {
     problems::show_gaps(&mut page, report.not_checked.as_deref().unwrap_or_default(), 1);
     page.table(verdicts(report).without_empty_columns());
     if let Some((status, all)) = report.status.zip(report.verdicts.as_ref()) {
-        page.0.push(Block::Verdict(status, tally_of(all, status)));
+        page.verdict(status, tally_of(all, status));
     }
     page
 }
@@ -163,8 +164,8 @@ fn draw(
             if low == high { low } else { format!("{low} to {high}") }
         ));
     }
-    page.0.push(Block::Drawing(drawn));
-    page.chart(Some(Chart::Timeline { title: title.to_owned(), unit: unit.to_owned(), lines }));
+    page.drawing(drawn);
+    page.chart(Chart::Timeline { title: title.to_owned(), unit: unit.to_owned(), lines });
 }
 
 fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {

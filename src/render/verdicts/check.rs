@@ -2,10 +2,10 @@
 
 use super::problems;
 use crate::bench::place_in_tables;
-use crate::render::formats::page::{Block, Column, Page, Table};
+use crate::render::formats::page::{Column, Page, Table};
 use crate::render::wording::footnotes::Footnotes;
 use crate::render::wording::labels::series_name;
-use crate::render::wording::margins::{figures, test_of};
+use crate::render::wording::verdict_figures::{VerdictFigures, test_of};
 use crate::render::wording::words::percent;
 use crate::report::{Judgement, Verdict, VerdictStatus};
 use crate::statistics::grouped;
@@ -38,7 +38,8 @@ pub(crate) fn word(ruling: VerdictStatus) -> &'static str {
 
 /// The passes would bury the rest, so only `shows_all` lists them.
 pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
-    let mut page = Page(vec![Block::Verdict(check.status, tally(check))]);
+    let mut page = Page::default();
+    page.verdict(check.status, tally(check));
     let mut footnotes = Footnotes::default();
     let has_files = check.verdicts.windows(2).any(|pair| pair[0].file != pair[1].file);
     let has_hosts = check.verdicts.windows(2).any(|pair| pair[0].host != pair[1].host);
@@ -68,7 +69,8 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
             let name = verdict.key.as_deref().map_or("-".to_owned(), series_name);
             let ruling = word(verdict.status).to_owned() + &mark.unwrap_or_default();
             let mut row = vec![name];
-            row.extend(figures(verdict));
+            let VerdictFigures { expected, observed, margin } = VerdictFigures::of(verdict);
+            row.extend([expected, observed, margin]);
             if has_reach {
                 row.push(verdict.detectable_loss.map_or("-".to_owned(), percent));
             }
@@ -88,9 +90,9 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
     problems::show_notes(&mut page, &check.verdicts);
     let hosts = grouped(&check.verdicts, |verdict| &verdict.host).len();
     problems::show_gaps(&mut page, &check.not_checked, hosts);
-    if page.0.len() > 1 {
+    if page.blocks.len() > 1 {
         // The end of a long log is where people look.
-        page.0.push(Block::Verdict(check.status, tally(check)));
+        page.verdict(check.status, tally(check));
     }
     page
 }

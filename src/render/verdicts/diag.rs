@@ -8,7 +8,7 @@ use crate::bench::names_a_load;
 use crate::device::DeviceKind;
 use crate::judge::is_on_a_path;
 use crate::render::formats::escape::clean;
-use crate::render::formats::page::{Block, Page};
+use crate::render::formats::page::Page;
 use crate::render::wording::ranges::folded;
 use crate::render::wording::words::count;
 use crate::report::{Judgement, Saved, VerdictStatus};
@@ -30,7 +30,8 @@ pub(crate) fn diagnosis(
     }
     // Slurm takes the first line as its reason for a drain, so it must not be wrapped.
     let line = console::truncate_str(&clean(&line), width, "…").into_owned();
-    let mut page = Page(vec![Block::Verdict(judgement.status, line)]);
+    let mut page = Page::default();
+    page.verdict(judgement.status, line);
     if !is_brief {
         problems::show_all(&mut page, &judgement.verdicts, &judgement.not_checked);
     }

@@ -2,17 +2,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::render::formats::page::{Column, Table};
+use crate::render::formats::page::{Column, Table, grid_mark};
+use crate::render::wording::words::or_blank;
 use crate::report::{Verdict, VerdictStatus};
 
-/// The words in a grid's cells. A blank cell means that the question had no evidence there.
-pub(crate) const MARKS: [(VerdictStatus, &str); 3] = [
-    (VerdictStatus::Pass, "ok"),
-    (VerdictStatus::Inconclusive, "?"),
-    (VerdictStatus::Fail, "FAIL"),
-];
-
-/// The hosts in trouble come first.
+/// Returns the worst status of each host on each question. The hosts in trouble come first. A blank
+/// cell means that the host had no evidence on that question.
 pub(crate) fn grid(verdicts: &[Verdict]) -> Table {
     let mut questions = IndexSet::new();
     let mut hosts: IndexMap<&str, IndexMap<&str, VerdictStatus>> = IndexMap::new();
@@ -27,13 +22,12 @@ pub(crate) fn grid(verdicts: &[Verdict]) -> Table {
     hosts.sort_by_cached_key(|_, answers| std::cmp::Reverse(answers.values().copied().max()));
     let mut table = Table { is_grid: true, ..Table::new([Column::Name("Host")]) };
     for question in &questions {
-        table.column(Column::Name, (*question).to_owned());
+        table.add_column(Column::Name, (*question).to_owned());
     }
     for (host, answers) in hosts {
         let mut row = vec![host.to_owned()];
         for question in &questions {
-            let mark = MARKS.iter().find(|(status, _)| answers.get(question) == Some(status));
-            row.push(mark.map_or("", |(_, mark)| mark).to_owned());
+            row.push(or_blank(answers.get(question).copied().map(grid_mark)));
         }
         table.rows.push(row);
     }

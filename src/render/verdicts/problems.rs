@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use crate::render::formats::page::{Block, Page};
+use crate::render::formats::page::Page;
 use crate::render::wording::labels::series_name;
-use crate::render::wording::margins::figures;
 use crate::render::wording::ranges::folded;
+use crate::render::wording::verdict_figures::VerdictFigures;
 use crate::render::wording::words::count;
 use crate::report::{NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
@@ -36,7 +36,7 @@ impl Problem {
 }
 
 fn cause_of(verdict: &Verdict) -> String {
-    let [expected, observed, _] = figures(verdict);
+    let VerdictFigures { expected, observed, .. } = VerdictFigures::of(verdict);
     let mut parts = Vec::new();
     let name = verdict.key.as_deref().map(series_name);
     let reason = verdict.reason.as_deref().unwrap_or_default();
@@ -142,7 +142,7 @@ pub(crate) fn show(page: &mut Page, problems: &[Problem], with_hosts: bool) {
         } else {
             format!("{place}: {}", problem.cause)
         };
-        page.0.push(Block::Problem(problem.status, text, problem.remedy.clone()));
+        page.problem(problem.status, text, problem.remedy.clone());
     }
 }
 

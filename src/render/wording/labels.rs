@@ -1,30 +1,39 @@
-//! What tells a test's results apart, in the words that its axes declare.
+//! Names that tell a test's results apart, made from the labels that its axes declare.
 
 use crate::bench::{Parameter, Params, test_named};
 use crate::report::{Measurement, Param};
 use crate::units::format_bytes;
 
-/// The parameters along which a test can make a curve. A test of a later version has none.
+/// Returns the parameters along which a test can make a curve. A test that only a later version of
+/// devtool knows has none.
 pub(crate) fn parameters_of(test: &str) -> impl Iterator<Item = &'static Parameter> + use<> {
     test_named(test).into_iter().flat_map(|test| test.parameters())
 }
 
-/// A parameter's value, if the user or the plan gave it, as against one that the test chose.
+/// Returns a parameter's value if the user or the plan gave it, and not if the test chose it.
 pub(crate) fn asked_value(result: &Measurement, parameter: &Parameter) -> Option<u64> {
     result.key_integer(parameter.name)
 }
 
+/// Returns the buffer size if the user or the plan gave it, and not if the test chose it.
 pub(crate) fn asked_size(result: &Measurement) -> Option<u64> {
     result.key_integer("size_bytes")
 }
 
-/// The label of each value that was asked for, apart from the parameter of this name.
+/// Returns the label of each value that was asked for, leaving out the parameter named `except`.
 pub(crate) fn asked_labels(result: &Measurement, except: Option<&str>) -> Vec<String> {
-    let others = parameters_of(&result.test).filter(|parameter| Some(parameter.name) != except);
-    others.filter_map(|parameter| asked_value(result, parameter).map(parameter.label)).collect()
+    let mut labels = Vec::new();
+    for parameter in parameters_of(&result.test) {
+        if Some(parameter.name) != except
+            && let Some(value) = asked_value(result, parameter)
+        {
+            labels.push((parameter.label)(value));
+        }
+    }
+    labels
 }
 
-/// Such as `disk.read of 1 GiB, depth 8`.
+/// Returns a title such as `disk.read of 1 GiB, depth 8`, leaving out the parameter named `except`.
 pub(crate) fn title(result: &Measurement, except: Option<&str>) -> String {
     let mut title = result.test.clone();
     if let Some(bytes) = asked_size(result) {
@@ -33,14 +42,16 @@ pub(crate) fn title(result: &Measurement, except: Option<&str>) -> String {
     with_labels(title, &asked_labels(result, except))
 }
 
+/// Appends each label to a name, after a comma.
 pub(crate) fn with_labels(mut name: String, labels: &[String]) -> String {
     for label in labels {
-        name.extend([", ", label]);
+        name += ", ";
+        name += label;
     }
     name
 }
 
-/// The name of a case that has yet to run.
+/// Returns the name of a case that has not run yet.
 pub(crate) fn case_name(test: &str, params: &Params) -> String {
     let mut name = test.to_owned();
     if let Some(Param::Text(peer)) = params.get("peer") {
@@ -57,7 +68,8 @@ pub(crate) fn case_name(test: &str, params: &Params) -> String {
     with_labels(name, &labels)
 }
 
-/// A key as people read it: `alloc.raw 4 KiB`. A verdict has nothing else of its result.
+/// Turns a result's key into a name for people, such as `alloc.raw 4 KiB`. It takes only the key
+/// because that is all that a verdict keeps of its result.
 pub(crate) fn series_name(key: &str) -> String {
     let (test, parts) = Measurement::split_key(key);
     let mut name = test.to_owned();
@@ -66,9 +78,11 @@ pub(crate) fn series_name(key: &str) -> String {
         let parameter = parameters_of(test).find(|parameter| parameter.name == part);
         match (parameter, value.parse()) {
             (Some(parameter), Ok(value)) => labels.push((parameter.label)(value)),
-            (None, Ok(bytes)) if part == "size_bytes" => name.extend([" ", &format_bytes(bytes)]),
-            _ if value.is_empty() => name.extend([" ", part]),
-            _ => name.extend([" ", part, "=", value]),
+            (None, Ok(bytes)) if part == "size_bytes" => {
+                name += &format!(" {}", format_bytes(bytes));
+            }
+            _ if value.is_empty() => name += &format!(" {part}"),
+            _ => name += &format!(" {part}={value}"),
         }
     }
     with_labels(name, &labels)

@@ -1,7 +1,7 @@
-//! How values, names and remarks read, the same on every page.
+//! The text for values, names and footnotes that all pages share.
 
 pub(super) mod footnotes;
 pub(super) mod labels;
-pub(super) mod margins;
 pub(super) mod ranges;
+pub(super) mod verdict_figures;
 pub(super) mod words;

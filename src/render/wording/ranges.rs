@@ -1,52 +1,105 @@
-//! Many names in little room, as cluster tools write them: `gpu[01-03,07]`.
+//! Shortens a list of names in the way that cluster tools do: `gpu[01-03,07]`.
 
 use std::collections::BTreeSet;
 
 use crate::statistics::grouped;
 
-/// What stands before a name's last number, its digits, and what stands after.
-fn around_last_number(name: &str) -> (&str, &str, &str) {
-    let (head, after) = name.split_at(name.trim_end_matches(|c: char| !c.is_ascii_digit()).len());
-    let (before, digits) = head.split_at(head.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    (before, digits, after)
+/// The length of the longest number that is put in a range. Any such number fits in a `u64`.
+const MAX_DIGITS: usize = 19;
+
+/// The last number in a name, with its digits as they are written there.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct WrittenNumber<'a> {
+    value: u64,
+    digits: &'a str,
 }
 
-fn ranges(numbers: BTreeSet<(u64, &str)>) -> String {
-    let mut runs: Vec<(&str, u64, &str)> = Vec::new();
-    for (number, digits) in numbers {
-        match runs.last_mut() {
-            // A range's first number says how all are padded.
-            Some((first, last, last_digits))
-                if number - *last == 1 && digits == format!("{number:00$}", first.len()) =>
-            {
-                (*last, *last_digits) = (number, digits);
-            }
-            _ => runs.push((digits, number, digits)),
+/// A name that is split around its last number.
+struct NumberedName<'a> {
+    prefix: &'a str,
+    number: WrittenNumber<'a>,
+    suffix: &'a str,
+}
+
+impl<'a> NumberedName<'a> {
+    /// Splits a name. Returns `None` if the name has no number, or if the number is too long.
+    fn parse(name: &'a str) -> Option<Self> {
+        let up_to_number = name.trim_end_matches(|c: char| !c.is_ascii_digit());
+        let prefix = up_to_number.trim_end_matches(|c: char| c.is_ascii_digit());
+        let digits = &up_to_number[prefix.len()..];
+        let suffix = &name[up_to_number.len()..];
+        if digits.len() > MAX_DIGITS {
+            return None;
+        }
+        let number = WrittenNumber { value: digits.parse().ok()?, digits };
+        Some(Self { prefix, number, suffix })
+    }
+}
+
+/// What the names that can share a range have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum RangePattern<'a> {
+    Numbered { prefix: &'a str, suffix: &'a str },
+    Plain(&'a str),
+}
+
+/// A run of consecutive numbers.
+struct NumberRange<'a> {
+    first: WrittenNumber<'a>,
+    last: WrittenNumber<'a>,
+}
+
+impl NumberRange<'_> {
+    /// Returns whether a number is the next one, and is padded with zeros as the first one is.
+    fn continues_with(&self, number: WrittenNumber<'_>) -> bool {
+        let width = self.first.digits.len();
+        number.value == self.last.value + 1 && number.digits == format!("{:0width$}", number.value)
+    }
+
+    fn to_text(&self) -> String {
+        if self.first == self.last {
+            self.first.digits.to_owned()
+        } else {
+            format!("{}-{}", self.first.digits, self.last.digits)
         }
     }
-    let written = |(first, _, last): (&str, u64, &str)| {
-        if first == last { first.to_owned() } else { format!("{first}-{last}") }
-    };
-    runs.into_iter().map(written).collect::<Vec<_>>().join(",")
 }
 
+/// Joins names with commas, and folds those that differ only in their last number into ranges.
 pub(crate) fn folded<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let number = |name: &'a str| {
-        let digits = around_last_number(name).1;
-        Some((digits.parse().ok().filter(|_| digits.len() < 20)?, digits))
-    };
-    let alike = grouped(names, |name| match around_last_number(name) {
-        (before, _, after) if number(name).is_some() => (before, Some(after)),
-        _ => (*name, None),
-    });
-    let parts = alike.into_iter().map(|((before, after), names)| {
-        let numbers: BTreeSet<(u64, &str)> = names.iter().copied().filter_map(number).collect();
-        match after.filter(|_| numbers.len() > 1) {
-            Some(after) => format!("{before}[{}]{after}", ranges(numbers)),
-            None => names[0].to_owned(),
+    let mut parts = Vec::new();
+    for (pattern, names) in grouped(names, |&name| pattern_of(name)) {
+        let numbered = names.iter().copied().filter_map(NumberedName::parse);
+        let numbers: BTreeSet<WrittenNumber<'_>> = numbered.map(|name| name.number).collect();
+        if let RangePattern::Numbered { prefix, suffix } = pattern
+            && numbers.len() > 1
+        {
+            parts.push(format!("{prefix}[{}]{suffix}", format_ranges(numbers)));
+        } else {
+            parts.push(names[0].to_owned());
         }
-    });
-    parts.collect::<Vec<_>>().join(", ")
+    }
+    parts.join(", ")
+}
+
+fn pattern_of(name: &str) -> RangePattern<'_> {
+    match NumberedName::parse(name) {
+        Some(NumberedName { prefix, suffix, .. }) => RangePattern::Numbered { prefix, suffix },
+        None => RangePattern::Plain(name),
+    }
+}
+
+/// Writes numbers as ranges, such as `01-03,07`.
+fn format_ranges(numbers: BTreeSet<WrittenNumber<'_>>) -> String {
+    let mut ranges: Vec<NumberRange<'_>> = Vec::new();
+    for number in numbers {
+        match ranges.last_mut() {
+            Some(range) if range.continues_with(number) => range.last = number,
+            _ => ranges.push(NumberRange { first: number, last: number }),
+        }
+    }
+    let texts: Vec<String> = ranges.iter().map(NumberRange::to_text).collect();
+    texts.join(",")
 }
 
 #[cfg(test)]

@@ -1,50 +1,49 @@
-//! How values read, the same in every table.
+//! Single values as text, written the same way in every table.
 
 use crate::bench::unit_label;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::report::{BackendStatus, Measurement};
 use crate::units::format_decimal;
 
+/// Returns the text, or "unknown" if there is none.
 pub(crate) fn or_unknown(text: Option<impl Into<String>>) -> String {
     text.map_or_else(|| "unknown".to_owned(), Into::into)
 }
 
+/// Returns the text, or a dash if there is none.
+pub(crate) fn or_dash(text: Option<String>) -> String {
+    text.unwrap_or_else(|| "-".to_owned())
+}
+
+/// Returns the value as text, or an empty text if there is no value.
+pub(crate) fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// Formats a share as a percentage, with one decimal if it is under 10%.
 pub(crate) fn percent(share: f64) -> String {
-    if share.abs() < 0.0995 {
-        format!("{:.1}%", share * 100.0)
-    } else {
-        format!("{:.0}%", share * 100.0)
-    }
+    if share.abs() < 0.0995 { format!("{:.1}%", share * 100.0) } else { whole_percent(share) }
 }
 
-/// A change, with its sign.
+/// Formats a share as a percentage without decimals.
+pub(crate) fn whole_percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// Formats a change as a percentage that starts with `+` or `-`.
 pub(crate) fn signed_percent(share: f64) -> String {
-    format!("{}{}", if share < 0.0 { "-" } else { "+" }, percent(share.abs()))
+    let sign = if share < 0.0 { "-" } else { "+" };
+    format!("{sign}{}", percent(share.abs()))
 }
 
+/// Returns a number with its noun, such as "1 host" or "3 hosts".
 pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
-/// The length of a drawing's bars, where the text beside them takes `taken` characters.
-pub(crate) fn bar_cells(width: usize, taken: usize) -> usize {
-    width.saturating_sub(taken).clamp(4, 30)
-}
-
-/// A bar of `cells` characters, filled to `share`.
-pub(crate) fn bar(share: f64, cells: usize, empty: char) -> String {
-    let filled = (share.clamp(0.0, 1.0) * cells as f64).round() as usize;
-    (0..cells).map(|cell| if cell < filled { '█' } else { empty }).collect()
-}
-
-/// A character for each share, whose height shows it. An unknown one is blank.
-pub(crate) fn sparkline(shares: impl Iterator<Item = Option<f64>>) -> String {
-    const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let level = |share: f64| LEVELS[((share * 8.0).round() as usize).clamp(1, 8) - 1];
-    shares.map(|share| share.map_or(' ', level)).collect()
-}
-
-pub(crate) fn kind(device: &DeviceInfo) -> String {
+/// Returns the kind of a device, and also says if the device is masked or lost.
+pub(crate) fn device_kind(device: &DeviceInfo) -> String {
     let kind = match device.kind {
         DeviceKind::Cpu => "cpu",
         DeviceKind::Gpu => "gpu",
@@ -53,11 +52,14 @@ pub(crate) fn kind(device: &DeviceInfo) -> String {
         DeviceKind::Net => "net",
         DeviceKind::Unknown => "other",
     };
-    let states = [(device.masked, ", masked"), (device.lost, ", lost")];
-    states
-        .iter()
-        .filter(|(applies, _)| *applies)
-        .fold(kind.to_owned(), |text, (_, state)| text + state)
+    let mut text = kind.to_owned();
+    if device.masked {
+        text += ", masked";
+    }
+    if device.lost {
+        text += ", lost";
+    }
+    text
 }
 
 pub(crate) fn backend_status(status: BackendStatus) -> &'static str {
@@ -69,16 +71,20 @@ pub(crate) fn backend_status(status: BackendStatus) -> &'static str {
     }
 }
 
-/// The figure, or the status in its place.
+/// Returns a result's figure with its unit, or its status if it has no figure.
 pub(crate) fn outcome(result: &Measurement) -> String {
-    result.figure().map_or_else(|| result.status.name().to_owned(), |value| in_unit(value, result))
+    match result.figure() {
+        Some(value) => in_unit(value, result),
+        None => result.status.name().to_owned(),
+    }
 }
 
+/// Returns the unit of a result, as tables show it.
 pub(crate) fn unit_of(result: &Measurement) -> &str {
     unit_label(&result.test, &result.unit)
 }
 
-/// Any figure in a result's unit.
+/// Formats any value in the unit of a result.
 pub(crate) fn in_unit(value: f64, result: &Measurement) -> String {
     format_decimal(value, unit_of(result))
 }

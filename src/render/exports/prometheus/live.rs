@@ -8,9 +8,9 @@ use crate::device::{DeviceInfo, Health, Readings, THROTTLE_REASONS};
 use crate::report::{BackendStatus, Report, VerdictStatus};
 use crate::statistics::grouped;
 
-type Reading<T> = (Metric, fn(&T) -> Option<f64>);
+type LiveReader<T> = (Metric, fn(&T) -> Option<f64>);
 
-const READINGS: &[Reading<Readings>] = &[
+const READINGS: &[LiveReader<Readings>] = &[
     (("memory_used_bytes", "Memory in use by every process."), |r| Some(r.used_bytes? as f64)),
     (("memory_available_bytes", "Memory that can still be allocated."), |r| {
         Some(r.available_bytes? as f64)
@@ -32,7 +32,7 @@ const READINGS: &[Reading<Readings>] = &[
     }),
 ];
 
-const HEALTH: &[Reading<Health>] = &[
+const HEALTH: &[LiveReader<Health>] = &[
     (("memory_temperature_celsius", "The memory's temperature."), |h| h.memory_temperature_celsius),
     (("remapped_rows", "Memory rows replaced by spare ones."), |h| Some(h.remapped_rows? as f64)),
     (("retired_pages", "Memory pages taken out of use."), |h| Some(h.retired_pages? as f64)),
@@ -120,7 +120,9 @@ impl LiveMetrics {
                 add_node(&mut metrics, host, node);
             }
         }
-        self.last_good.iter().for_each(|(labels, time)| metrics.set(LAST_GOOD, labels, *time));
+        for (labels, time) in &self.last_good {
+            metrics.set(LAST_GOOD, labels, *time);
+        }
         metrics.to_text()
     }
 }
@@ -152,7 +154,9 @@ fn add_device(metrics: &mut Metrics, labels: &Labels, device: &DeviceInfo, repor
     metrics.set(HEALTHY, labels, status.map(|status| flag(status == VerdictStatus::Pass)));
     metrics.set(CAPACITY, labels, device.memory.total_bytes.map(|bytes| bytes as f64));
     let Some(now) = &device.readings else { return };
-    READINGS.iter().for_each(|(metric, of)| metrics.set(*metric, labels, of(now)));
+    for (metric, of) in READINGS {
+        metrics.set(*metric, labels, of(now));
+    }
     for reading in now.failed.keys() {
         metrics.set(FAILED_READING, &labels.with("reading", &**reading), 1.0);
     }
@@ -168,7 +172,9 @@ fn add_device(metrics: &mut Metrics, labels: &Labels, device: &DeviceInfo, repor
         );
     }
     let Some(health) = &now.health else { return };
-    HEALTH.iter().for_each(|(metric, of)| metrics.set(*metric, labels, of(health)));
+    for (metric, of) in HEALTH {
+        metrics.set(*metric, labels, of(health));
+    }
     for sensor in health.sensors.iter().flatten() {
         let labels = labels.with("sensor", &*sensor.name);
         metrics.set(SENSOR, &labels, sensor.celsius);

@@ -7,9 +7,9 @@ const INFO: Metric = ("host_info", "What the machine is.");
 const SXIDS: Metric = ("sxids_total", "The NVSwitch chips' error reports in the kernel's log.");
 const PORT_INFO: Metric = ("port_info", "What an InfiniBand or RoCE port is.");
 
-type Reading<T> = (Metric, fn(&T) -> Option<f64>);
+type NodeReader<T> = (Metric, fn(&T) -> Option<f64>);
 
-const OF_NODE: [Reading<Node>; 5] = [
+const OF_NODE: [NodeReader<Node>; 5] = [
     (("host_memory_corrected_total", "Errors in the host's memory that were corrected."), |node| {
         Some(node.memory_corrected? as f64)
     }),
@@ -25,7 +25,7 @@ const OF_NODE: [Reading<Node>; 5] = [
     }),
 ];
 
-const OF_PORT: [Reading<RdmaPort>; 5] = [
+const OF_PORT: [NodeReader<RdmaPort>; 5] = [
     (("port_active", "Whether the port is active. One without a cable is not."), |port| {
         port.state.as_ref().map(|_| flag(port.is_active()))
     }),

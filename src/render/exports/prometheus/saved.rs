@@ -106,7 +106,9 @@ fn add_host(metrics: &mut Metrics, host: &Labels, reports: &[&Saved]) {
         }
     }
     stressed.sort_by_key(|(status, _)| *status);
-    stressed.iter().for_each(|(status, labels)| metrics.set_status(VERDICT, labels, *status));
+    for (status, labels) in &stressed {
+        metrics.set_status(VERDICT, labels, *status);
+    }
 }
 
 fn add_result(metrics: &mut Metrics, device: &Labels, result: &Measurement) {

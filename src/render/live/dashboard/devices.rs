@@ -9,8 +9,8 @@ use super::cells::{left, right, widest};
 use super::history::{KEPT_SAMPLES, Shares, Watched};
 use crate::device::{DeviceInfo, DeviceKind, Readings};
 use crate::judge::is_abnormal_throttling;
+use crate::render::charts::text::{bar, sparkline};
 use crate::render::formats::escape::clean;
-use crate::render::wording::words::{bar, sparkline};
 use crate::report::{Report, VerdictStatus};
 use crate::units::GIB;
 
@@ -21,7 +21,7 @@ const COLOURS: [Color; 3] = [Color::Blue, Color::Green, Color::Magenta];
 const MAX_BAR: usize = 20;
 
 /// The cells of each column. One of none is left out.
-pub(super) struct Layout {
+pub(super) struct DeviceLayout {
     width: usize,
     is_tall: bool,
     id: usize,
@@ -33,7 +33,7 @@ pub(super) struct Layout {
     throttle: usize,
 }
 
-impl Layout {
+impl DeviceLayout {
     pub fn new(devices: Vec<&DeviceInfo>, width: usize, is_tall: bool) -> Self {
         let names = widest(devices.iter().map(|device| short_name(device))).min(width / 6);
         let has_room = width >= 100;
@@ -70,17 +70,17 @@ impl Layout {
         self.figures[2] > 4
     }
 
-    fn gauge_cells(&self, nth: usize) -> usize {
+    fn gauge_cells(&self, index: usize) -> usize {
         let parts = [self.bar, self.history].into_iter().filter(|cells| *cells > 0);
-        self.figures[nth] + parts.map(|cells| cells + 1).sum::<usize>()
+        self.figures[index] + parts.map(|cells| cells + 1).sum::<usize>()
     }
 
     pub fn header(&self) -> Line<'static> {
         let mut cells = vec![left("Device", self.id), left("Name", self.name)];
-        for nth in 0..3 {
-            let room = self.gauge_cells(nth);
-            let long = Some(LONG_GAUGES[nth]).filter(|title| title.len() <= room);
-            cells.push(long.map_or_else(|| right(GAUGES[nth], room), |title| left(title, room)));
+        for index in 0..3 {
+            let room = self.gauge_cells(index);
+            let long = Some(LONG_GAUGES[index]).filter(|title| title.len() <= room);
+            cells.push(long.map_or_else(|| right(GAUGES[index], room), |title| left(title, room)));
         }
         cells.extend([right("°C", 3), right("MHz", self.clock), left("Health", 6)]);
         cells.push(left("Throttle", self.throttle));
@@ -96,7 +96,7 @@ impl Layout {
             lines.push(self.now(device, report, past));
             if self.is_tall {
                 let name = left(short_name(device), self.id).dim();
-                let histories = (0..3).map(|nth| history(past, nth, self.gauge_cells(nth)));
+                let histories = (0..3).map(|index| history(past, index, self.gauge_cells(index)));
                 lines.push(joined([name].into_iter().chain(histories)));
             }
         }
@@ -114,12 +114,14 @@ impl Layout {
             |text: Option<String>, cells| Span::from(right(text.as_deref().unwrap_or("-"), cells));
         let mut cells =
             vec![left(&device.id, self.id).into(), left(short_name(device), self.name).into()];
-        for (nth, text) in self.figures_of(device, &now).into_iter().enumerate() {
-            let share = past.back().and_then(|shares| shares[nth]);
+        for (index, text) in self.figures_of(device, &now).into_iter().enumerate() {
+            let share = past.back().and_then(|shares| shares[index]);
             let drawn = share.map(|share| bar(share, self.bar, '·')).unwrap_or_default();
-            cells
-                .extend([left(&drawn, self.bar).fg(COLOURS[nth]), figure(text, self.figures[nth])]);
-            cells.push(history(past, nth, self.history));
+            cells.extend([
+                left(&drawn, self.bar).fg(COLOURS[index]),
+                figure(text, self.figures[index]),
+            ]);
+            cells.push(history(past, index, self.history));
         }
         cells.push(figure(now.temperature_celsius.map(|degrees| format!("{degrees:.0}")), 3));
         cells.push(figure(now.clock_hz.map(|hertz| (hertz / 1_000_000).to_string()), self.clock));
@@ -161,9 +163,9 @@ fn joined(cells: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
 }
 
 /// The newest is at the right.
-fn history(past: &VecDeque<Shares>, nth: usize, cells: usize) -> Span<'static> {
+fn history(past: &VecDeque<Shares>, index: usize, cells: usize) -> Span<'static> {
     let recent = past.iter().skip(past.len().saturating_sub(cells));
-    right(&sparkline(recent.map(|shares| shares[nth])), cells).fg(COLOURS[nth]).dim()
+    right(&sparkline(recent.map(|shares| shares[index])), cells).fg(COLOURS[index]).dim()
 }
 
 fn state(device: &DeviceInfo, now: &Readings, report: &Report) -> Span<'static> {

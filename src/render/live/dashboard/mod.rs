@@ -20,7 +20,7 @@ use crate::render::wording::words::count;
 use crate::report::{Report, Snapshot};
 use crate::statistics::grouped;
 use cells::{left, width_of};
-use devices::Layout;
+use devices::DeviceLayout;
 use history::Watched;
 
 /// Devices get two lines each if this many processes are then still in sight.
@@ -107,9 +107,10 @@ impl Dashboard {
     }
 
     fn title(&self, width: usize, keys: &str) -> Line<'static> {
-        let place = match self.is_fleet() {
-            true => count(self.hosts.len(), "host"),
-            false => self.reports().filter_map(|report| report.host.label()).collect(),
+        let place = if self.is_fleet() {
+            count(self.hosts.len(), "host")
+        } else {
+            self.reports().filter_map(|report| report.host.label()).collect()
         };
         let alarm = match self.reports().map(|report| devices::problems(report).len()).sum() {
             0 => String::new(),
@@ -126,7 +127,7 @@ impl Dashboard {
     /// With their header first.
     fn devices(&self, width: usize, is_tall: bool) -> Vec<Line<'static>> {
         let all = self.reports().flat_map(|report| &report.devices);
-        let layout = Layout::new(all.collect(), width, is_tall);
+        let layout = DeviceLayout::new(all.collect(), width, is_tall);
         let mut lines = vec![layout.header()];
         for (name, host) in &self.hosts {
             if self.is_fleet() {

@@ -39,7 +39,7 @@ pub(super) fn lines<'a>(
         return Vec::new();
     }
     let [device, pid, user, memory] = [(0, width / 3), (1, 10), (2, width / 7), (3, 10)]
-        .map(|(nth, most)| widest(rows.iter().map(|row| &row[nth])).min(most));
+        .map(|(index, most)| widest(rows.iter().map(|row| &row[index])).min(most));
     let line = |row: &[String; 5]| {
         let cells = [
             left(&row[0], device),

@@ -82,7 +82,7 @@ fn sixteen_cards_fit_at_every_width() {
 
 #[test]
 fn few_cards_have_their_history_under_the_bars() {
-    let mut dashboard = showing((0..100).map(|nth| node(2, f64::from(nth % 2))));
+    let mut dashboard = showing((0..100).map(|index| node(2, f64::from(index % 2))));
     for width in [40, 80, 200] {
         let lines = screen(&mut dashboard, width);
         assert!(lines[3].starts_with("H100") && lines[3].contains("▁█▁█ ▄▄▄▄"), "{lines:#?}");
@@ -150,7 +150,7 @@ fn a_fleet_shows_each_host_and_what_became_of_it() {
 
 #[test]
 fn a_fleet_whose_cards_do_not_fit_has_a_row_for_each_host_and_trouble_first() {
-    let names: Vec<String> = (1..=12).map(|nth| format!("gpu{nth:02}")).collect();
+    let names: Vec<String> = (1..=12).map(|index| format!("gpu{index:02}")).collect();
     let mut dashboard = Dashboard::new(&names, false);
     for name in &names {
         let mut snapshot = node(8, 0.5);

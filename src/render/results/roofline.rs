@@ -1,8 +1,8 @@
 //! A device's roofline, from the best figure that was measured for each ceiling.
 
-use super::chart::Chart;
-use super::plots::{Roof, Roofline};
 use crate::bench::{Ceiling, ceiling_of};
+use crate::render::charts::chart::Chart;
+use crate::render::charts::plots::{Roof, Roofline};
 use crate::render::formats::page::{Column, Page, Table};
 use crate::render::wording::words::outcome;
 use crate::report::Measurement;
@@ -33,7 +33,7 @@ pub(crate) fn roofline(name: &str, results: &[&Measurement]) -> Page {
     if !memory.is_empty() && !arithmetic.is_empty() {
         let ridges = ridge_points(&memory, &arithmetic);
         let title = format!("Roofline of {name}");
-        page.chart(Some(Chart::Roofline(Roofline { title, memory, arithmetic })));
+        page.chart(Chart::Roofline(Roofline { title, memory, arithmetic }));
         page.note(
             "Ridge points: a kernel that does fewer operations than this for each byte waits for the data.",
         );
@@ -44,7 +44,9 @@ pub(crate) fn roofline(name: &str, results: &[&Measurement]) -> Page {
 
 fn ridge_points(memory: &[Roof], arithmetic: &[Roof]) -> Table {
     let mut table = Table::new([Column::Name("Data in")]);
-    arithmetic.iter().for_each(|roof| table.column(Column::Figure, roof.name.clone()));
+    for roof in arithmetic {
+        table.add_column(Column::Figure, roof.name.clone());
+    }
     for level in memory {
         let ratios = arithmetic.iter().map(|roof| figure(roof.rate / level.rate));
         table.rows.push([level.name.clone()].into_iter().chain(ratios).collect());
