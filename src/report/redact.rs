@@ -375,6 +375,11 @@ fn messages(report: &mut Report) -> Vec<&mut String> {
             }
         }
     }
+    for node in report.node.iter_mut().chain(&mut report.node_after) {
+        for sxid in node.sxids.iter_mut().flatten() {
+            all.extend(sxid.lines.iter_mut().map(|line| &mut line.text));
+        }
+    }
     for verdict in report.verdicts.iter_mut().flatten() {
         all.extend(&mut verdict.reason);
         all.extend(&mut verdict.remedy);

@@ -214,7 +214,6 @@ impl Compute for Adapter {
     }
 
     fn run(&self, job: Job<'_>, variant: &Variant, repeats: u64) -> Result<Timing> {
-        job.check(variant)?;
         if job.kernel == Kernel::Chase {
             check_range(0, job.bytes, self.chase_reach())?;
         }
@@ -222,6 +221,7 @@ impl Compute for Adapter {
             Some(shape) if shape.suits(job.kernel, job.bytes, self.binding_bytes()) => *shape,
             _ => return Err(Error::invalid("no such variant")),
         };
+        job.check(&shape.variant(job.kernel))?;
         let pipeline = self.pipeline(Some(job.kernel), shape)?;
         self.session.guarded("dispatch_workgroups", || {
             let dispatches = self.dispatches(&job, &pipeline, shape)?;
