@@ -50,7 +50,7 @@ fn a_size_gets_a_quarter_more_and_a_count_needs_its_type() {
         ("7B --dtype q4", "did you mean 'q4_0'"),
         ("1GiB --on . -o node.json", "is an input"),
         ("7b.gguf", "7b.gguf: cannot read it"),
-        ("1GiB --min-devices 3 --max-devices 2", "at least 3"),
+        ("1GiB --min-devices 3 --max-devices 2", "minimum of 3 devices"),
         ("1GiB --batch 0", "above zero"),
         ("1GiB --on node.json -o node.json", "is an input"),
     ] {

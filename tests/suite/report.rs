@@ -66,7 +66,7 @@ fn a_bad_file_is_refused_with_its_place_and_cause_and_the_output_is_spared() {
         (text[..40].to_owned(), "bad.json: line 3, column 18: the file is cut short"),
         (String::new(), "bad.json: it is empty"),
         ("Device  Name".to_owned(), "line 1, column 1: not JSON"),
-        (r#"{"name": "a package"}"#.to_owned(), "no devtool report"),
+        (r#"{"name": "a package"}"#.to_owned(), "not a devtool report"),
         ("[".repeat(100_000), "bad.json: line 1"),
         (edited(&report, &[("/schema_version", json!("1"))]).to_string(), "a whole number"),
         (

@@ -55,7 +55,7 @@ fn a_rule_may_name_a_fact_a_reading_or_a_warning() {
         ("ecc=maybe", "on or off"),
         ("model>=H100", "= or !="),
         ("driver>=new", "a version"),
-        ("power_limit>=1kW", "such figure"),
+        ("power_limit>=1kW", "not a figure with a unit"),
         ("model=", "a value"),
         ("memory>=141", "would mean bytes"),
         ("model!=A100,gpus=8", "two rules"),

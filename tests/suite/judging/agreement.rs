@@ -73,7 +73,7 @@ fn a_slow_disk_gets_notes_and_only_a_wrong_one_fails() {
         result["reason"] = json!("wrong answer: the sector at byte 0 is not what was written");
     }
     assert_every_view_says(VerdictStatus::Fail, "a wrong disk", &machine);
-    let run = sandbox.save("a.json", &machine).run("report a.json").prints("but memory answered");
+    let run = sandbox.save("a.json", &machine).run("report a.json").prints("but this measured memory");
     assert!(!run.stdout.contains("100 GB"));
 }
 
