@@ -1,5 +1,7 @@
 //! Several reports side by side, with what differs between them.
 
+use std::collections::HashSet;
+
 use super::fleet;
 use super::report::{shortfalls, view};
 use crate::bench::{participants_of, place_in_tables};
@@ -12,13 +14,13 @@ use crate::render::wording::words::{count, or_unknown, outcome, signed_percent};
 use crate::report::{Measurement, Report, Saved};
 use crate::statistics::grouped;
 
-/// More than this are summed up as a fleet.
+/// More reports than this are summarised as a fleet.
 pub(crate) const MAX_SIDE_BY_SIDE: usize = 8;
 
 /// The width of a figure with its change.
 const CELL_WIDTH: usize = 22;
 
-/// Of the longest name of a test, and the first report's figure.
+/// The width of the longest test name and the first report's figure together.
 const FIRST_COLUMNS_WIDTH: usize = 40;
 
 const MARKS: [(char, &str); 3] = [
@@ -27,9 +29,9 @@ const MARKS: [(char, &str); 3] = [
     ('?', "measured in another way"),
 ];
 
+/// Returns the page that compares each report with the first.
 pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
-    let is_doctors = |saved: &Saved| view(&saved.report) == "doctor";
-    if reports.iter().all(is_doctors)
+    if reports.iter().all(|saved| view(&saved.report) == "doctor")
         && grouped(reports, |saved| saved.host()).len() == reports.len()
     {
         return fleet::fleet(reports, None, width);
@@ -45,15 +47,18 @@ pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
         Column::Name("Created"),
     ]);
     for (number, saved) in (1..).zip(reports) {
-        let (file, host) = (saved.file.clone(), or_unknown(saved.report.host.label()));
+        let file = saved.file.clone();
+        let host = or_unknown(saved.report.host.label());
         table.rows.push(vec![format!("#{number}"), file, host, saved.report.created.clone()]);
     }
     page.table(table);
     for (number, saved) in (1..).zip(reports) {
-        shortfalls(&saved.report).for_each(|text| page.labelled(format!("#{number} "), text));
+        for text in shortfalls(&saved.report) {
+            page.labelled(format!("#{number} "), text);
+        }
     }
     let by_routes = is_one_card_by_routes(reports);
-    let mut series = align(reports, by_routes);
+    let mut series = if by_routes { align_by_key(reports) } else { align_by_counterpart(reports) };
     // Different hosts' results with each other make one matrix, and are no before and after.
     let has_several_hosts = grouped(reports, |saved| saved.host()).len() > 1;
     if has_several_hosts {
@@ -89,64 +94,91 @@ pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
     page
 }
 
-/// One result in each report that has it.
+/// The same measurement across the reports. Each report has an entry, which is `None` if it lacks
+/// that measurement.
 struct AlignedResults<'a>(Vec<Option<&'a Measurement>>);
 
 impl<'a> AlignedResults<'a> {
-    /// The first that there is, with its report's place.
+    /// Returns the first result that exists, with the index of its report.
     fn first(&self) -> (usize, &'a Measurement) {
         let found = self.0.iter().enumerate().find_map(|(at, result)| Some((at, (*result)?)));
         found.expect("a series starts from a result")
     }
+
+    /// Returns the results that have a figure, each with the index of its report.
+    fn measured(&self) -> Vec<(usize, &'a Measurement)> {
+        let mut measured = Vec::new();
+        for (index, result) in self.0.iter().enumerate() {
+            if let Some(result) = *result
+                && result.figure().is_some()
+            {
+                measured.push((index, result));
+            }
+        }
+        measured
+    }
 }
 
-/// Whether all reports measure one and the same card, each by a route of its own.
+/// Returns whether all reports measure the same card, each by a different route.
 fn is_one_card_by_routes(reports: &[Saved]) -> bool {
     fn card_and_route(saved: &Saved) -> Option<(&String, &String)> {
         let (first, others) = saved.report.results.split_first()?;
         let uuid = saved.report.device(&first.device)?.uuid.as_ref()?;
         others.iter().all(|other| other.route == first.route).then_some((uuid, &first.route))
     }
-    reports.iter().map(card_and_route).collect::<Option<Vec<_>>>().is_some_and(|all| {
-        grouped(&all, |one| one.0).len() == 1 && grouped(&all, |one| one.1).len() == all.len()
-    })
+    let all: Option<Vec<_>> = reports.iter().map(card_and_route).collect();
+    let Some(all) = all else { return false };
+    let card_count = grouped(&all, |(uuid, _)| *uuid).len();
+    let route_count = grouped(&all, |(_, route)| *route).len();
+    card_count == 1 && route_count == all.len()
 }
 
-fn align(reports: &[Saved], by_routes: bool) -> Vec<AlignedResults<'_>> {
-    if by_routes {
-        let results = reports.iter().flat_map(|saved| &saved.report.results);
-        let of_key = |key: &String| {
-            reports
-                .iter()
-                .map(|saved| saved.report.results.iter().find(|r| r.key == *key))
-                .collect()
-        };
-        return grouped(results, |result| &result.key)
-            .iter()
-            .map(|(key, _)| AlignedResults(of_key(key)))
-            .collect();
+/// Matches the reports' results by their keys alone, which is enough for a single card.
+fn align_by_key(reports: &[Saved]) -> Vec<AlignedResults<'_>> {
+    let results = reports.iter().flat_map(|saved| &saved.report.results);
+    let mut all = Vec::new();
+    for (key, _) in grouped(results, |result| &result.key) {
+        let mut row = Vec::new();
+        for saved in reports {
+            row.push(saved.report.results.iter().find(|result| result.key == *key));
+        }
+        all.push(AlignedResults(row));
     }
+    all
+}
+
+/// Matches each result with its counterparts in the later reports. No result is used twice.
+fn align_by_counterpart(reports: &[Saved]) -> Vec<AlignedResults<'_>> {
     let mut all: Vec<AlignedResults<'_>> = Vec::new();
-    let mut placed = std::collections::HashSet::new();
+    let mut placed = HashSet::new();
     for (at, saved) in reports.iter().enumerate() {
         let finders: Vec<_> = reports[at + 1..]
             .iter()
             .map(|later| counterpart(&saved.report, &later.report))
             .collect();
         for result in &saved.report.results {
-            if placed.insert(std::ptr::from_ref(result)) {
-                let later = finders
-                    .iter()
-                    .map(|find| find(result).filter(|r| placed.insert(std::ptr::from_ref(*r))));
-                all.push(AlignedResults(
-                    std::iter::repeat_n(None, at).chain([Some(result)]).chain(later).collect(),
-                ));
+            if !placed.insert(std::ptr::from_ref(result)) {
+                continue;
             }
+            let mut row = vec![None; at];
+            row.push(Some(result));
+            for find in &finders {
+                let mut later = find(result);
+                if let Some(found) = later {
+                    let is_unused = placed.insert(std::ptr::from_ref(found));
+                    if !is_unused {
+                        later = None;
+                    }
+                }
+                row.push(later);
+            }
+            all.push(AlignedResults(row));
         }
     }
     all
 }
 
+/// Returns a table with columns for the reports whose indices are in `places`.
 fn side_by_side(
     reports: &[Saved],
     rows: &[&AlignedResults<'_>],
@@ -156,9 +188,11 @@ fn side_by_side(
 ) -> Table {
     let mut table = Table::new([Column::Text("Test")]);
     for at in places {
-        let route = reports[*at].report.results.first().filter(|_| by_routes);
-        let route = route.map(|result| format!(" {}", result.route)).unwrap_or_default();
-        table.add_column(Column::Figure, format!("#{}{route}", at + 1));
+        let mut title = format!("#{}", at + 1);
+        if by_routes && let Some(result) = reports[*at].report.results.first() {
+            title += &format!(" {}", result.route);
+        }
+        table.add_column(Column::Figure, title);
         table.add_column(Column::Name, String::new());
     }
     for series in rows {
@@ -174,6 +208,7 @@ fn side_by_side(
     table.without_empty_columns()
 }
 
+/// Returns the change as a percentage, followed by one of [`MARKS`] if any applies.
 fn change(old: &Measurement, new: &Measurement, tolerance: f64) -> Option<String> {
     let ratio = new.figure()? / old.figure()?;
     let mark = match Change::since(new, &[old]) {
@@ -185,6 +220,7 @@ fn change(old: &Measurement, new: &Measurement, tolerance: f64) -> Option<String
     Some(signed_percent(ratio - 1.0) + mark)
 }
 
+/// Returns the names and values of the facts about a report's host and devices.
 fn facts(report: &Report) -> Vec<(String, Option<String>)> {
     let host = &report.host;
     let mut facts = vec![
@@ -204,45 +240,57 @@ fn facts(report: &Report) -> Vec<(String, Option<String>)> {
     facts
 }
 
+/// Adds a row that says which reports have which value, unless all have the same. Each value comes
+/// with the index of its report.
+fn add_if_different(table: &mut Table, what: String, values: Vec<(usize, Option<String>)>) {
+    let distinct = grouped(values, |(_, value)| value.clone());
+    if distinct.len() <= 1 {
+        return;
+    }
+    let mut parts = Vec::new();
+    for (value, holders) in &distinct {
+        let numbers: Vec<_> = holders.iter().map(|(index, _)| format!("#{}", index + 1)).collect();
+        parts.push(format!("{} ({})", value.as_deref().unwrap_or("none"), numbers.join(" ")));
+    }
+    table.rows.push(vec![what, parts.join("; ")]);
+}
+
+/// Adds a row if the results that have a figure differ in the property that `value_of` reads.
+fn compare_property(
+    table: &mut Table,
+    series: &AlignedResults<'_>,
+    property: &str,
+    value_of: impl Fn(&Measurement) -> Option<String>,
+) {
+    let first = series.first().1;
+    let what = format!("{} {} {property}", first.route, series_name(&first.key));
+    let values = series.measured().into_iter().map(|(index, result)| (index, value_of(result)));
+    add_if_different(table, what, values.collect());
+}
+
+/// Shows how the reports differ in their hosts, drivers and methods.
 fn differences(page: &mut Page, reports: &[Saved], series: &[AlignedResults<'_>]) {
     let mut table = Table::new([Column::Text("What"), Column::Text("Values")]);
-    let mut add = |what: String, values: Vec<(usize, Option<String>)>| {
-        let distinct = grouped(values, |(_, value)| value.clone());
-        let said = distinct.iter().map(|(value, holders)| {
-            let numbers: Vec<_> = holders.iter().map(|(at, _)| format!("#{}", at + 1)).collect();
-            format!("{} ({})", value.as_deref().unwrap_or("none"), numbers.join(" "))
-        });
-        if distinct.len() > 1 {
-            table.rows.push(vec![what, said.collect::<Vec<_>>().join("; ")]);
-        }
-    };
     let all: Vec<_> = reports.iter().map(|saved| facts(&saved.report)).collect();
     for (what, _) in grouped(all.iter().flatten(), |(what, _)| what) {
-        let value = |facts: &Vec<(String, Option<String>)>| {
-            facts.iter().find(|fact| fact.0 == *what)?.1.clone()
-        };
-        add(what.clone(), all.iter().map(value).enumerate().collect());
+        let mut values = Vec::new();
+        for (index, facts) in all.iter().enumerate() {
+            let fact = facts.iter().find(|(name, _)| name == what);
+            values.push((index, fact.and_then(|(_, value)| value.clone())));
+        }
+        add_if_different(&mut table, what.clone(), values);
     }
     for series in series {
-        let results = || {
-            series
-                .0
-                .iter()
-                .enumerate()
-                .filter_map(|(at, r)| Some((at, r.filter(|r| r.figure().is_some())?)))
-        };
-        let first = series.first().1;
-        let mut add_for = |what: &str, value: &dyn Fn(&Measurement) -> Option<String>| {
-            let what = format!("{} {} {what}", first.route, series_name(&first.key));
-            add(what, results().map(|(at, result)| (at, value(result))).collect());
-        };
-        add_for("revision", &|result| Some(result.method.revision.to_string()));
-        add_for("timer", &|result| result.method.timer.clone());
-        add_for("variant", &|result| result.method.variant.clone());
-        for (name, _) in
-            grouped(results().flat_map(|(_, result)| result.params.keys()), |name| *name)
-        {
-            add_for(name, &|result| result.params.get(name).map(ToString::to_string));
+        compare_property(&mut table, series, "revision", |result| {
+            Some(result.method.revision.to_string())
+        });
+        compare_property(&mut table, series, "timer", |result| result.method.timer.clone());
+        compare_property(&mut table, series, "variant", |result| result.method.variant.clone());
+        let names = series.measured().into_iter().flat_map(|(_, result)| result.params.keys());
+        for (name, _) in grouped(names, |name| *name) {
+            compare_property(&mut table, series, name, |result| {
+                result.params.get(name).map(ToString::to_string)
+            });
         }
     }
     if table.rows.is_empty() {

@@ -14,10 +14,10 @@ use crate::render::wording::footnotes::Footnotes;
 use crate::render::wording::labels::series_name;
 use crate::render::wording::ranges::folded;
 use crate::render::wording::words::{count, in_unit, outcome, signed_percent};
-use crate::report::{Finding, Judgement, Saved, Status};
+use crate::report::{Finding, Judgement, Report, Saved, Status};
 use crate::statistics::{grouped, median};
 
-/// What `--host` shows. With a judgement, it also lists what was not checked.
+/// Returns the page that `--host` shows. With a judgement, it also lists what was not checked.
 pub(crate) fn fleet(reports: &[Saved], judgement: Option<&Judgement>, width: usize) -> Page {
     let mut page = Page::default();
     let answered = reports.iter().filter(|saved| !saved.report.devices.is_empty());
@@ -25,10 +25,12 @@ pub(crate) fn fleet(reports: &[Saved], judgement: Option<&Judgement>, width: usi
         Some("bench") => results(&mut page, reports),
         Some("doctor") => page = doctor::on_hosts(&answered.collect::<Vec<_>>()),
         Some("list") => devices(&mut page, reports),
-        _ => answered.for_each(|saved| {
-            let room = width.saturating_sub(saved.host().len() + 2);
-            page.append(with_host(report(&saved.report, room), saved.host()));
-        }),
+        _ => {
+            for saved in answered {
+                let room = width.saturating_sub(saved.host().len() + 2);
+                page.append(with_host(report(&saved.report, room), saved.host()));
+            }
+        }
     }
     spread_charts(&mut page, &comparable_results(reports));
     if let Some(judgement) = judgement {
@@ -38,6 +40,7 @@ pub(crate) fn fleet(reports: &[Saved], judgement: Option<&Judgement>, width: usi
     page
 }
 
+/// Adds the host's name to each table and heading of a page.
 fn with_host(mut page: Page, host: &str) -> Page {
     for block in &mut page.blocks {
         match block {
@@ -59,8 +62,11 @@ fn devices(page: &mut Page, reports: &[Saved]) {
     let mut table = Table::new([Column::Name("Host")].into_iter().chain(list::COLUMNS));
     table.extra_key_columns = 1;
     for saved in reports {
-        let row = |device| [vec![saved.host().to_owned()], list::row(device, false)].concat();
-        table.rows.extend(saved.report.devices.iter().map(row));
+        for device in &saved.report.devices {
+            let mut row = vec![saved.host().to_owned()];
+            row.extend(list::row(device, false));
+            table.rows.push(row);
+        }
     }
     page.table(table);
     page.note(list::gpu_memory(reports.iter().flat_map(|saved| &saved.report.devices)));
@@ -72,7 +78,7 @@ fn devices(page: &mut Page, reports: &[Saved]) {
     }
 }
 
-/// A table for each test, so that the hosts stand under one another.
+/// Adds a table for each test, with the hosts one below another.
 fn results(page: &mut Page, reports: &[Saved]) {
     let mut footnotes = Footnotes::default();
     let all = reports.iter().flat_map(|saved| saved.report.results.iter().map(move |r| (saved, r)));
@@ -117,31 +123,31 @@ fn results(page: &mut Page, reports: &[Saved]) {
     }
 }
 
-/// For more reports than fit side by side.
+/// Returns a summary, for more reports than fit side by side.
 pub(crate) fn summary(reports: &[Saved]) -> Page {
     let mut page = Page::default();
     let mut groups = comparable_results(reports);
-    groups.sort_by_cached_key(|like| place_in_tables(&like.members[0].1.test));
-    for (model, groups) in grouped(&groups, |like| like.model) {
+    groups.sort_by_cached_key(|group| place_in_tables(&group.members[0].1.test));
+    for (model, groups) in grouped(&groups, |group| group.model) {
         page.heading(model);
         let figures = ["Count", "Median", "Worst", "By"].map(Column::Figure);
         let mut table = Table::new(
             [Column::Text("Test")].into_iter().chain(figures).chain([Column::Text("Where")]),
         );
-        for like in groups {
-            let Strip { label, median, dots, .. } = strip(like);
-            let worst = dots.iter().zip(&like.members).min_by(|a, b| a.0.1.total_cmp(&b.0.1));
-            table.rows.extend(worst.map(|((_, gain), (saved, result))| {
-                let place = format!("{} {}", saved.host(), result.route);
-                vec![
-                    label,
-                    dots.len().to_string(),
-                    median,
-                    outcome(result),
-                    signed_percent(*gain),
-                    place,
-                ]
-            }));
+        for group in groups {
+            let Strip { label, median, dots, .. } = strip(group);
+            let gains = dots.iter().map(|(_, gain)| *gain);
+            let worst = gains.zip(&group.members).min_by(|(a, _), (b, _)| a.total_cmp(b));
+            let Some((gain, (saved, result))) = worst else { continue };
+            let place = format!("{} {}", saved.host(), result.route);
+            table.rows.push(vec![
+                label,
+                dots.len().to_string(),
+                median,
+                outcome(result),
+                signed_percent(gain),
+                place,
+            ]);
         }
         page.table(table);
     }
@@ -156,27 +162,29 @@ pub(crate) fn summary(reports: &[Saved]) -> Page {
     page
 }
 
-fn strip(like: &ComparableResults<'_>) -> Strip {
-    let (middle, first) = (median(&like.figures()), like.members[0].1);
-    let dots = like.members.iter().map(|(saved, result)| {
+/// Returns a chart strip that shows how far each result is from the median of its group.
+fn strip(group: &ComparableResults<'_>) -> Strip {
+    let middle = median(&group.figures());
+    let first = group.members[0].1;
+    let dots = group.members.iter().map(|(saved, result)| {
         let gain = result.figure().and_then(|figure| improvement(figure, middle, &result.unit));
         (format!("{} {}: {}", saved.host(), result.route, outcome(result)), gain.unwrap_or(0.0))
     });
     let label = series_name(first.key.split(",peer=").next().unwrap_or_default());
-    let tolerance = tolerance_of(first, &like.members[0].0.report);
+    let tolerance = tolerance_of(first, &group.members[0].0.report);
     Strip { label, tolerance, median: in_unit(middle, first), dots: dots.collect() }
 }
 
 pub(crate) fn spread_charts(page: &mut Page, groups: &[ComparableResults<'_>]) {
     for (model, groups) in
-        grouped(groups.iter().filter(|like| like.members.len() > 2), |like| like.model)
+        grouped(groups.iter().filter(|group| group.members.len() > 2), |group| group.model)
     {
         let strips = groups.into_iter().map(strip).collect();
         page.chart(Chart::Strips { title: format!("Spread among {model}"), strips });
     }
 }
 
-/// A card counts once, in however many of its host's reports it is.
+/// Counts the usable GPUs. A card counts once, even if several of its host's reports list it.
 fn distinct_gpus(reports: &[Saved]) -> usize {
     let mut cards = HashSet::new();
     for saved in reports {
@@ -189,27 +197,29 @@ fn distinct_gpus(reports: &[Saved]) -> usize {
     cards.len()
 }
 
+/// Ends the page with what the runs lacked, and a line of counts.
 fn conclude(page: &mut Page, reports: &[Saved], noun: &str) {
     let troubles =
         reports.iter().flat_map(|saved| shortfalls(&saved.report).map(|text| (text, saved.host())));
     for (text, hosts) in grouped(troubles, |(text, _)| text.clone()) {
         page.note(format!("{}: {text}", folded(hosts.iter().map(|(_, host)| *host))));
     }
-    let all = || reports.iter().map(|saved| &saved.report);
-    let failed = all().filter(|report| report.host.has_failed()).count();
+    let all: Vec<&Report> = reports.iter().map(|saved| &saved.report).collect();
+    let failed = all.iter().filter(|report| report.host.has_failed()).count();
     let mut line = format!(
         "{}: {} answered, {failed} failed",
         count(reports.len(), noun),
         reports.len() - failed
     );
-    if all().any(|report| report.gpu_count().is_some()) {
+    if all.iter().any(|report| report.gpu_count().is_some()) {
         line += &format!("; {}", count(distinct_gpus(reports), "GPU"));
     }
-    let short = all().filter(|report| !report.warnings.is_empty()).count();
-    if short > 0 {
-        line += &format!("; {short} lacked a device");
+    let lacking = all.iter().filter(|report| !report.warnings.is_empty()).count();
+    if lacking > 0 {
+        line += &format!("; {lacking} lacked a device");
     }
-    let results: Vec<Status> = all().flat_map(|report| &report.results).map(|r| r.status).collect();
+    let results: Vec<Status> =
+        all.iter().flat_map(|report| &report.results).map(|r| r.status).collect();
     if !results.is_empty() {
         let failed = results.iter().filter(|status| **status == Status::Failed).count();
         line += &format!("; {}, {failed} failed", count(results.len(), "result"));

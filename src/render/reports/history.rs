@@ -10,14 +10,14 @@ use crate::render::wording::words::{count, signed_percent};
 use crate::statistics::median;
 use crate::units::format_decimal;
 
-/// Two runs are a before and an after, and stand side by side.
+/// A history needs this many runs. Two runs are shown side by side instead.
 const MIN_RUNS: usize = 3;
 
-/// A chart is at least this share of its figures high, so that a steady result looks flat.
+/// A chart's height covers at least this share of its figures, so that a steady result looks flat.
 const MIN_SPAN: f64 = 0.08;
 
-/// Whether the host was measured or read often enough to have a past. Reports from different
-/// commands, or from the ranks of one job, are no series.
+/// Returns whether the host was measured or read often enough to have a history. Reports from
+/// different commands, or from the ranks of one job, do not form a series.
 pub(crate) fn has_history(host: &HostHistory) -> bool {
     let mut all = host.cards.iter().flat_map(|card| &card.series).peekable();
     if all.peek().is_none() {
@@ -41,6 +41,7 @@ pub(crate) fn history(hosts: &[HostHistory], width: usize) -> Page {
     page
 }
 
+/// Returns a host's heading, with the dates that its reports cover and its number of GPUs.
 fn span_and_cards(host: &HostHistory) -> String {
     let mut line = format!(
         "{}: {} from {} to {} UTC",
@@ -69,7 +70,8 @@ fn show_card(page: &mut Page, card: &CardHistory, width: usize) {
     let mut all: Vec<&Series> = card.series.iter().collect();
     all.sort_by_cached_key(|series| place_in_tables(&series.kind.test));
     let has_routes = all.iter().any(|series| series.kind.route != all[0].kind.route);
-    let mut tracks: Vec<Track> = all.iter().map(|one| track_of_result(one, has_routes)).collect();
+    let mut tracks: Vec<Track> =
+        all.iter().map(|series| track_of_result(series, has_routes)).collect();
     for (index, counter) in COUNTERS.iter().enumerate() {
         tracks.extend(track_of_counts(counter.name, &card.counts(index)));
     }
@@ -100,6 +102,7 @@ fn show_card(page: &mut Page, card: &CardHistory, width: usize) {
     }
 }
 
+/// Returns a mark for each change of the card or its driver.
 fn marks(card: &CardHistory) -> Vec<Mark> {
     let mut marks = Vec::new();
     if let Some(old) = &card.predecessor {
@@ -115,7 +118,7 @@ fn marks(card: &CardHistory) -> Vec<Mark> {
     marks
 }
 
-/// The lowest and the highest of some values.
+/// Returns the lowest and the highest value among the points.
 fn range_of(points: &[(usize, f64)]) -> (f64, f64) {
     let values = points.iter().map(|(_, value)| *value);
     (values.clone().fold(f64::MAX, f64::min), values.fold(f64::MIN, f64::max))

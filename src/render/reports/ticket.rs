@@ -16,7 +16,7 @@ use crate::report::{Judgement, Saved, VerdictStatus};
 use crate::statistics::grouped;
 use crate::units::format_decimal;
 
-/// More would push the grid and the figures off the first screens.
+/// More problems than this would push the grid and the figures off the first screens.
 const MAX_PROBLEMS: usize = 40;
 const MAX_ROOFLINES: usize = 16;
 
@@ -46,12 +46,13 @@ pub(crate) fn ticket(
     page.note(origin);
     page.verdict(judgement.status, tally(judgement));
     let mut all = problems::problems(verdicts);
-    let more = all.split_off(all.len().min(MAX_PROBLEMS)).len();
+    let more = all.len().saturating_sub(MAX_PROBLEMS);
+    all.truncate(MAX_PROBLEMS);
     // The worst were chosen first. They are shown by host and card.
     for (_, of_place) in grouped(all, |problem| problem.hosts.clone()) {
         let by_card = grouped(of_place, |problem| problem.devices.clone());
-        for (_, own) in &by_card {
-            problems::show(&mut page, own, hosts.len() > 1);
+        for (_, of_card) in &by_card {
+            problems::show(&mut page, of_card, hosts.len() > 1);
         }
     }
     if more > 0 {
@@ -71,7 +72,7 @@ pub(crate) fn ticket(
     page
 }
 
-/// The top of the page has listed what was not checked.
+/// Removes the list of what was not checked, because the top of the page already has it.
 fn remove_gaps(page: &mut Page) {
     page.blocks.retain(|block| match block {
         PageBlock::Heading(text) => text != problems::NOT_CHECKED,
@@ -92,7 +93,7 @@ fn health(card: &DeviceInfo) -> String {
     or_unknown(known.reduce(|all, next| all + ". " + &next))
 }
 
-/// The cards to describe, each with its report.
+/// Returns the cards to describe, each with its report.
 fn cards_to_show<'a>(
     reports: &'a [Saved],
     judgement: &Judgement,
@@ -115,7 +116,8 @@ fn cards_to_show<'a>(
     all
 }
 
-/// What a vendor asks for beside the cards' readings: their boards, the log, the server and its ports.
+/// Returns the tables that a vendor asks for besides the cards' readings: the boards, the kernel's
+/// log, and the servers with their ports.
 fn identities_and_log(cards: &[(&Saved, &DeviceInfo)], has_hosts: bool) -> [Table; 3] {
     let mut boards = Table::new([Column::Name("Host"), Column::Name("Card")]);
     for fact in BOARD {
@@ -170,10 +172,12 @@ fn identities_and_log(cards: &[(&Saved, &DeviceInfo)], has_hosts: bool) -> [Tabl
             servers.rows.push(vec![host, server.join(", "), ports.join(". ")]);
         }
     }
-    [boards, log, servers].map(|mut table| {
-        table.rows = grouped(table.rows, Vec::clone).into_iter().map(|(row, _)| row).collect();
-        table.without_empty_columns()
-    })
+    [boards, log, servers]
+        .map(|table| Table { rows: distinct_rows(table.rows), ..table }.without_empty_columns())
+}
+
+fn distinct_rows(rows: Vec<Vec<String>>) -> Vec<Vec<String>> {
+    grouped(rows, Vec::clone).into_iter().map(|(row, _)| row).collect()
 }
 
 fn cards(reports: &[Saved], judgement: &Judgement) -> Page {
@@ -194,8 +198,8 @@ fn cards(reports: &[Saved], judgement: &Judgement) -> Page {
         let facts = facts.map(|fact| or_unknown(fact.as_ref()));
         [host.to_owned(), card.id.clone()].into_iter().chain(facts).collect::<Vec<_>>()
     });
-    // Several runs on one host tell of the same cards.
-    identities.rows = grouped(rows, Vec::clone).into_iter().map(|(row, _)| row).collect();
+    // Several runs on one host describe the same cards.
+    identities.rows = distinct_rows(rows.collect());
     let mut healths =
         Table::new([Column::Name("Host"), Column::Name("Card"), Column::Text("Health")]);
     for ((host, health), same) in grouped(all, |(host, card)| (*host, health(card))) {
@@ -217,18 +221,19 @@ fn cards(reports: &[Saved], judgement: &Judgement) -> Page {
     page
 }
 
-/// One for each device, over all its routes. A fleet has its spread charts instead.
+/// Returns a roofline for each device, over all its routes. A fleet has spread charts instead.
 fn rooflines(reports: &[Saved]) -> Page {
-    let devices = (1..).zip(reports).flat_map(|(number, saved)| {
-        let of = if reports.len() > 1 {
+    let mut devices = Vec::new();
+    for (number, saved) in (1..).zip(reports) {
+        let origin = if reports.len() > 1 {
             format!(" on {} (#{number})", saved.host())
         } else {
             String::new()
         };
-        let devices = grouped(&saved.report.results, |result| &result.device);
-        devices.into_iter().map(move |(id, results)| (format!("{id}{of}"), results))
-    });
-    let devices: Vec<_> = devices.collect();
+        for (id, results) in grouped(&saved.report.results, |result| &result.device) {
+            devices.push((format!("{id}{origin}"), results));
+        }
+    }
     let mut page = Page::default();
     if devices.len() <= MAX_ROOFLINES {
         for (name, results) in &devices {

@@ -1,5 +1,7 @@
 //! Saved reports and checks as one page. It never looks better than the worst of them.
 
+use std::collections::HashSet;
+
 use super::comparison::{MAX_SIDE_BY_SIDE, comparison};
 use super::fleet::{fleet, summary};
 use super::history::{has_history, history};
@@ -14,48 +16,50 @@ use crate::render::wording::words::count;
 use crate::report::{Judgement, Saved, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
-/// This is the room in a browser, in characters.
+/// The width of a page in a browser, in characters.
 const PAGE_WIDTH: usize = 125;
 
 /// A page of more hosts than this has a summary in place of every figure.
 const MAX_HOSTS_IN_FULL: usize = 8;
 
+/// The saved reports and checks that one page shows.
 pub(crate) struct View<'a> {
     pub reports: &'a [Saved],
     pub checks: &'a [Judgement],
-    /// This is the judge's answer on the reports by themselves.
+    /// The judge's answer on the reports alone, without the checks.
     pub own: &'a Judgement,
     pub is_verbose: bool,
 }
 
-/// The page of a run that has just been judged.
+/// Returns the HTML page of a run that has just been judged.
 pub(crate) fn web_page(reports: &[Saved], judgement: &Judgement) -> String {
     View { reports, checks: &[], own: judgement, is_verbose: false }.to_html()
 }
 
 impl View<'_> {
-    /// What the reports show beyond the checks. A check has said what was asked, so the reports add
-    /// only their faults and what their own runs could not settle.
+    /// Returns the verdicts that the reports add to the checks. A check has already answered what
+    /// was asked, so the reports add only their faults and what their own runs could not settle.
     fn beyond_the_checks(&self) -> Judgement {
         let asked = self.checks.iter().flat_map(|check| &check.verdicts);
-        let told = grouped(asked, |v| (&v.host, &v.device, &v.key, &v.code, v.status));
-        let told: std::collections::HashSet<_> = told.into_iter().map(|(key, _)| key).collect();
+        let reported = grouped(asked, |v| (&v.host, &v.device, &v.key, &v.code, v.status));
+        let reported: HashSet<_> = reported.into_iter().map(|(key, _)| key).collect();
         let judging = self.reports.iter().filter(|saved| saved.report.is_of_a_judging_command());
-        let judging: std::collections::HashSet<_> = judging.map(|saved| &saved.file).collect();
+        let judging: HashSet<_> = judging.map(|saved| &saved.file).collect();
         let mut rest = self.own.clone();
         rest.not_checked.clear();
         rest.verdicts.retain(|v| {
-            let counts = v.rule == "fault" || v.rule == "complete" || judging.contains(&v.file);
-            counts
+            let is_relevant =
+                v.rule == "fault" || v.rule == "complete" || judging.contains(&v.file);
+            is_relevant
                 && v.rule != Verdict::TREND
                 && v.status != VerdictStatus::Pass
-                && !told.contains(&(&v.host, &v.device, &v.key, &v.code, v.status))
+                && !reported.contains(&(&v.host, &v.device, &v.key, &v.code, v.status))
         });
         rest.status = rest.verdicts.iter().map(|v| v.status).max().unwrap_or(VerdictStatus::Pass);
         rest
     }
 
-    /// All verdicts that the view stands for.
+    /// Returns the verdicts of the checks and the reports together.
     pub(crate) fn judgement(&self) -> Judgement {
         if self.checks.is_empty() {
             return self.own.clone();
@@ -73,20 +77,20 @@ impl View<'_> {
         self.with_verdicts(self.evidence(width, false), width)
     }
 
-    /// A page that will be read elsewhere says where it is from.
+    /// Returns a page that will be read elsewhere, and so says where it is from.
     pub fn shared_page(&self) -> Page {
         self.with_verdicts(self.evidence(PAGE_WIDTH, true), PAGE_WIDTH)
     }
 
     pub fn to_html(&self) -> String {
         let past = self.history();
+        let host_count = grouped(self.reports, |saved| saved.host()).len();
         let mut evidence = Page::default();
-        if past.is_empty() && grouped(self.reports, |saved| saved.host()).len() > MAX_HOSTS_IN_FULL
-        {
+        if past.is_empty() && host_count > MAX_HOSTS_IN_FULL {
             evidence = summary(self.reports);
         } else {
-            for one in self.checks {
-                evidence.append(check(one, self.is_verbose));
+            for judgement in self.checks {
+                evidence.append(check(judgement, self.is_verbose));
             }
             evidence.append(self.beside_history(&past, PAGE_WIDTH, false));
         }
@@ -97,12 +101,13 @@ impl View<'_> {
         // With a history, the cards are described as they are now.
         let current = past.iter().flat_map(|host| &host.current);
         let current: Vec<Saved> =
-            current.map(|number| Saved::new(self.reports[*number].report.clone())).collect();
+            current.map(|index| Saved::new(self.reports[*index].report.clone())).collect();
         let described = if past.is_empty() { self.reports } else { &current };
         ticket(&self.judgement(), described, history(&past, PAGE_WIDTH), evidence).to_html()
     }
 
-    /// Every host's history, if any has one and they are few enough to show.
+    /// Returns every host's history. The list is empty if no host has one, or if there are too many
+    /// hosts to show.
     fn history(&self) -> Vec<HostHistory> {
         let hosts = History::of(self.reports).hosts;
         if hosts.len() <= MAX_HOSTS_IN_FULL && hosts.iter().any(has_history) {
@@ -112,6 +117,7 @@ impl View<'_> {
         }
     }
 
+    /// Returns the evidence with the verdicts above it, where they are needed.
     fn with_verdicts(&self, evidence: Page, width: usize) -> Page {
         let mut page = Page::default();
         let commands = self.reports.iter().map(|saved| saved.report.command.as_deref());
@@ -125,8 +131,8 @@ impl View<'_> {
             || (!has_a_judging_command && self.own.status == VerdictStatus::Fail)
         {
             page.verdict(self.own.status, tally(self.own));
-            let hosts = problems::has_several_hosts(&self.own.verdicts);
-            problems::show(&mut page, &problems::problems(&self.own.verdicts), hosts);
+            let with_hosts = problems::has_several_hosts(&self.own.verdicts);
+            problems::show(&mut page, &problems::problems(&self.own.verdicts), with_hosts);
             problems::show_gaps(
                 &mut page,
                 &self.own.not_checked,
@@ -144,7 +150,8 @@ impl View<'_> {
         page
     }
 
-    /// Many runs of one host are no fleet to sum up, so of those only the troubles are added.
+    /// Returns the figures that go below the history. Many runs of one host cannot be summarised as
+    /// a fleet, so for those it returns only what the runs lacked.
     fn beside_history(&self, past: &[HostHistory], width: usize, is_shared: bool) -> Page {
         if past.len() != 1 || self.reports.len() <= MAX_SIDE_BY_SIDE {
             return self.figures(width, is_shared);

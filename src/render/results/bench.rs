@@ -13,15 +13,17 @@ use crate::report::{Measurement, Report};
 use crate::statistics::grouped;
 use crate::units::format_bytes;
 
-/// The threads, if all results that have any had the same.
+/// Returns the number of threads, if all results that have one agree on it.
 fn thread_count(results: &[&Measurement]) -> Option<u64> {
     let mut counts = results.iter().filter_map(|result| result.integer(THREADS.name));
-    counts.next().filter(|first| counts.all(|other| other == *first))
+    let first = counts.next()?;
+    if counts.all(|other| other == first) { Some(first) } else { None }
 }
 
-/// For results of one device, by one route or several.
+/// Returns the heading for the results of one device, by one route or several.
 pub(crate) fn device_heading(report: &Report, results: &[&Measurement]) -> String {
-    let (first, device) = (results[0], report.device(&results[0].device));
+    let first = results[0];
+    let device = report.device(&first.device);
     let has_one_route = results.iter().all(|result| result.route == first.route);
     let name = if has_one_route { &first.route } else { &first.device };
     let parts = [
@@ -33,7 +35,7 @@ pub(crate) fn device_heading(report: &Report, results: &[&Measurement]) -> Strin
     format!("{name}  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
-/// The results of one device, apart from those in matrices.
+/// Returns the page for the results of one device, apart from those in matrices.
 fn device(
     report: &Report,
     mut results: Vec<&Measurement>,
@@ -44,9 +46,6 @@ fn device(
     page.heading(device_heading(report, &results));
     results.sort_by_cached_key(|result| place_in_tables(&result.test));
     let has_routes = results.iter().any(|result| result.route != results[0].route);
-    let on_route = |result: &Measurement| {
-        if has_routes { format!(" on {}", result.route) } else { String::new() }
-    };
     let in_heading = thread_count(&results).map(|_| THREADS.name);
     let (swept, single): (Vec<_>, Vec<_>) =
         results.iter().copied().partition(|result| result.flag("sweep"));
@@ -56,16 +55,16 @@ fn device(
     } else {
         page.table(table(&single, in_heading, footnotes));
     }
-    let shares = chart::shares_of_peak(&single, |result| result.test.clone() + &on_route(result));
+    let shares = chart::shares_of_peak(&single, |result| test_label(result, has_routes));
     if let Some(chart) = shares {
         page.chart(chart);
     }
     for series in &curves {
         scaling::draw(&mut page, series, width, footnotes);
     }
-    for ((name, labels), series) in grouped(swept, |result| {
-        (result.test.clone() + &on_route(result), asked_labels(result, in_heading))
-    }) {
+    for ((name, labels), series) in
+        grouped(swept, |result| (test_label(result, has_routes), asked_labels(result, in_heading)))
+    {
         let title = with_labels(name, &labels);
         page.append(sweep::draw(
             title,
@@ -79,7 +78,8 @@ fn device(
 }
 
 pub(crate) fn results(report: &Report, width: usize) -> Page {
-    let (mut page, mut footnotes) = (Page::default(), Footnotes::default());
+    let mut page = Page::default();
+    let mut footnotes = Footnotes::default();
     let within_host =
         report.results.iter().filter(|result| participants_of(&result.test).is_none());
     let (in_matrices, others): (Vec<_>, Vec<_>) =
@@ -110,10 +110,12 @@ pub(crate) const COLUMNS: [Column; 7] = [
 ];
 
 pub(crate) fn row(result: &Measurement, footnotes: &mut Footnotes) -> Vec<String> {
+    let name = match result.integer("ranks") {
+        Some(ranks) => format!("{} x{ranks}", result.test),
+        None => result.test.clone(),
+    };
     vec![
-        result
-            .integer("ranks")
-            .map_or(result.test.clone(), |ranks| format!("{} x{ranks}", result.test)),
+        name,
         result.integer("size_bytes").map(format_bytes).unwrap_or_default(),
         outcome(result),
         result.spread.map(percent).unwrap_or_default(),
@@ -123,7 +125,8 @@ pub(crate) fn row(result: &Measurement, footnotes: &mut Footnotes) -> Vec<String
     ]
 }
 
-/// Each parameter has a column after the size, unless the heading tells of it.
+/// Returns a row for each result. Each parameter has a column after the size, except the one that
+/// is already in the heading.
 fn table(results: &[&Measurement], in_heading: Option<&str>, footnotes: &mut Footnotes) -> Table {
     const FIRST_PARAMETER: usize = 2;
     let rows = results.iter().map(|result| row(result, footnotes)).collect();
@@ -137,4 +140,8 @@ fn table(results: &[&Measurement], in_heading: Option<&str>, footnotes: &mut Foo
         }
     }
     table.without_empty_columns()
+}
+
+fn test_label(result: &Measurement, with_route: bool) -> String {
+    if with_route { format!("{} on {}", result.test, result.route) } else { result.test.clone() }
 }

@@ -8,6 +8,8 @@ use crate::report::{Measurement, Param};
 use crate::statistics::grouped;
 use crate::units::figure;
 
+const COLUMNS_AT_ONCE: usize = 8;
+
 pub(crate) fn peer_of(result: &Measurement) -> Option<&str> {
     match result.params.get("peer")? {
         Param::Text(peer) => Some(peer),
@@ -19,7 +21,7 @@ fn matrix_of(result: &Measurement) -> Option<&'static Matrix> {
     test_named(&result.test)?.matrix()
 }
 
-/// A result's row and column.
+/// Returns the names of a result's row and column, if it belongs in a matrix.
 fn cell_of(result: &Measurement) -> Option<(String, String)> {
     if let Some(peer) = peer_of(result) {
         return Some((result.route.clone(), peer.to_owned()));
@@ -60,22 +62,22 @@ fn draw(page: &mut Page, results: &[&Measurement], scale: f64, footnotes: &mut F
         cells.iter().filter(|(_, result)| peer_of(result).is_some()).map(|((row, _), _)| row);
     let names = grouped(rows.chain(cells.iter().map(|((_, column), _)| column)), |name| *name);
     let largest = results.iter().filter_map(|result| result.figure()).fold(0.0, f64::max);
-    for columns in names.chunks(8) {
+    for columns in names.chunks(COLUMNS_AT_ONCE) {
         let mut table = Table::new([Column::Name("")]);
         for (name, _) in columns {
             table.add_column(Column::Figure, (*name).clone());
         }
         for (from, row) in grouped(&cells, |((row, _), _)| row) {
-            let (mut texts, mut shades) = (vec![from.clone()], vec![None]);
+            let mut texts = vec![from.clone()];
+            let mut shades = vec![None];
             for (to, _) in columns {
                 let result =
                     row.iter().find(|((_, column), _)| column == *to).map(|(_, result)| *result);
                 shades.push(result.and_then(Measurement::figure).map(|value| value / largest));
-                texts.push(result.map_or("-".to_owned(), |result| {
-                    let value =
-                        result.figure().map(|value| figure(value * scale)).unwrap_or_default();
-                    value + if is_staged(result) { "*" } else { "" } + &footnotes.marks(result)
-                }));
+                texts.push(match result {
+                    Some(result) => cell_text(result, scale, footnotes),
+                    None => "-".to_owned(),
+                });
             }
             // Half of a matrix that is the same both ways has rows that end early.
             if texts[1..].iter().any(|text| text != "-") || peer_of(row[0].1).is_some() {
@@ -85,4 +87,12 @@ fn draw(page: &mut Page, results: &[&Measurement], scale: f64, footnotes: &mut F
         }
         page.table(table);
     }
+}
+
+fn cell_text(result: &Measurement, scale: f64, footnotes: &mut Footnotes) -> String {
+    let mut text = result.figure().map(|value| figure(value * scale)).unwrap_or_default();
+    if is_staged(result) {
+        text.push('*');
+    }
+    text + &footnotes.marks(result)
 }

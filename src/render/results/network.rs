@@ -15,7 +15,7 @@ const MAX_HOSTS_IN_A_MATRIX: usize = 32;
 const MAX_WORST_PAIRS: usize = 10;
 const COLUMNS_AT_ONCE: usize = 8;
 
-/// This holds the result that stands for each sender and receiver.
+/// The result that is shown for each pair of sender and receiver.
 type Cells<'a> = IndexMap<(&'a str, &'a str), &'a Measurement>;
 
 pub(crate) fn page(reports: &[Saved]) -> Page {
@@ -51,12 +51,13 @@ pub(crate) fn draw<'a>(
     }
 }
 
-/// Higher is better, and a result without a figure is the worst.
+/// Returns a score for a result. Higher is better, and a result without a figure is the worst.
 fn merit(result: &Measurement) -> f64 {
     result.figure().map_or(0.0, |figure| if result.unit == "s" { figure.recip() } else { figure })
 }
 
-/// A retry replaces a worse figure, and never hides a failure. Another run replaces a better one.
+/// Chooses the result to show for each pair. Among the retries of one run the best figure is kept,
+/// but a retry never hides a failure. Among several runs the worst is kept.
 fn cells_of<'a>(series: &PairSeries<'a, &'a str>) -> Cells<'a> {
     let mut runs: Vec<((&str, &str), &Measurement)> = Vec::new();
     let with_peers = series
@@ -98,23 +99,23 @@ fn draw_pairs(page: &mut Page, series: &PairSeries<'_, &str>, footnotes: &mut Fo
         return draw_worst(page, &name, &cells, footnotes);
     }
     let largest = cells.values().filter_map(|result| result.figure()).fold(0.0, f64::max);
-    let way = if series.participants == Participants::AllCards {
+    let direction = if series.participants == Participants::AllCards {
         "between row and column"
     } else {
         "from row to column"
     };
-    let grid = HostMatrix { cells: &cells, senders: &senders, hosts: &hosts };
+    let matrix = HostMatrix { cells: &cells, senders: &senders, hosts: &hosts };
     if first.unit == "s" {
-        page.heading(format!("{name}, median round trip in µs {way}"));
-        grid.draw(page, |result| Some(result.figure()? * 1e6), footnotes);
+        page.heading(format!("{name}, median round trip in µs {direction}"));
+        matrix.draw(page, |result| Some(result.figure()? * 1e6), footnotes);
         page.heading(format!("{name}, p99 in µs"));
-        grid.draw(page, |result| Some(result.p99? * 1e6), footnotes);
+        matrix.draw(page, |result| Some(result.p99? * 1e6), footnotes);
     } else if largest < 1e9 {
-        page.heading(format!("{name}, in MB/s {way}"));
-        grid.draw(page, |result| Some(result.figure()? / 1e6), footnotes);
+        page.heading(format!("{name}, in MB/s {direction}"));
+        matrix.draw(page, |result| Some(result.figure()? / 1e6), footnotes);
     } else {
-        page.heading(format!("{name}, in GB/s {way}"));
-        grid.draw(page, |result| Some(result.figure()? / 1e9), footnotes);
+        page.heading(format!("{name}, in GB/s {direction}"));
+        matrix.draw(page, |result| Some(result.figure()? / 1e9), footnotes);
     }
 }
 
@@ -146,9 +147,12 @@ impl HostMatrix<'_> {
                     shades.push(
                         result.map(merit).filter(|merit| *merit > 0.0).map(|merit| merit / best),
                     );
-                    texts.push(result.map_or("-".to_owned(), |result| {
-                        value(result).map(figure).unwrap_or_default() + &footnotes.marks(result)
-                    }));
+                    texts.push(match result {
+                        Some(result) => {
+                            value(result).map(figure).unwrap_or_default() + &footnotes.marks(result)
+                        }
+                        None => "-".to_owned(),
+                    });
                 }
                 table.rows.push(texts);
                 table.shades.push(shades);

@@ -7,7 +7,8 @@ use crate::render::wording::words::count;
 use crate::statistics::grouped;
 use crate::units::{figure, format_bytes};
 
-/// The plan of tests between hosts. It has a row for each round, and the JSON has the pairs.
+/// Returns the plan of the tests between hosts, with a row for each round. Only the JSON lists the
+/// pairs.
 pub(crate) fn rounds(plan: &Plan) -> Page {
     let mut page = Page::default();
     let figures = ["Round", "Pairs", "Time"].map(Column::Figure);
@@ -28,7 +29,6 @@ pub(crate) fn rounds(plan: &Plan) -> Page {
 
 pub(crate) fn plan(plan: &Plan) -> Page {
     let mut page = Page::default();
-    let bytes = |bytes: u64| if bytes > 0 { format_bytes(bytes) } else { String::new() };
     for (route, cases) in grouped(&plan.cases, |case| &case.route) {
         page.heading(route);
         let figures = ["Size", "On device", "On host", "Time"].map(Column::Figure);
@@ -38,19 +38,24 @@ pub(crate) fn plan(plan: &Plan) -> Page {
         for case in cases {
             table.rows.push(vec![
                 case_name(&case.test, &case.params),
-                bytes(case.size_bytes.unwrap_or(0)),
-                bytes(case.device_bytes),
-                bytes(case.host_bytes),
+                bytes_or_blank(case.size_bytes.unwrap_or(0)),
+                bytes_or_blank(case.device_bytes),
+                bytes_or_blank(case.host_bytes),
                 format!("{:.1} s", case.seconds),
                 case.reason.clone().unwrap_or_default(),
             ]);
         }
         page.table(table.without_empty_columns());
     }
-    let (results, seconds) = (count(plan.cases.len(), "result"), figure(plan.seconds));
+    let results = count(plan.cases.len(), "result");
+    let seconds = figure(plan.seconds);
     page.note(format!(
         "{results} in about {seconds} s, with at most {} in buffers at a time",
         format_bytes(plan.peak_bytes)
     ));
     page
+}
+
+fn bytes_or_blank(bytes: u64) -> String {
+    if bytes > 0 { format_bytes(bytes) } else { String::new() }
 }

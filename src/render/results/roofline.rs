@@ -9,17 +9,23 @@ use crate::report::Measurement;
 use crate::statistics::grouped;
 use crate::units::figure;
 
-/// Nothing unless the results have both a bandwidth and a rate of arithmetic.
+/// Returns the page of a device's roofline. The page is empty unless the results have both a
+/// bandwidth and a rate of arithmetic.
 pub(crate) fn roofline(name: &str, results: &[&Measurement]) -> Page {
-    let measured = results.iter().filter_map(|result| {
+    let mut measured = Vec::new();
+    for &result in results {
+        let Some(ceiling) = ceiling_of(&result.test) else { continue };
         // A buffer that a cache holds says nothing of the memory behind it.
-        let ceiling = ceiling_of(&result.test)
-            .filter(|ceiling| *ceiling != Ceiling::MainMemory || !result.flag("cache_resident"));
-        Some((ceiling?, result.figure()?, *result))
-    });
-    let mut measured: Vec<_> = measured.collect();
-    measured.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let (mut memory, mut arithmetic) = (Vec::new(), Vec::new());
+        if ceiling == Ceiling::MainMemory && result.flag("cache_resident") {
+            continue;
+        }
+        if let Some(rate) = result.figure() {
+            measured.push((ceiling, rate, result));
+        }
+    }
+    measured.sort_by(|(_, a, _), (_, b, _)| b.total_cmp(a));
+    let mut memory = Vec::new();
+    let mut arithmetic = Vec::new();
     for (ceiling, best_first) in grouped(measured, |(ceiling, ..)| ceiling.clone()) {
         let (roofs, name) = match ceiling {
             Ceiling::MainMemory => (&mut memory, "memory".to_owned()),

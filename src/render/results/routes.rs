@@ -7,8 +7,9 @@ use crate::render::wording::words::{outcome, percent};
 use crate::report::Measurement;
 use crate::statistics::grouped;
 
-/// Of the tests' names, and of one route's figures with their shares of the peak and marks.
+/// The width of the tests' names.
 const NAME_WIDTH: usize = 24;
+/// The width of one route's figure, with its share of the peak and its marks.
 const ROUTE_WIDTH: usize = 22;
 
 pub(crate) fn side_by_side(
@@ -29,7 +30,8 @@ pub(crate) fn side_by_side(
         for (route, _) in &routes {
             row.extend(match same.iter().find(|result| result.route == **route) {
                 Some(result) => {
-                    let share = result.share_of_peak().filter(|_| shows_shares).map(percent);
+                    let share =
+                        if shows_shares { result.share_of_peak().map(percent) } else { None };
                     [outcome(result), share.unwrap_or_default(), footnotes.marks(result)]
                 }
                 None => ["-".to_owned(), String::new(), String::new()],

@@ -18,7 +18,7 @@ pub(crate) struct ScalingCurve<'a> {
 }
 
 /// Finds the curves among some results, and also returns the results that are in none. Where several
-/// parameters vary, the curves run along the test's last.
+/// parameters vary, the curves run along the test's last one.
 pub(crate) fn find<'a>(
     results: &[&'a Measurement],
 ) -> (Vec<ScalingCurve<'a>>, Vec<&'a Measurement>) {
@@ -60,8 +60,10 @@ pub(crate) fn draw(
     let largest = figures.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     let mut bars = Vec::new();
     for result in results {
-        let gain = result.figure().zip(figures.first()).map(|(own, first)| own / first);
-        let gain = gain.map(|gain| format!("  x{gain:.2}")).unwrap_or_default();
+        let gain = match (result.figure(), figures.first()) {
+            (Some(figure), Some(first)) => format!("  x{:.2}", figure / first),
+            _ => String::new(),
+        };
         bars.push(Bar {
             label: label_of(result, along),
             share: result.figure().unwrap_or(0.0) / largest,

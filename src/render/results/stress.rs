@@ -13,17 +13,21 @@ use crate::report::{Measurement, Point, Report, Status, VerdictStatus, share_of_
 use crate::statistics::grouped;
 use crate::units::{format_bytes, format_decimal};
 
-/// A title, a unit, and the figure at a point.
-type Trace = (&'static str, &'static str, fn(&Point) -> Option<f64>);
+/// A sensor reading that is followed over the run.
+struct Trace {
+    title: &'static str,
+    unit: &'static str,
+    value_at: fn(&Point) -> Option<f64>,
+}
 
 const READINGS: [Trace; 4] = [
-    ("Clock", "Hz", |point| Some(point.clock_hz? as f64)),
-    ("Power", "W", |point| point.power_watts),
-    ("Core", "°C", |point| point.temperature_celsius),
-    ("Memory", "°C", |point| point.memory_temperature_celsius),
+    Trace { title: "Clock", unit: "Hz", value_at: |point| Some(point.clock_hz? as f64) },
+    Trace { title: "Power", unit: "W", value_at: |point| point.power_watts },
+    Trace { title: "Core", unit: "°C", value_at: |point| point.temperature_celsius },
+    Trace { title: "Memory", unit: "°C", value_at: |point| point.memory_temperature_celsius },
 ];
 
-fn shown(value: f64, unit: &str) -> String {
+fn format_value(value: f64, unit: &str) -> String {
     if ["°C", "W"].contains(&unit) {
         format!("{value:.0} {unit}")
     } else {
@@ -32,14 +36,15 @@ fn shown(value: f64, unit: &str) -> String {
 }
 
 fn readings(point: &Point) -> impl Iterator<Item = String> {
-    READINGS
-        .iter()
-        .map(|(_, unit, of)| of(point).map(|value| shown(value, unit)).unwrap_or_default())
+    READINGS.iter().map(|trace| {
+        let value = (trace.value_at)(point);
+        value.map(|value| format_value(value, trace.unit)).unwrap_or_default()
+    })
 }
 
-/// The columns for [`readings`] come between these.
+/// Returns an empty table with the columns for [`readings`] between `before` and `after`.
 fn table(before: &[Column], after: &'static str) -> Table {
-    let readings = READINGS.map(|(title, ..)| Column::Figure(title));
+    let readings = READINGS.map(|trace| Column::Figure(trace.title));
     let columns = before.iter().copied().chain(readings).chain([Column::Text(after)]);
     Table { extra_key_columns: 1, ..Table::new(columns) }
 }
@@ -47,7 +52,7 @@ fn table(before: &[Column], after: &'static str) -> Table {
 const FIRST_COLUMNS: [Column; 3] =
     [Column::Name("Device"), Column::Name("Test"), Column::Figure("Rate")];
 
-/// Each load's figures, and its charts.
+/// Returns a page with each load's figures and charts.
 pub(crate) fn figures(report: &Report, width: usize) -> Page {
     let mut page = Page::default();
     let mut footnotes = Footnotes::default();
@@ -74,7 +79,9 @@ pub(crate) fn stress(report: &Report, width: usize) -> Page {
     doctor::findings(&mut page, report);
     problems::show_gaps(&mut page, report.not_checked.as_deref().unwrap_or_default(), 1);
     page.table(verdicts(report).without_empty_columns());
-    if let Some((status, all)) = report.status.zip(report.verdicts.as_ref()) {
+    if let Some(status) = report.status
+        && let Some(all) = &report.verdicts
+    {
         page.verdict(status, tally_of(all, status));
     }
     page
@@ -99,28 +106,32 @@ pub(crate) fn verdicts(report: &Report) -> Table {
         Column::Text("Verdict"),
     ]);
     for device in report.chosen.iter().filter_map(|id| report.device(id)) {
-        let own = report
+        let passed = report
             .results
             .iter()
             .filter(|result| result.device == device.id && result.status == Status::Ok);
-        let tested = own.filter_map(|result| result.tested_bytes).max().filter(|_| report.complete);
+        let tested = if report.complete {
+            passed.filter_map(|result| result.tested_bytes).max()
+        } else {
+            None
+        };
+        let tested = tested.map(format_bytes).unwrap_or_default();
         let verdict = verdict_on(device, report);
-        let (name, tested) =
-            (device.name.clone().unwrap_or_default(), tested.map(format_bytes).unwrap_or_default());
+        let name = device.name.clone().unwrap_or_default();
         verdicts.rows.push(vec![device.id.clone(), name, tested, verdict]);
     }
     verdicts
 }
 
-/// A chart of each test's rate and of each reading, with a line for each device.
+/// Adds a chart of each test's rate and of each reading, with a line for each device.
 fn over_time(page: &mut Page, report: &Report, max_cells: usize) {
     let all: Vec<&Measurement> = report.results.iter().collect();
     for (test, results) in grouped(&report.results, |result| &result.test) {
         draw(page, test, unit_of(results[0]), &results, max_cells, |point| point.rate);
     }
-    for (title, unit, of) in READINGS {
+    for Trace { title, unit, value_at } in READINGS {
         let title = if unit == "°C" { format!("{title} temperature") } else { title.to_owned() };
-        draw(page, &title, unit, &all, max_cells, of);
+        draw(page, &title, unit, &all, max_cells, value_at);
     }
 }
 
@@ -130,39 +141,40 @@ fn draw(
     unit: &str,
     results: &[&Measurement],
     max_cells: usize,
-    of: fn(&Point) -> Option<f64>,
+    value_at: fn(&Point) -> Option<f64>,
 ) {
     let mut lines: Vec<(String, Vec<(f64, f64)>)> = Vec::new();
     for (route, results) in grouped(results, |result| &result.route) {
         let points = results.iter().flat_map(|result| &result.series);
         lines.push((
             route.clone(),
-            points.filter_map(|point| Some((point.seconds, of(point)?))).collect(),
+            points.filter_map(|point| Some((point.seconds, value_at(point)?))).collect(),
         ));
     }
     lines.retain(|(_, points)| !points.is_empty());
     if lines.iter().all(|(_, points)| points.len() < 2) {
         return;
     }
-    let all = || lines.iter().flat_map(|(_, points)| points);
-    let (first, last) = range(all().map(|point| point.0));
-    let most = range(all().map(|point| point.1)).1;
+    let all = lines.iter().flat_map(|(_, points)| points);
+    let (first, last) = range(all.clone().map(|(seconds, _)| *seconds));
+    let (_, max_value) = range(all.map(|(_, value)| *value));
     let cells = lines.iter().map(|(_, points)| points.len()).fold(0, usize::max).min(max_cells);
     let width = lines.iter().map(|(route, _)| route.chars().count()).fold(0, usize::max);
     let mut drawn = vec![format!("{title}, from {first:.0} s to {last:.0} s")];
     for (route, points) in &lines {
-        // Each cell shows the point whose stretch it lies in.
-        let at = |cell: usize| {
+        let mut heights = Vec::new();
+        for cell in 0..cells {
+            // Each cell shows the point that covers the cell's time.
             let time = first + (last - first) * cell as f64 / (cells - 1) as f64;
-            Some(points.iter().find(|(seconds, _)| *seconds >= time - 0.25)?.1 / most)
-        };
-        let (low, high) = range(points.iter().map(|point| point.1));
-        let (spark, low, high) =
-            (sparkline((0..cells).map(at)), shown(low, unit), shown(high, unit));
-        drawn.push(format!(
-            "{route:width$}  {spark}  {}",
-            if low == high { low } else { format!("{low} to {high}") }
-        ));
+            let point = points.iter().find(|(seconds, _)| *seconds >= time - 0.25);
+            heights.push(point.map(|(_, value)| value / max_value));
+        }
+        let spark = sparkline(heights.into_iter());
+        let (low, high) = range(points.iter().map(|(_, value)| *value));
+        let low = format_value(low, unit);
+        let high = format_value(high, unit);
+        let span = if low == high { low } else { format!("{low} to {high}") };
+        drawn.push(format!("{route:width$}  {spark}  {span}"));
     }
     page.drawing(drawn);
     page.chart(Chart::Timeline { title: title.to_owned(), unit: unit.to_owned(), lines });
@@ -173,9 +185,11 @@ fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
 }
 
 fn live_row(result: &Measurement) -> Vec<String> {
-    let point =
-        result.series.last().filter(|_| result.status == Status::Ok).cloned().unwrap_or_default();
-    let rate = point.rate.map(|rate| shown(rate, unit_of(result))).unwrap_or_default();
+    let point = match result.series.last() {
+        Some(last) if result.status == Status::Ok => last.clone(),
+        _ => Point::default(),
+    };
+    let rate = point.rate.map(|rate| format_value(rate, unit_of(result))).unwrap_or_default();
     let state = match result.status {
         Status::Ok => point.throttle_reasons.as_deref().unwrap_or_default().join(", "),
         status => status.name().to_uppercase(),
@@ -187,7 +201,7 @@ fn live_row(result: &Measurement) -> Vec<String> {
         .collect()
 }
 
-/// Each result has only its last point.
+/// Returns the table of a run in progress, which shows only the last point of each result.
 pub(crate) fn live_table(latest: &[Measurement]) -> Page {
     let mut page = Page::default();
     let rows = latest.iter().map(live_row).collect();
@@ -195,11 +209,13 @@ pub(crate) fn live_table(latest: &[Measurement]) -> Page {
     page
 }
 
-/// The same for a log.
+/// Returns the rows of [`live_table`] as lines for a log.
 pub(crate) fn live_lines(latest: &[Measurement]) -> Vec<String> {
-    let line = |mut row: Vec<String>| {
+    let mut lines = Vec::new();
+    for result in latest {
+        let mut row = live_row(result);
         row.retain(|cell| !cell.is_empty());
-        row.join("  ")
-    };
-    latest.iter().map(live_row).map(line).collect()
+        lines.push(row.join("  "));
+    }
+    lines
 }

@@ -1,7 +1,7 @@
 //! A sweep as a bar for each size, with a mark where each cache ends.
 
 use crate::bench::{CacheUse, test_named};
-use crate::device::{Cache, DeviceInfo};
+use crate::device::DeviceInfo;
 use crate::render::charts::chart::Chart;
 use crate::render::charts::plots::{Curve, Plateau};
 use crate::render::charts::text::{bar, bar_width};
@@ -13,53 +13,72 @@ use crate::report::Measurement;
 use crate::statistics::median;
 use crate::units::format_bytes;
 
-/// A cache as one sweep meets it.
+/// A cache level, sized for the threads and buffers of one sweep.
 struct SweptCache {
     name: String,
-    /// The name with the size.
+    /// The cache's name followed by its size.
     label: String,
     /// The largest buffer size at which the test's data still fits.
     fits: u64,
 }
 
 fn levels(series: &[&Measurement], device: Option<&DeviceInfo>) -> Vec<SweptCache> {
-    let test = test_named(&series[0].test);
-    let (buffers, all_cores) =
-        match test.and_then(|test| Some((test.buffers.device, test.sweep?.caches))) {
-            None | Some((_, CacheUse::None)) => return Vec::new(),
-            Some((buffers, CacheUse::OneCore)) => (buffers, 1),
-            // Each thread brings its own share of the private caches.
-            Some((buffers, CacheUse::AllCores)) => (buffers, u64::MAX),
-        };
-    let threads = series.iter().find_map(|result| result.integer("threads")).unwrap_or(all_cores);
-    let mark = |cache: &Cache| {
+    let Some(test) = test_named(&series[0].test) else { return Vec::new() };
+    let Some(sweep) = test.sweep else { return Vec::new() };
+    let default_threads = match sweep.caches {
+        CacheUse::None => return Vec::new(),
+        CacheUse::OneCore => 1,
+        // Each thread brings its own share of the private caches.
+        CacheUse::AllCores => u64::MAX,
+    };
+    let threads =
+        series.iter().find_map(|result| result.integer("threads")).unwrap_or(default_threads);
+    let mut levels = Vec::new();
+    for cache in device.iter().flat_map(|device| &device.caches) {
         let bytes = cache.size_bytes.saturating_mul(threads.min(cache.count.into()));
         let name = cache_name(cache);
-        SweptCache { label: format!("{name} {}", format_bytes(bytes)), name, fits: bytes / buffers }
-    };
-    device.iter().flat_map(|device| &device.caches).map(mark).collect()
+        let label = format!("{name} {}", format_bytes(bytes));
+        levels.push(SweptCache { name, label, fits: bytes / test.buffers.device });
+    }
+    levels
 }
 
 fn size(result: &Measurement) -> u64 {
     result.integer("size_bytes").unwrap_or(0)
 }
 
-/// Each level's median over the sizes that are well clear of its end and of the level before.
-fn plateaus(series: &[&Measurement], levels: &[SweptCache]) -> Vec<Plateau> {
-    let plateau = |name: &str, from: u64, to: u64| {
-        let within = series.iter().filter(|result| (from..=to).contains(&size(result)));
-        let (sizes, figures): (Vec<u64>, Vec<f64>) =
-            within.filter_map(|result| Some((size(result), result.figure()?))).unzip();
-        let (sizes, value) = ((*sizes.iter().min()?, *sizes.iter().max()?), median(&figures));
-        Some(Plateau { label: format!("{name} {}", in_unit(value, series[0])), sizes, value })
-    };
-    let (mut found, mut nearer) = (Vec::new(), 0u64);
-    for SweptCache { name, fits, .. } in levels {
-        // A GPU does not tell of its first level, which serves the smallest sizes.
-        found.extend(plateau(name, nearer.saturating_mul(2).max(fits / 8), fits / 2));
-        nearer = nearer.max(*fits);
+/// Returns the median over the sizes from `from` to `to` bytes, if any of them has a figure.
+fn plateau(series: &[&Measurement], name: &str, from: u64, to: u64) -> Option<Plateau> {
+    let mut sizes = Vec::new();
+    let mut figures = Vec::new();
+    for result in series {
+        if (from..=to).contains(&size(result))
+            && let Some(figure) = result.figure()
+        {
+            sizes.push(size(result));
+            figures.push(figure);
+        }
     }
-    found.extend(plateau("memory", nearer.saturating_mul(4), u64::MAX).filter(|_| nearer > 0));
+    let smallest = *sizes.iter().min()?;
+    let largest = *sizes.iter().max()?;
+    let value = median(&figures);
+    let label = format!("{name} {}", in_unit(value, series[0]));
+    Some(Plateau { label, sizes: (smallest, largest), value })
+}
+
+/// Returns each level's median, over the sizes that are far from its end and from the level before.
+fn plateaus(series: &[&Measurement], levels: &[SweptCache]) -> Vec<Plateau> {
+    let mut found = Vec::new();
+    let mut previous_end = 0u64;
+    for SweptCache { name, fits, .. } in levels {
+        // A GPU does not report its first level, which serves the smallest sizes.
+        let from = previous_end.saturating_mul(2).max(fits / 8);
+        found.extend(plateau(series, name, from, fits / 2));
+        previous_end = previous_end.max(*fits);
+    }
+    if previous_end > 0 {
+        found.extend(plateau(series, "memory", previous_end.saturating_mul(4), u64::MAX));
+    }
     found
 }
 
@@ -72,11 +91,14 @@ pub(crate) fn draw(
 ) -> Page {
     let largest = series.iter().filter_map(|result| result.value).fold(f64::MIN_POSITIVE, f64::max);
     let levels = levels(series, device);
-    let (mut lines, mut points, mut absent) = (vec![title.clone()], Vec::new(), Vec::new());
+    let mut lines = vec![title.clone()];
+    let mut points = Vec::new();
+    let mut absent = Vec::new();
     for (index, result) in series.iter().enumerate() {
         let next = series.get(index + 1).map_or(0, |next| size(next));
         let ends_here = levels.iter().filter(|level| (size(result)..next).contains(&level.fits));
-        let (marks, bytes) = (footnotes.marks(result), format_bytes(size(result)));
+        let marks = footnotes.marks(result);
+        let bytes = format_bytes(size(result));
         let notes: Vec<_> =
             ends_here.map(|level| format!("<- {}", level.label)).chain([marks.clone()]).collect();
         let drawn = bar(result.value.unwrap_or(0.0) / largest, bar_width(width, 41), ' ');

@@ -21,7 +21,8 @@ fn new_table() -> Table {
     Table::new([Column::Name("Test")].into_iter().chain(figures))
 }
 
-/// The row of results that ran at once, where `expected` should have. Without a figure there is none.
+/// Returns the row for results that ran at the same time, or `None` if none has a figure.
+/// `expected` is the number of devices that should have run.
 fn row(step: &[&Measurement], expected: u64) -> Option<Vec<String>> {
     let first = step.first()?;
     let rates: Vec<f64> = step.iter().filter_map(|result| result.figure()).collect();
@@ -47,8 +48,10 @@ pub(crate) fn within_host(page: &mut Page, results: &[Measurement]) {
     together.retain(|result| result.integer(HOSTS).is_none());
     together.sort_by_cached_key(|result| place_in_tables(&result.test));
     let mut turns = Vec::new();
-    for (_, own) in grouped(together, |result| (&result.route, &result.test, asked_size(result))) {
-        turns.extend(own.into_iter().enumerate());
+    for (_, repeats) in
+        grouped(together, |result| (&result.route, &result.test, asked_size(result)))
+    {
+        turns.extend(repeats.into_iter().enumerate());
     }
     let mut table = new_table();
     for (_, step) in grouped(turns, |(turn, result)| (&result.test, asked_size(result), *turn)) {
@@ -61,12 +64,14 @@ pub(crate) fn within_host(page: &mut Page, results: &[Measurement]) {
     }
 }
 
-/// The totals of hosts that ran in step. Reports of several runs have none.
+/// Adds the totals of hosts that ran in step. Reports from separate runs have no totals.
 pub(crate) fn across_hosts(page: &mut Page, reports: &[Saved]) {
     let mut in_step = Vec::new();
     for saved in reports {
-        let own = saved.report.results.iter().filter(|result| result.integer(HOSTS).is_some());
-        in_step.extend(own.filter(|result| is_a_shared_rate(result)).map(|result| (saved, result)));
+        let results = saved.report.results.iter().filter(|result| result.integer(HOSTS).is_some());
+        in_step.extend(
+            results.filter(|result| is_a_shared_rate(result)).map(|result| (saved, result)),
+        );
     }
     let mut table = new_table();
     for (_, step) in grouped(&in_step, |(_, result)| &result.key) {

@@ -10,7 +10,8 @@ use crate::render::wording::words::percent;
 use crate::report::{Judgement, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
-/// The reason, and for anything but a pass, what helps to find the card and the cause.
+/// Returns a verdict's reason. Unless it is a pass, details follow that help to find the card and
+/// the cause.
 pub(crate) fn explanation(verdict: &Verdict) -> Option<String> {
     let mut parts: Vec<String> = verdict.reason.iter().cloned().collect();
     if verdict.status != VerdictStatus::Pass {
@@ -25,7 +26,7 @@ pub(crate) fn explanation(verdict: &Verdict) -> Option<String> {
         parts.extend(verdict.driver_version.iter().map(|version| format!("driver {version}")));
     }
     parts.extend(verdict.remedy.iter().map(|remedy| format!("try: {remedy}")));
-    (!parts.is_empty()).then(|| parts.join("; "))
+    if parts.is_empty() { None } else { Some(parts.join("; ")) }
 }
 
 pub(crate) fn word(ruling: VerdictStatus) -> &'static str {
@@ -36,7 +37,8 @@ pub(crate) fn word(ruling: VerdictStatus) -> &'static str {
     }
 }
 
-/// The passes would bury the rest, so only `shows_all` lists them.
+/// Returns the page of a check. Passes would bury the rest, so they are listed only with
+/// `shows_all`.
 pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
     let mut page = Page::default();
     page.verdict(check.status, tally(check));
@@ -47,8 +49,13 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
         verdict.status != VerdictStatus::Pass || (shows_all && verdict.code.is_none())
     });
     let sections = grouped(shown, |verdict| {
-        let source =
-            if has_hosts { Some(&verdict.host) } else { has_files.then_some(&verdict.file) };
+        let source = if has_hosts {
+            Some(&verdict.host)
+        } else if has_files {
+            Some(&verdict.file)
+        } else {
+            None
+        };
         (source, verdict.route.as_ref().or(verdict.device.as_ref()), &verdict.uuid, &verdict.rule)
     });
     for ((source, place, _, rule), verdicts) in sections {
@@ -58,20 +65,24 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
         let (mut rows, remarks): (Vec<&Verdict>, Vec<&Verdict>) =
             verdicts.into_iter().partition(|verdict| verdict.key.is_some());
         rows.sort_by_cached_key(|verdict| place_in_tables(test_of(verdict)));
-        let has_reach = rows.iter().any(|verdict| verdict.detectable_loss.is_some());
-        let titles = ["Expected", "Observed", "Margin"].into_iter();
-        let numbers = titles.chain(has_reach.then_some("Sees")).map(Column::Figure);
-        let mut table = Table::new(
-            [Column::Text("Result")].into_iter().chain(numbers).chain([Column::Name("Verdict")]),
-        );
+        let has_detectable_loss = rows.iter().any(|verdict| verdict.detectable_loss.is_some());
+        let mut columns = vec![Column::Text("Result")];
+        columns.extend(["Expected", "Observed", "Margin"].map(Column::Figure));
+        if has_detectable_loss {
+            columns.push(Column::Figure("Sees"));
+        }
+        columns.push(Column::Name("Verdict"));
+        let mut table = Table::new(columns);
         for verdict in rows {
-            let mark = explanation(verdict).map(|text| format!(" {}", footnotes.mark(&text)));
             let name = verdict.key.as_deref().map_or("-".to_owned(), series_name);
-            let ruling = word(verdict.status).to_owned() + &mark.unwrap_or_default();
+            let mut ruling = word(verdict.status).to_owned();
+            if let Some(text) = explanation(verdict) {
+                ruling += &format!(" {}", footnotes.mark(&text));
+            }
             let mut row = vec![name];
             let VerdictFigures { expected, observed, margin } = VerdictFigures::of(verdict);
             row.extend([expected, observed, margin]);
-            if has_reach {
+            if has_detectable_loss {
                 row.push(verdict.detectable_loss.map_or("-".to_owned(), percent));
             }
             row.push(ruling);
@@ -97,7 +108,8 @@ pub(crate) fn check(check: &Judgement, shows_all: bool) -> Page {
     page
 }
 
-/// A pass means only as much as the loss that it would have seen. Of several cards, the worst is told.
+/// Shows the smallest loss that each test could have detected, because a pass means no more than
+/// that. With several cards, the worst is shown.
 fn show_detectable_losses(page: &mut Page, verdicts: &[Verdict]) {
     let gated = verdicts.iter().filter(|verdict| verdict.detectable_loss.is_some());
     let mut tests = grouped(gated, |verdict| (&verdict.rule, test_of(verdict)));
@@ -119,8 +131,8 @@ pub(crate) fn tally(judgement: &Judgement) -> String {
 }
 
 pub(crate) fn tally_of(verdicts: &[Verdict], status: VerdictStatus) -> String {
-    let [passed, open, failed] = VerdictStatus::ALL
+    let [passed, inconclusive, failed] = VerdictStatus::ALL
         .map(|ruling| verdicts.iter().filter(|verdict| verdict.status == ruling).count());
     let outcome = word(status).to_uppercase();
-    format!("{outcome}: {passed} passed, {failed} failed, {open} inconclusive")
+    format!("{outcome}: {passed} passed, {failed} failed, {inconclusive} inconclusive")
 }

@@ -14,7 +14,8 @@ use crate::render::wording::words::count;
 use crate::report::{Judgement, Saved, VerdictStatus};
 use crate::statistics::grouped;
 
-/// A pass of the quick level takes one line, unless `is_verbose`.
+/// Returns the page of `diag`. A pass at the quick level takes one line, unless `is_verbose` is
+/// set.
 pub(crate) fn diagnosis(
     reports: &[Saved],
     judgement: &Judgement,
@@ -93,7 +94,7 @@ fn what_was_judged(reports: &[Saved]) -> String {
     parts.join(", ")
 }
 
-/// Names as many gaps as the line has room for, and counts the rest.
+/// Appends what was not checked to the line. It names as many gaps as fit, and counts the rest.
 fn with_gaps(mut line: String, judgement: &Judgement, width: usize) -> String {
     let notes = problems::notes(&judgement.verdicts).len();
     if notes > 0 {
@@ -119,7 +120,8 @@ fn with_gaps(mut line: String, judgement: &Judgement, width: usize) -> String {
     line
 }
 
-/// The hosts that failed, as `scontrol` takes them. It is empty if none did.
+/// Returns the hosts that failed, in the form that `scontrol` takes. The text is empty if none
+/// failed.
 pub(crate) fn failed_hosts(judgement: &Judgement) -> String {
     let mut names = IndexSet::new();
     for host in hosts_with(judgement, VerdictStatus::Fail) {

@@ -22,7 +22,7 @@ pub(crate) const GAP_LABEL: &str = "- ";
 pub(crate) struct Problem {
     pub status: VerdictStatus,
     pub hosts: String,
-    /// It is empty for a problem of the machine itself.
+    /// The devices that have the problem. The text is empty for a problem of the machine itself.
     pub devices: String,
     pub cause: String,
     pub remedy: Option<String>,
@@ -62,7 +62,9 @@ fn cause_of(verdict: &Verdict) -> String {
     parts.join("; ")
 }
 
-/// A slow memory fails every bandwidth test, by its floor and by its siblings, and is one problem.
+/// Chooses one verdict for each cause, and returns it with the text of the cause. For example, a
+/// slow memory fails every bandwidth test, against both its floor and its siblings, but is one
+/// problem.
 fn one_for_each_cause(verdicts: Vec<&Verdict>) -> Vec<(&Verdict, String)> {
     let alike = grouped(verdicts, |v| {
         let is_on_a_test =
@@ -91,7 +93,7 @@ fn one_for_each_cause(verdicts: Vec<&Verdict>) -> Vec<(&Verdict, String)> {
     chosen
 }
 
-/// Folds these verdicts into as few problems as say it all. Failures come first.
+/// Merges the verdicts into as few problems as possible. Failures come first.
 fn fold(verdicts: Vec<&Verdict>) -> Vec<Problem> {
     let mut by_host = Vec::new();
     for (_, same) in
@@ -125,7 +127,7 @@ fn topic_of(verdict: &Verdict) -> (&str, Option<&str>, &str) {
     (&verdict.host, verdict.device.as_deref(), &verdict.question)
 }
 
-/// A note is a pass that has something to say, and so a code.
+/// Returns the notes. A note is a pass that has something to say, which its code shows.
 pub(crate) fn notes(verdicts: &[Verdict]) -> Vec<Problem> {
     fold(verdicts.iter().filter(|v| v.status == VerdictStatus::Pass && v.code.is_some()).collect())
 }
@@ -179,7 +181,7 @@ pub(crate) fn show_gaps(page: &mut Page, gaps: &[NotChecked], hosts: usize) {
     say_how_many_more(page, lines.len());
 }
 
-/// The problems, the notes and the gaps of some verdicts, for the end of a page of figures.
+/// Shows the problems, the notes and what was not checked, at the end of a page of figures.
 pub(crate) fn show_all(page: &mut Page, verdicts: &[Verdict], gaps: &[NotChecked]) {
     let hosts = grouped(verdicts, |verdict| &verdict.host).len();
     show(page, &problems(verdicts), hosts > 1);
