@@ -62,7 +62,8 @@ fn overlapping_copies_larger_than_a_chunk_keep_their_bytes() {
     for (to, from) in [(0, 1000), (1000, 0)] {
         buffer.write(0, &bytes).unwrap();
         buffer.copy_from(to as u64, &buffer.clone(), from as u64, 8_999_000).unwrap();
-        let (mut expected, mut found) = (bytes.clone(), vec![0; bytes.len()]);
+        let mut expected = bytes.clone();
+        let mut found = vec![0; bytes.len()];
         expected.copy_within(from..from + 8_999_000, to);
         buffer.read(0, &mut found).unwrap();
         assert!(found == expected);
@@ -152,8 +153,8 @@ mod simulated {
         sandbox.run_inside(|| {
             let mut buffers = ["cuda:0", "cuda:1", "rocm:1", "rocm:0", "disk:.", "cuda:1"]
                 .map(|name| devtool::device(name).unwrap().alloc(5 * MIB).unwrap());
-            let (bytes, mut arrived): (Vec<u8>, _) =
-                ((0..5 * MIB).map(|n| (n % 251) as u8).collect(), vec![0; 5 << 20]);
+            let bytes: Vec<u8> = (0..5 * MIB).map(|n| (n % 251) as u8).collect();
+            let mut arrived = vec![0; 5 << 20];
             buffers[0].write(0, &bytes).unwrap();
             for nth in 1..buffers.len() {
                 buffers[nth].clone().copy_from(0, &buffers[nth - 1], 0, 5 * MIB).unwrap();

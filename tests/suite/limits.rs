@@ -154,7 +154,8 @@ fn threads_stay_inside_the_affinity() {
         "--test=compute",
         "--json",
     ]);
-    let (mut child, mut kernel_threads) = (child.spawn().unwrap(), 0);
+    let mut child = child.spawn().unwrap();
+    let mut kernel_threads = 0;
     while child.try_wait().unwrap().is_none() {
         let is_devtool = |process: &std::path::PathBuf| {
             process.join("exe").read_link().is_ok_and(|exe| exe.ends_with("devtool"))
@@ -187,10 +188,8 @@ fn both_classes_of_core_are_shown_and_used() {
     let Some([fast, slow]) = two_cpus() else { return };
     let capacity = |cpu| format!("sys/devices/system/cpu/cpu{cpu}/cpu_capacity");
     let low_power = [("sys/devices/cpu_lowpower/cpus", &*slow)];
-    let (intel, arm) = (
-        [("sys/devices/cpu_atom/cpus", &*slow)],
-        [(&*capacity(&fast), "1024"), (&*capacity(&slow), "446")],
-    );
+    let intel = [("sys/devices/cpu_atom/cpus", &*slow)];
+    let arm = [(&*capacity(&fast), "1024"), (&*capacity(&slow), "446")];
     for tree in [&intel[..], &low_power, &arm] {
         // Large enough that threads take over each other's pieces.
         let line = format!(
@@ -232,7 +231,8 @@ fn transfers_bind_near_the_card_where_allowed() {
 
 #[test]
 fn a_core_that_is_shared_makes_every_rate_busy() {
-    let (Some([core, _]), Some(sandbox)) = (two_cpus(), Sandbox::new().with_pocl()) else { return };
+    let Some([core, _]) = two_cpus() else { return };
+    let Some(sandbox) = Sandbox::new().with_pocl() else { return };
     let spin = format!("taskset -c {core} sh -c 'while :; do :; done' >/dev/null &");
     let line = format!(
         "{spin} taskset -c {core} devtool bench cpu opencl:0 --test bandwidth.read,compute.f32 \

@@ -73,8 +73,8 @@ fn the_file_is_replaced_whole_and_others_can_read_it() {
     let watch = "watch cpu --interval 1ms --prometheus textfile/a.prom";
     let child = sandbox.devtool(watch).spawn().unwrap();
     eventually("a first sample", || sandbox.path("textfile/a.prom").exists());
-    let (held, mut versions) =
-        (std::fs::File::open(sandbox.path("textfile/a.prom")).unwrap(), Vec::new());
+    let held = std::fs::File::open(sandbox.path("textfile/a.prom")).unwrap();
+    let mut versions = Vec::new();
     eventually("twenty rewrites", || {
         let text = sandbox.read("textfile/a.prom");
         versions.push(values(&text, "last_good_sample_timestamp_seconds", &[])[0]);

@@ -138,9 +138,9 @@ fn shards_may_count_from_zero_or_be_known_only_to_the_index() {
         &json!({ "weight_map": { "t": "left.safetensors", "u": "right.safetensors" } }),
     );
     for names in [["a/m-00000-of-00001", "a/m-00001-of-00001"], ["b/left", "b/right"]] {
-        names.iter().for_each(|name| {
-            drop(sandbox.write(&format!("{name}.safetensors"), bytes_named(name, 100)))
-        });
+        for name in names {
+            sandbox.write(&format!("{name}.safetensors"), bytes_named(name, 100));
+        }
         for name in names {
             assert_eq!(
                 sandbox.json(&format!("fit {name}.safetensors --on node.json"), 0)["weights_bytes"],
@@ -152,7 +152,8 @@ fn shards_may_count_from_zero_or_be_known_only_to_the_index() {
 
 #[test]
 fn a_bad_file_names_its_cause() {
-    let (sandbox, gguf) = (Sandbox::new(), fixture("tiny.gguf"));
+    let sandbox = Sandbox::new();
+    let gguf = fixture("tiny.gguf");
     let patched =
         |at: usize, patch: &[u8]| [&gguf[..at], patch, &gguf[at + patch.len()..]].concat();
     let type_at = gguf.windows(13).position(|name| name == b"output.weight").unwrap() + 13 + 4 + 16;

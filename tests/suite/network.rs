@@ -173,7 +173,9 @@ fn a_stranger_gets_nothing_and_spoils_nothing() {
     }
     sandbox.write("go", "");
     let fleet = Run::from(bench.wait_with_output().unwrap()).exits(0).json();
-    results_of(&fleet).iter().for_each(|(_, result)| result.is("ok", ""));
+    for (_, result) in results_of(&fleet) {
+        result.is("ok", "");
+    }
     for mut stranger in strangers {
         assert_eq!(stranger.read(&mut [0]).unwrap_or(0), 0);
     }

@@ -22,7 +22,9 @@ fn eight_cards_together_take_under_twice_one_cards_time() {
             sandbox.logged("busy: ").iter().map(|time| time.parse::<u64>().unwrap()).max();
         (sandbox, report, busiest.unwrap())
     };
-    let ((_, _, alone), (sandbox, report, together)) = (run("cuda:0"), run("gpus --together"));
+    let (_, _, alone) = run("cuda:0");
+    let (sandbox, report, together) = run("gpus --together");
+    // These times are the simulated cards' own, so the load on this machine does not add to them.
     assert!(together < 2 * alone, "{together} ms against {alone}");
     assert_eq!(
         report.each("results", "key")[..2],
@@ -139,10 +141,9 @@ fn a_wrong_element_on_the_last_rank_gives_no_figure() {
         let arguments = format!("bench {api}:0 {api}:1 {api}:2 --test collective {QUICK}");
         assert_eq!(sandbox.json(&arguments, 0).each("results", "status"), ["ok", "ok"]);
         let report = sandbox.set("SIM_WRONG", "nccl").json(&arguments, 1);
-        report
-            .items("results")
-            .iter()
-            .for_each(|result| result.is("failed", &format!("on {api}:2")));
+        for result in report.items("results") {
+            result.is("failed", &format!("on {api}:2"));
+        }
     }
 }
 
@@ -165,16 +166,30 @@ fn the_simulated_nccl_refuses_a_call_outside_a_group() {
     // A group that was never opened leaves every call outside one.
     let sandbox = with_nccl(2).set("SIM_WRONG", "no-groups");
     let report = sandbox.json(&format!("bench gpus --test collective {QUICK}"), 1);
-    report.items("results").iter().for_each(|result| result.is("failed", "(code 5)"));
+    for result in report.items("results") {
+        result.is("failed", "(code 5)");
+    }
     assert!(sandbox.logged("violation: ")[0].contains("depth > 0"));
+}
+
+/// Returns whether the kernel lists its NUMA nodes and tells which of them holds a page.
+fn kernel_has_numa() -> bool {
+    let Ok(entries) = std::fs::read_dir("/sys/devices/system/node") else { return false };
+    let has_node = entries.flatten().any(|entry| entry.path().join("meminfo").exists());
+    has_node && std::path::Path::new("/proc/self/numa_maps").exists()
 }
 
 #[test]
 fn numa_runs_on_this_machines_nodes() {
-    let Some(_) = crate::support::needs("a kernel with NUMA", ["/proc/self/numa_maps"]) else {
+    let arguments = "bench cpu --test numa --size 8MiB --time 1ms";
+    let without_nodes = Sandbox::new().with_tree(&[("proc/self/cgroup", "0::/")]);
+    without_nodes.run(arguments).exits(3).prints("no NUMA node");
+    let run = Sandbox::new().run(arguments);
+    if !kernel_has_numa() {
+        run.exits(3).stays_plain();
         return;
-    };
-    let run = Sandbox::new().run("bench cpu --test numa --size 8MiB --time 1ms").exits(0);
+    }
+    let run = run.exits(0);
     run.prints("numa.read of 8 MiB, in GB/s from the row's cores")
         .prints("numa.latency of 8 MiB, in ns")
         .stays_plain();

@@ -191,7 +191,8 @@ proptest! {
         (is_bound, zfs, is_integrated) in (any::<bool>(), 0..300u64, any::<bool>()),
         (own, mappable, partitions) in (pool(500), pool(500), prop::sample::select(&[1, 2, 8][..])),
     ) {
-        let (ram, ram_free) = (nodes[0].0 + nodes[1].0, nodes[0].1 + nodes[1].1);
+        let ram = nodes[0].0 + nodes[1].0;
+        let ram_free = nodes[0].1 + nodes[1].1;
         let (gpu, gpu_free) = coherent.unwrap_or_default();
         let zfs = zfs.min(ram - ram_free);
         let mut sandbox = with_zfs(host(ram + gpu, ram_free + gpu_free, &[]), zfs, 0);

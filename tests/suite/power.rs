@@ -92,7 +92,9 @@ fn the_share_of_the_limit_and_the_caps_decide_the_verdict() {
         assert!(gap.map_or(listed.is_empty(), |gap| listed.contains(gap)), "{watts} W: {listed}");
         if code == 3 {
             let devices = report["devices"].as_array_mut().unwrap();
-            devices.iter_mut().for_each(|device| device["memory"]["shared"] = json!(true));
+            for device in devices {
+                device["memory"]["shared"] = json!(true);
+            }
             let judged = sandbox.save("a.json", &report).json("check a.json --healthy", 0);
             assert!(gaps(&judged, "cooling").concat().contains("only a part"));
         }

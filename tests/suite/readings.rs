@@ -49,7 +49,8 @@ fn amd_and_intel_readings_come_from_sysfs() {
         .with_hip(6)
         .with_bus_card("0001:9b:00.0", "0x1002", &files)
         .json("info rocm:0", 0);
-    let (card, readings) = (report.device("rocm:0"), &report.device("rocm:0")["readings"]);
+    let card = report.device("rocm:0");
+    let readings = &report.device("rocm:0")["readings"];
     assert_eq!(
         (&card["memory"]["available_bytes"], &readings["load"]),
         (&json!(63 << 20), &json!(0.12))

@@ -17,7 +17,8 @@ fn a_saved_report_looks_as_it_first_did() {
 
 #[test]
 fn however_it_was_saved_it_reads_the_same() {
-    let (sandbox, report) = (Sandbox::new(), machine("é7", &[1.0]));
+    let sandbox = Sandbox::new();
+    let report = machine("é7", &[1.0]);
     let expected = sandbox.save("a.json", &report).json("report a.json", 0);
     let text = sandbox.read("a.json");
     let mut sorted = report.clone();
@@ -59,7 +60,8 @@ fn what_a_later_version_added_is_kept() {
 
 #[test]
 fn a_bad_file_is_refused_with_its_place_and_cause_and_the_output_is_spared() {
-    let (sandbox, report) = (Sandbox::new(), machine("a", &[1.0]));
+    let sandbox = Sandbox::new();
+    let report = machine("a", &[1.0]);
     let text = serde_json::to_string_pretty(&report).unwrap();
     sandbox.write("kept.json", "precious");
     for (contents, cause) in [

@@ -98,7 +98,8 @@ fn a_rule_reads_the_worst_value_of_the_run_and_may_name_the_whole_node() {
 
 #[test]
 fn a_file_of_rules_reads_the_same_however_it_was_saved() {
-    let (sandbox, clean) = (with_report(), "gpus=1\nmodel~H100\nbandwidth.copy>=80%\n");
+    let sandbox = with_report();
+    let clean = "gpus=1\nmodel~H100\nbandwidth.copy>=80%\n";
     let verdicts = |bytes: &[u8]| {
         sandbox.write("rules", bytes);
         sandbox.json("check a.json --rules rules", 0)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::support::{Document, Run, Sandbox, eventually};
 
-/// A card whose kernels take 30 ms each, once it is running them.
+/// Starts a command on a card whose kernels take 30 ms each, and waits until it runs them.
 fn running(arguments: &str) -> (Sandbox, Child) {
     let sandbox = Sandbox::new().with_cuda().set("SIM_LATE", "20").answering("pace", 0, "30");
     let child = sandbox.devtool(&format!("{arguments} --json")).spawn().unwrap();
@@ -108,7 +108,8 @@ fn a_signal_that_reaches_the_workers_first_is_an_interruption() {
     }
 }
 
-/// The state that `ps` shows for the process whose id is in the file `pid`. `None` once it has ended.
+/// Returns the state that `ps` shows for the process whose id is in the file `pid`, or `None` once
+/// that process has ended.
 fn state_of_watch(sandbox: &Sandbox) -> Option<char> {
     let stat =
         std::fs::read_to_string(format!("/proc/{}/stat", sandbox.read("pid").trim())).ok()?;

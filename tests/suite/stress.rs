@@ -110,9 +110,9 @@ fn each_wrong_card_of_eight_is_named_and_the_others_go_on() {
     result(&report, "cuda:3", "memory")
         .is("failed", "in pass 1, wrong words: 1; the first at offset 0xfa0");
     result(&report, "cuda:4", "memory").is("failed", "the device was lost");
-    ["compute", "memory"]
-        .iter()
-        .for_each(|test| result(&report, "cuda:5", test).is("failed", "wrong answer"));
+    for test in ["compute", "memory"] {
+        result(&report, "cuda:5", test).is("failed", "wrong answer");
+    }
     assert!(faults(&report).contains(&"cuda:4 lost-card".to_owned()));
     assert!(result(&report, "cuda:0", "memory").items("series").len() >= 3);
     sandbox.run("check saved.json --require gpus>=1").exits(1).prints("wrong bits: 5");

@@ -49,7 +49,8 @@ fn the_real_card_passes_against_itself_and_fails_when_slower() {
         }
         healthy(&new).exits(0).prints("- alloc.raw, alloc.touch,").prints("no minimum is known");
     }
-    let (cold, warm) = (h100("cuda-default-cold"), h100("cuda-default"));
+    let cold = h100("cuda-default-cold");
+    let warm = h100("cuda-default");
     check(&cold, &warm, "--baseline old.json").exits(0);
     check(&cold, &warm, "--baseline old.json --tolerance 5%").exits(1).prints("2 failed");
     check(&cold, &warm, "--baseline old.json --tolerance 5% --skip alloc").exits(0);
@@ -166,7 +167,8 @@ fn slow_devices_do_not_widen_their_own_allowance() {
 
 #[test]
 fn a_baseline_that_is_not_whole_is_named() {
-    let (good, sandbox) = (node("a", 1), Sandbox::new());
+    let good = node("a", 1);
+    let sandbox = Sandbox::new();
     let cut = edited(&without(&good, "test", "compute.f32"), &[("/complete", json!(false))]);
     sandbox.save("new.json", &scaled(&good, "alloc", 1.01)).save("old/cut.json", &cut);
     sandbox.run("check new.json --baseline old").exits(3).prints("cut.json is not whole");
@@ -184,7 +186,8 @@ fn a_baseline_that_is_not_whole_is_named() {
 #[test]
 fn a_hosts_verdict_does_not_depend_on_the_rest() {
     let old = [machine("fast", &[1.0]), machine("b", &[0.8]), machine("c", &[0.8])];
-    let (slowed, baseline) = (machine("fast", &[0.8]), "--baseline old.json");
+    let slowed = machine("fast", &[0.8]);
+    let baseline = "--baseline old.json";
     check(&slowed, &fleet(&old), baseline).exits(1);
     check(&fleet(&[slowed, old[1].clone(), old[2].clone()]), &fleet(&old), baseline)
         .exits(1)
@@ -249,7 +252,7 @@ fn plant(report: &mut Value, fault: usize, test: &str) -> &'static [&'static str
         6 => report["devices"][last]["readings"]["ecc_uncorrected"] = json!(1),
         7 => {
             report["devices"][last]["readings_after"] =
-                json!({ "health": { "remap_failed": true } })
+                json!({ "health": { "remap_failed": true } });
         }
         8 => {
             for (field, empty) in

@@ -175,7 +175,8 @@ fn every_footnote_marks_something() {
     );
     for shown in [h100("cuda-all"), by_all_routes(), swept] {
         let page = page(&shown);
-        let (mut marks, mut notes) = (BTreeSet::new(), BTreeSet::new());
+        let mut marks = BTreeSet::new();
+        let mut notes = BTreeSet::new();
         for (at, _) in page.match_indices('[') {
             let numbers = page[at + 1..].split(']').next().unwrap().split(',');
             let found = if page[..at].ends_with("<p>") { &mut notes } else { &mut marks };

@@ -54,10 +54,11 @@ fn watchs_memory_stays_flat() {
             .filter_map(|process| anonymous(std::fs::read_to_string(process.join("status")).ok()?))
             .sum()
     };
-    let (early, late) = (kibibytes_after(200), kibibytes_after(2000));
+    let early = kibibytes_after(200);
+    let late = kibibytes_after(2000);
     assert!(early > 0 && late < early + 256, "{early} KiB, then {late} KiB");
     sandbox.shell(&format!("kill -INT {}", child.id()));
-    lines.for_each(drop);
+    for _line in lines {}
     Run::from(child.wait_with_output().unwrap()).exits(130);
 }
 
@@ -104,9 +105,10 @@ fn the_terminal_is_given_back_after_every_exit() {
         [("q", 0), ("C-c", 130), ("-TERM", 130), ("-HUP", 130), ("-QUIT", 130), ("-INT", 130)]
     {
         terminal.enter(&session).shows("q quits");
-        match ending.starts_with('-') {
-            true => drop(sandbox.shell(&format!("kill {ending} $(cat pid)")).exits(0)),
-            false => drop(terminal.press(ending)),
+        if ending.starts_with('-') {
+            sandbox.shell(&format!("kill {ending} $(cat pid)")).exits(0);
+        } else {
+            terminal.press(ending);
         }
         terminal.shows(&format!("ended {code}"));
         assert_eq!(terminal.modes(), [true, false], "{ending}");

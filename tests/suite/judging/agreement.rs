@@ -9,7 +9,7 @@ use super::pairs::with_fault;
 use super::{Command, report_of};
 use crate::support::{Document, Sandbox};
 
-/// The first verdict that a page shows.
+/// Returns the first verdict that a page shows.
 pub(super) fn first_verdict(page: &str) -> &'static str {
     let words = ["PASS", "INCONCLUSIVE", "FAIL"].into_iter();
     words.filter_map(|word| Some((page.find(word)?, word))).min().map_or("none", |(_, word)| word)
@@ -73,7 +73,8 @@ fn a_slow_disk_gets_notes_and_only_a_wrong_one_fails() {
         result["reason"] = json!("wrong answer: the sector at byte 0 is not what was written");
     }
     assert_every_view_says(VerdictStatus::Fail, "a wrong disk", &machine);
-    let run = sandbox.save("a.json", &machine).run("report a.json").prints("but this measured memory");
+    let run =
+        sandbox.save("a.json", &machine).run("report a.json").prints("but this measured memory");
     assert!(!run.stdout.contains("100 GB"));
 }
 
@@ -85,7 +86,7 @@ fn no_view_of_a_bench_report_hides_a_failure() {
 
 #[test]
 fn every_view_shows_each_fault() {
-    // The smallest machine that can have it is the quickest.
+    // The smallest machine that can have the fault is the quickest.
     let mut healthy: Vec<Value> = MACHINES.iter().map(|machine| (machine.report)()).collect();
     healthy.sort_by_key(|machine| machine.items("devices").len());
     for fault in FAULTS {

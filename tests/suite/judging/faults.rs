@@ -16,9 +16,9 @@ pub struct Fault {
     pub status: VerdictStatus,
     /// The code, key or reason of some verdict has this text.
     pub sign: &'static str,
-    /// Whether it can be seen when every card has it alike.
+    /// Whether the fault can be seen when every card has it alike.
     pub shows_on_all_cards: bool,
-    /// Plants it on one card, and tells whether such a machine can have it.
+    /// Plants the fault on one card, and returns whether such a machine can have it.
     pub plant: fn(&mut Value, usize) -> bool,
 }
 

@@ -257,7 +257,7 @@ fn finished(mut report: Value) -> Value {
     report
 }
 
-/// The results of one card, or with no id of all, whose test starts so.
+/// Returns the results whose test has this prefix, of one card or, without an id, of all cards.
 pub fn results<'a>(
     report: &'a mut Value,
     id: Option<&Value>,
@@ -294,7 +294,7 @@ fn slowed(mut report: Value, test: &str, factor: f64) -> Value {
     report
 }
 
-/// `up` has each card's active links, of so many that it has.
+/// Sets the cards' NVLinks. `up` gives the number of active links of each card.
 fn with_nvlinks(model: &Model, up: &[u32], links: u32) -> Value {
     let mut report = idle(model, up.len());
     for (device, up) in list(&mut report, "devices").iter_mut().zip(up) {

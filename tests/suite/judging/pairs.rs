@@ -28,7 +28,7 @@ fn no_healthy_machine_fails_and_each_run_passes() {
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
-/// The machine with the fault on these cards, if it can have it.
+/// Returns the machine with the fault on these cards, if it can have that fault.
 pub(super) fn with_fault(healthy: &Value, fault: &Fault, cards: &[usize]) -> Option<Value> {
     let mut machine = healthy.clone();
     cards.iter().all(|card| (fault.plant)(&mut machine, *card)).then_some(machine)

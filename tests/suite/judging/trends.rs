@@ -11,7 +11,7 @@ use crate::support::reports::{fleet, scale};
 use crate::support::series::day;
 use crate::support::{Document, Sandbox};
 
-/// Six daily runs of `bench`, of which the last three are at this share of the speed.
+/// Returns six daily runs of `bench`, of which the last three are at this share of the speed.
 fn days(machine: &Value, host: &str, speed: f64) -> Vec<Value> {
     let mut reports = Vec::new();
     for nth in 0..6 {

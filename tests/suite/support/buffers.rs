@@ -45,13 +45,13 @@ pub fn behave_like_arrays(device: &Device, kinds: &[MemoryKind]) {
     );
     let outcome = seeded(4).run(&steps, |steps| {
         let mut buffers = buffers.clone();
-        buffers.iter_mut().for_each(|buffer| buffer.fill(0, LEN as u64, 7).unwrap());
+        for buffer in &mut buffers {
+            buffer.fill(0, LEN as u64, 7).unwrap();
+        }
         let mut model = vec![vec![7; LEN]; buffers.len()];
         for (operation, (target, to), (source, from), len, byte) in steps {
-            let (origin, counted) = (
-                buffers[source].clone(),
-                (0..len).map(|n| byte.wrapping_add(n as u8)).collect::<Vec<_>>(),
-            );
+            let origin = buffers[source].clone();
+            let counted = (0..len).map(|n| byte.wrapping_add(n as u8)).collect::<Vec<_>>();
             let (done, stored) = match operation {
                 0 => (buffers[target].write(to as u64, &counted), Some(counted)),
                 1 => (buffers[target].fill(to as u64, len as u64, byte), Some(vec![byte; len])),
@@ -109,12 +109,13 @@ enum Step {
 /// One thread's steps. Returns its count of allocations, and the handles that it still holds,
 /// each with the byte that fills it.
 fn play(device: &Device, steps: &[Step], thread: usize) -> (u64, Vec<(Buffer, u8)>) {
-    let (mut allocations, mut held) = (0, Vec::<(Buffer, u8)>::new());
+    let mut allocations = 0;
+    let mut held: Vec<(Buffer, u8)> = Vec::new();
     for step in steps {
         match *step {
             Step::Allocate(bytes) => {
-                let (mut buffer, byte) =
-                    (device.alloc(bytes).unwrap(), (thread as u8) << 6 | allocations as u8);
+                let mut buffer = device.alloc(bytes).unwrap();
+                let byte = (thread as u8) << 6 | allocations as u8;
                 buffer.fill(0, bytes, byte).unwrap();
                 allocations += 1;
                 held.push((buffer, byte));

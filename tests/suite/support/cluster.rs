@@ -25,12 +25,14 @@ pub struct Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         let _ = self.script("down").output();
-        self.daemons.iter_mut().for_each(|daemon| drop(daemon.wait()));
+        for daemon in &mut self.daemons {
+            let _ = daemon.wait();
+        }
     }
 }
 
 impl Cluster {
-    /// Every host sends at `rate`.
+    /// Creates a cluster in which every host sends at `rate`.
     pub fn new(sandbox: Sandbox, count: usize, rate: &str) -> Option<Self> {
         needs_program("tc")?;
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
@@ -42,7 +44,9 @@ impl Cluster {
             skip("the right to make network namespaces");
             return None;
         }
-        (1..=count).for_each(|host| cluster.set(&format!("send {host} {rate}")));
+        for host in 1..=count {
+            cluster.set(&format!("send {host} {rate}"));
+        }
         Some(cluster)
     }
 
@@ -65,7 +69,7 @@ impl Cluster {
         self.script(&format!("on {host} {words}"))
     }
 
-    /// A run on the head node, with no word on how to reach the hosts.
+    /// Returns a command for the head node that does not say how to reach the hosts.
     pub fn at_head(&self, before: &str, arguments: &str) -> Command {
         let mut command = self.on("head", before);
         command.arg(DEVTOOL).args(arguments.split_whitespace());
@@ -73,7 +77,7 @@ impl Cluster {
         command
     }
 
-    /// A run on all hosts, whose launcher enters their namespaces.
+    /// Returns a command for all hosts, whose launcher enters their namespaces.
     pub fn devtool(&self, arguments: &str) -> Command {
         let mut command = self.at_head("", arguments);
         command.args(["--host", &format!("n[1-{}]", self.count), "--launcher"]);
@@ -85,7 +89,7 @@ impl Cluster {
         self.devtool(arguments).output().unwrap().into()
     }
 
-    /// The ids of a host's devtool processes that have this argument.
+    /// Returns the ids of a host's devtool processes that have this argument.
     pub fn processes(&self, host: &str, argument: &str) -> Vec<String> {
         let listing =
             self.sandbox.shell(&format!("PATH=$PATH:/usr/sbin ip netns pids {}-{host}", self.name));
@@ -186,7 +190,7 @@ impl Cluster {
     }
 }
 
-/// Each result of a fleet, with the host whose report holds it.
+/// Returns each result of a fleet, with the host whose report holds it.
 pub fn results_of(fleet: &Value) -> Vec<(&str, &Value)> {
     let mut all = Vec::new();
     for report in fleet.items("reports") {

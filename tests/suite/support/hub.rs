@@ -14,7 +14,7 @@ pub const TOKEN: &str = "hf_verySecretToken";
 pub struct Request {
     pub method: String,
     pub target: String,
-    /// With names in lower case.
+    /// The headers, with their names in lower case.
     pub headers: BTreeMap<String, String>,
 }
 
@@ -23,7 +23,7 @@ impl Request {
         self.target.contains("/resolve/")
     }
 
-    /// The first and the last byte that it asks for.
+    /// Returns the first and the last byte that the request asks for.
     pub fn range(&self) -> Option<(usize, usize)> {
         let (first, last) = self.headers.get("range")?.strip_prefix("bytes=")?.split_once('-')?;
         Some((first.parse().ok()?, last.parse().ok()?))
@@ -35,7 +35,7 @@ pub struct Answer {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
-    /// It promises more than its body, and then says nothing.
+    /// Whether the hub promises more than this body, and then sends nothing more.
     pub stalls: bool,
 }
 
@@ -55,7 +55,8 @@ impl Answer {
 pub struct Files(pub Vec<(&'static str, Vec<u8>)>);
 
 impl Files {
-    /// As the real hub gives it. A bad token is refused even for a public model, and every answer
+    /// Answers as the real hub does.
+    /// A bad token is refused even for a public model, and every answer
     /// tells of the rate limit. Files are redirected to addresses that are good for one range.
     pub fn answer(&self, request: &Request) -> Answer {
         let token = request.headers.get("authorization");
@@ -98,7 +99,7 @@ impl Files {
         Answer::new(200, json!(self.0.iter().map(entry).collect::<Vec<_>>()).to_string())
     }
 
-    /// The one that a URL ends in.
+    /// Returns the file whose name ends this URL.
     pub fn file(&self, url: &str) -> &[u8] {
         &self.0.iter().find(|(name, _)| url.replace("%20", " ").ends_with(name)).unwrap().1
     }
@@ -114,7 +115,8 @@ pub struct Hub {
 impl Hub {
     pub fn new(answer: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, log) = (format!("http://{}", listener.local_addr().unwrap()), Arc::default());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let log = Arc::default();
         let shared = Arc::new((answer, Arc::clone(&log)));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -138,7 +140,8 @@ impl Hub {
     }
 }
 
-/// Until the client leaves. As a proxy, it answers in the place of whatever host is asked for.
+/// Answers requests until the client leaves.
+/// As a proxy, it answers in the place of whatever host is asked for.
 fn serve(mut stream: &TcpStream, answer: &dyn Fn(&Request) -> Answer, log: &Log) -> Option<()> {
     let mut lines = BufReader::new(stream).lines().map_while(Result::ok);
     loop {

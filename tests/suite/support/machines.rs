@@ -19,7 +19,7 @@ impl Sandbox {
         self
     }
 
-    /// One card, or `SIM_CARDS`, with NVML.
+    /// Adds simulated CUDA and NVML, with one card unless `SIM_CARDS` gives another count.
     pub fn with_cuda(self) -> Self {
         let sandbox = self.with_library(&sim::cuda(), &["libcuda.so.1"]);
         sandbox
@@ -27,9 +27,10 @@ impl Sandbox {
             .unset("CUDA_VISIBLE_DEVICES")
     }
 
-    /// A card that answers as the real H100 did, refusals included.
+    /// Adds a card that answers as the real H100 did, refusals included.
     pub fn with_h100(self) -> Self {
-        let (recorded, mut sandbox) = (h100("driver"), self.with_cuda());
+        let recorded = h100("driver");
+        let mut sandbox = self.with_cuda();
         for section in ["cuda", "cuda_attributes", "nvml"] {
             for (name, answer) in recorded[section].as_object().unwrap() {
                 let mut code = answer["error"].as_u64().unwrap_or(0);
@@ -87,12 +88,12 @@ impl Sandbox {
         )
     }
 
-    /// A tiny card that has every number type and kernel.
+    /// Adds a tiny card that has every number type and kernel.
     pub fn with_hopper(self) -> Self {
         self.with_cuda().set("SIM_CAPABILITY", "90").set("SIM_CUDA_VERSION", "12040")
     }
 
-    /// Under the newest name, so that it wins over a real one.
+    /// Adds a simulated HIP under the newest library name, so that it wins over a real one.
     pub fn with_hip(self, release: u32) -> Self {
         self.with_library(&sim::hip(release), &["libamdhip64.so.7"]).unset("ROCR_VISIBLE_DEVICES")
     }
@@ -117,7 +118,7 @@ impl Sandbox {
         Some(self.set("VK_ICD_FILENAMES", path))
     }
 
-    /// Debian 12's is too old for cooperative matrices. `.ci/run` names conda-forge's.
+    /// Adds the lavapipe that `.ci/run` names. Debian 12's is too old for cooperative matrices.
     pub fn with_new_lavapipe(self) -> Option<Self> {
         let named = std::env::var_os("DEVTOOL_NEW_LAVAPIPE");
         let manifest = needs("DEVTOOL_NEW_LAVAPIPE to name the manifest of lavapipe 26", named)?;
@@ -130,7 +131,7 @@ impl Sandbox {
         Some(self.set("POCL_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("pocl")))
     }
 
-    /// Mesa's OpenCL, on its software device.
+    /// Adds Mesa's OpenCL, on its software device.
     pub fn with_rusticl(self) -> Option<Self> {
         let manifest = needs("Rusticl (mesa-opencl-icd)", ["/etc/OpenCL/vendors/rusticl.icd"])?;
         std::fs::copy(manifest, self.path("lib/rusticl.icd")).unwrap();
@@ -151,7 +152,7 @@ impl Sandbox {
         self.set("DEVTOOL_SYSROOT", root)
     }
 
-    /// A display controller on the PCI bus, with further files of its own.
+    /// Adds a display controller on the PCI bus, with further files of its own.
     pub fn with_bus_card(self, address: &str, vendor: &str, files: &[(&str, &str)]) -> Self {
         let files = [&[("class", "0x030200"), ("vendor", vendor)], files].concat();
         files.iter().fold(self, |sandbox, (name, text)| {
@@ -170,7 +171,7 @@ impl Sandbox {
         sandbox
     }
 
-    /// The lines that the simulated drivers logged with this label.
+    /// Returns the lines that the simulated drivers logged with this label.
     pub fn logged(&self, label: &str) -> Vec<String> {
         self.read("sim.log")
             .lines()
@@ -184,7 +185,7 @@ impl Sandbox {
         assert_eq!([self.logged("violation: "), self.logged("leak: ")].concat(), [""; 0]);
     }
 
-    /// The `proc` directories of the living processes that were started in this sandbox.
+    /// Returns the `proc` directories of the living processes that were started in this sandbox.
     pub fn processes(&self) -> Vec<PathBuf> {
         let home = self.path("").canonicalize().unwrap();
         let is_ours =

@@ -37,7 +37,7 @@ pub fn skip(missing: &str) {
     std::io::stderr().write_all(format!("SKIPPED {test}: needs {missing}\n").as_bytes()).unwrap();
 }
 
-/// The first of these paths that exists, or a skip.
+/// Returns the first of these paths that exists. If none does, it reports a skip.
 pub fn needs<P: AsRef<Path>>(what: &str, paths: impl IntoIterator<Item = P>) -> Option<PathBuf> {
     let found = paths.into_iter().map(|path| path.as_ref().to_owned()).find(|path| path.exists());
     found.or_else(|| {
@@ -141,7 +141,7 @@ impl Sandbox {
         command
     }
 
-    /// The arguments are split at spaces.
+    /// Returns a command that runs devtool with these arguments, which are split at spaces.
     pub fn devtool(&self, arguments: &str) -> Command {
         let mut command = self.command(DEVTOOL);
         command.args(arguments.split(' ').filter(|word| !word.is_empty()));
@@ -227,13 +227,13 @@ impl Run {
         self
     }
 
-    /// Bad usage: exit 2, this message, and nothing on standard output.
+    /// Asserts a usage error: exit code 2, this message, and nothing on standard output.
     #[track_caller]
     pub fn refuses(self, text: &str) {
         assert_eq!(self.exits(2).complains(text).stdout, "");
     }
 
-    /// Fits 80 columns, and holds nothing that a terminal would obey.
+    /// Asserts that the output fits 80 columns, and holds nothing that a terminal would obey.
     #[track_caller]
     pub fn stays_plain(self) -> Self {
         assert_eq!(self.stdout.lines().find(|line| line.chars().count() > 80), None);
@@ -251,11 +251,11 @@ impl Run {
     }
 }
 
-/// Looking things up in a document.
+/// Ways to look things up in a JSON document.
 pub trait Document {
     fn items(&self, list: &str) -> &[Value];
 
-    /// The text of one field of each item of a list.
+    /// Returns the text of one field of each item of a list.
     fn each(&self, list: &str, field: &str) -> Vec<&str> {
         self.items(list).iter().map(|item| item[field].as_str().unwrap_or("null")).collect()
     }

@@ -9,7 +9,8 @@ pub fn safetensors(header: &Value, data_bytes: usize) -> Vec<u8> {
 
 /// Each tensor is a name, a type and a count of numbers.
 pub fn tensors(all: &[(&str, &str, usize)]) -> Vec<u8> {
-    let (mut header, mut end) = (json!({}), 0);
+    let mut header = json!({});
+    let mut end = 0;
     for (name, dtype, count) in all {
         let bytes = count * dtype[1..].trim_start_matches('F').parse::<usize>().unwrap() / 8;
         header[name] =
@@ -29,7 +30,8 @@ pub const F16: GgufType = (1, 1, 2);
 pub const Q4_0: GgufType = (2, 32, 18);
 pub const Q8_0: GgufType = (8, 32, 34);
 
-/// Of the embedding, the output layer, and each layer's attention and experts.
+/// The count of numbers that sizes the embedding, the output layer, and each layer's attention
+/// and experts.
 pub const NUMBERS: u64 = 1 << 16;
 
 /// A Llama of four layers that keep 256 bytes for a token each. Its experts are three times its attention.
@@ -37,7 +39,7 @@ pub fn gguf(kind: GgufType) -> Vec<u8> {
     gguf_of(kind, 4, 0)
 }
 
-/// The same with so many layers, and so many tokens and merges. As in a real vocabulary, later
+/// Returns such a Llama with this many layers, tokens and merges. As in a real vocabulary, later
 /// ones are longer.
 pub fn gguf_of((kind, block_numbers, block_bytes): GgufType, layers: u32, tokens: u64) -> Vec<u8> {
     let text = |text: &str| [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat();

@@ -119,12 +119,16 @@ impl Fleet {
         }
     }
 
-    /// How many cards of this fate a check flagged. For a loss, it must have failed that rate.
+    /// Counts the cards of this fate that a check flagged. A card that lost speed counts only if
+    /// the check flagged the rate that it lost.
     pub fn flagged(check: &Value, fate: Fate) -> usize {
         let mut cards = HashSet::new();
         for verdict in check["verdicts"].as_array().unwrap() {
             let host = verdict["host"].as_str().unwrap().strip_prefix(&format!("{fate:?}"));
-            let Some(host) = host.filter(|_| verdict["status"] != "pass") else { continue };
+            let Some(host) = host else { continue };
+            if verdict["status"] == "pass" {
+                continue;
+            }
             let card = verdict["device"].as_str().unwrap().trim_start_matches("cuda:");
             let card = 8 * host.parse::<usize>().unwrap() + card.parse::<usize>().unwrap();
             if fate == Fate::Steady || verdict["key"] == Self::RATES[card % Self::RATES.len()] {
@@ -137,9 +141,9 @@ impl Fleet {
 
 /// The text of a report on the host `HOST`, with gaps. Filling it is far quicker than making a report.
 pub struct Template {
-    /// There is a figure between each two.
+    /// The pieces of the text. A figure goes between each two of them.
     pieces: Vec<String>,
-    /// Each is with the number of its card.
+    /// The results, each with the number of its card.
     results: Vec<(usize, Value)>,
 }
 

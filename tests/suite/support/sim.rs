@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// What they are built from.
+/// The directories that the simulated drivers are built from.
 const SOURCES: [&str; 3] = ["tests/sim", "tests/sim/ptx", "src/backend/simt/kernels"];
 
 static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -17,7 +17,9 @@ static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
     sources.retain(|source| source.is_file());
     sources.sort();
     let mut hasher = DefaultHasher::new();
-    sources.iter().for_each(|source| std::fs::read(source).unwrap().hash(&mut hasher));
+    for source in &sources {
+        std::fs::read(source).unwrap().hash(&mut hasher);
+    }
     let directory =
         Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("sim-{:x}", hasher.finish()));
     std::fs::create_dir_all(directory.join("ptx")).unwrap();

@@ -14,7 +14,7 @@ impl Drop for Sshd {
     }
 }
 
-/// A socket on loopback, and its port.
+/// Returns a socket on loopback, and its port.
 pub fn listener() -> (TcpListener, u16) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -22,12 +22,11 @@ pub fn listener() -> (TcpListener, u16) {
 }
 
 impl Sandbox {
-    /// Written by a child, since a file that another thread's fork holds open cannot be run.
+    /// Creates a shell script and returns its path. A child process writes it, because a file that
+    /// another thread's fork holds open cannot be run.
     pub fn script(&self, name: &str, body: &str) -> String {
-        let (draft, path) = (
-            self.write("draft", format!("#!/bin/sh\n{body}\n")),
-            self.write(&format!("{name}.in"), ""),
-        );
+        let draft = self.write("draft", format!("#!/bin/sh\n{body}\n"));
+        let path = self.write(&format!("{name}.in"), "");
         std::fs::set_permissions(&draft, PermissionsExt::from_mode(0o755)).unwrap();
         let path = path.with_extension("");
         assert!(self.command("cp").args([&draft, &path]).status().unwrap().success());
@@ -41,7 +40,7 @@ impl Sandbox {
         self.set("PATH", path)
     }
 
-    /// A script that runs devtool in this sandbox, wherever it is started.
+    /// Creates a script that runs devtool in this sandbox, wherever it is started.
     pub fn far_devtool(&self, name: &str, first: &str) -> String {
         let settings: String = (self.environment.iter())
             .filter_map(|(name, value)| {
@@ -54,12 +53,14 @@ impl Sandbox {
 
     /// Every name leads to the server, unless `hosts`, in ssh's own syntax, says otherwise.
     pub fn with_sshd(self, hosts: &str) -> Option<(Self, Sshd)> {
-        let (server, client) = (needs_program("sshd")?, needs_program("ssh")?);
+        let server = needs_program("sshd")?;
+        let client = needs_program("ssh")?;
         self.shell(
             "for key in host user other; do ssh-keygen -q -t ed25519 -N '' -f $key || exit; done",
         )
         .exits(0);
-        let (home, port) = (self.path("").display().to_string(), listener().1);
+        let home = self.path("").display().to_string();
+        let port = listener().1;
         self.write("banner", "Welcome!\n{\"not\": \"for devtool\"}\n");
         self.write("known_hosts", format!("[127.0.0.1]:{port} {}", self.read("host.pub")));
         let settings = self.write("sshd_config", format!(

@@ -5,7 +5,7 @@ use super::{Run, Sandbox, eventually, needs_program};
 pub struct Terminal<'a>(&'a Sandbox);
 
 impl Sandbox {
-    /// Of 80 columns and 24 lines.
+    /// Opens a terminal of 80 columns and 24 lines.
     pub fn terminal(&self) -> Option<Terminal<'_>> {
         needs_program("tmux")?;
         let start = "tmux -u -f /dev/null -S tmux.socket new-session -d -x 80 -y 24 sh -i";
@@ -22,7 +22,7 @@ impl Terminal<'_> {
         Run::from(command.output().unwrap()).exits(0).stdout
     }
 
-    /// A key by tmux's name for it, or else text.
+    /// Presses the key that tmux knows by this name, or else types the text.
     pub fn press(&self, key: &str) -> &Self {
         self.tmux(&["send-keys", key]);
         self
@@ -40,7 +40,7 @@ impl Terminal<'_> {
         self
     }
 
-    /// Whether the cursor shows, and whether the other screen does.
+    /// Returns whether the cursor shows, and whether the alternate screen does.
     pub fn modes(&self) -> [bool; 2] {
         ["#{cursor_flag}", "#{alternate_on}"]
             .map(|mode| self.tmux(&["display", "-p", mode]).trim() == "1")
