@@ -13,7 +13,9 @@ use devtool::{BenchOptions, Device};
 fn nanoseconds_each(mut work: impl FnMut()) -> Option<f64> {
     const ROUNDS: u32 = 1_000_000;
     let start = Instant::now();
-    (0..ROUNDS).for_each(|_| work());
+    for _ in 0..ROUNDS {
+        work();
+    }
     Some(start.elapsed().as_secs_f64() * 1e9 / f64::from(ROUNDS))
 }
 
@@ -29,23 +31,22 @@ fn malloc_and_free() -> Option<f64> {
 
 fn hit_among(device: &Device, blocks: usize) -> Option<f64> {
     device.trim();
-    drop((0..blocks).map(|nth| device.alloc(4096 << (nth % 3))).collect::<Vec<_>>());
+    drop((0..blocks).map(|index| device.alloc(4096 << (index % 3))).collect::<Vec<_>>());
     hit(device, 4096)
+}
+
+fn raw_alloc(device: &Device) -> Option<f64> {
+    let options = BenchOptions::new().test("alloc.raw").size(256 << 20);
+    let results = devtool::bench(device, &options).ok()?;
+    Some(results[0].value? * 1e9)
 }
 
 fn main() -> devtool::Result<()> {
     let cpu = devtool::device("cpu")?;
     cpu.set_cache_limit(u64::MAX);
-    let raw = || {
-        Some(
-            devtool::bench(&cpu, &BenchOptions::new().test("alloc.raw").size(256 << 20)).ok()?[0]
-                .value?
-                * 1e9,
-        )
-    };
     header();
     compare("a hit, over malloc and free, 4 KiB", "ns", || hit(&cpu, 4096), malloc_and_free);
-    compare("alloc.raw, over a hit, 256 MiB", "ns", raw, || hit(&cpu, 256 << 20));
+    compare("alloc.raw, over a hit, 256 MiB", "ns", || raw_alloc(&cpu), || hit(&cpu, 256 << 20));
     compare(
         "a hit among 100,000 blocks, over among 100",
         "ns",

@@ -7,7 +7,7 @@ mod common;
 use common::{DEVTOOL, compare, header, is_wanted, output};
 use serde_json::Value;
 
-/// This is the time for each figure, on both sides.
+/// The time for each figure, on both sides.
 const MILLISECONDS: u32 = 1250;
 
 /// devtool flushes after each sample, which lasts about this long.
@@ -23,7 +23,7 @@ fn devtool(directory: &str, test: &str) -> Option<f64> {
     report["results"][0]["value"].as_f64()
 }
 
-/// Gives requests a second.
+/// Runs fio, and returns its requests per second.
 fn fio(directory: &str, arguments: &str) -> Option<f64> {
     let command = format!("{FIO} --directory={directory} {arguments} --output-format=json");
     let answer: Value = serde_json::from_str(&output("env", &command)?).ok()?;

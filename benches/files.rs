@@ -14,39 +14,49 @@ use std::time::Instant;
 use common::{DEVTOOL, median};
 use serde_json::Value;
 
-/// The document, and the median time of five runs.
+/// Returns the document, and the median time of five runs.
 fn timed(directory: &Path, arguments: &str) -> (Value, f64) {
     let mut stdout = Vec::new();
-    let run = |_| {
-        let (mut command, start) = (Command::new(DEVTOOL), Instant::now());
+    let mut times = Vec::new();
+    for _ in 0..5 {
+        let mut command = Command::new(DEVTOOL);
+        let start = Instant::now();
         stdout = command.current_dir(directory).args(arguments.split(' ')).output().unwrap().stdout;
-        start.elapsed().as_secs_f64()
-    };
-    let seconds = median((0..5).map(run).collect());
+        times.push(start.elapsed().as_secs_f64());
+    }
+    let seconds = median(times);
     (serde_json::from_slice(&stdout).unwrap(), seconds)
 }
 
-/// 400 GB of f16 tensors, of which only the header is on the disk.
+fn gguf_string(text: &str) -> Vec<u8> {
+    [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat()
+}
+
+/// Writes 400 GB of f16 tensors, of which only the header is on the disk.
 fn write_sparse_model(path: &Path) -> u64 {
     const TENSORS: u64 = 1500;
     const SIDES: [u64; 2] = [16_384, 8192];
-    let string = |text: &str| [&(text.len() as u64).to_le_bytes(), text.as_bytes()].concat();
     let mut header =
         [&b"GGUF"[..], &3u32.to_le_bytes(), &TENSORS.to_le_bytes(), &2u64.to_le_bytes()].concat();
     for key in ["tokenizer.ggml.tokens", "tokenizer.ggml.merges"] {
         header.extend(
-            [&string(key)[..], &9u32.to_le_bytes(), &8u32.to_le_bytes(), &250_000u64.to_le_bytes()]
-                .concat(),
+            [
+                &gguf_string(key)[..],
+                &9u32.to_le_bytes(),
+                &8u32.to_le_bytes(),
+                &250_000u64.to_le_bytes(),
+            ]
+            .concat(),
         );
-        header.extend((0..250_000).flat_map(|nth| string(&format!("token {nth}"))));
+        header.extend((0..250_000).flat_map(|index| gguf_string(&format!("token {index}"))));
     }
     let each = SIDES[0] * SIDES[1] * 2;
-    for nth in 0..TENSORS {
-        header.extend(string(&format!("blk.{nth}.weight")));
+    for index in 0..TENSORS {
+        header.extend(gguf_string(&format!("blk.{index}.weight")));
         header.extend(
             2u32.to_le_bytes().into_iter().chain(SIDES.into_iter().flat_map(u64::to_le_bytes)),
         );
-        header.extend(1u32.to_le_bytes().into_iter().chain((nth * each).to_le_bytes()));
+        header.extend(1u32.to_le_bytes().into_iter().chain((index * each).to_le_bytes()));
     }
     std::fs::write(path, &header).unwrap();
     let file = std::fs::File::options().write(true).open(path).unwrap();

@@ -83,13 +83,13 @@ fn items<'a>(checks: &'a [Value], list: &'a str) -> impl Iterator<Item = &'a Val
 fn print_row(name: &str, checks: &[Value]) {
     let [pass, open, fail] = ["pass", "inconclusive", "fail"]
         .map(|status| checks.iter().filter(|check| check["status"] == status).count());
-    let own = items(checks, "verdicts").filter(|verdict| verdict["key"] == SLOWED_TEST);
-    let margins: Vec<f64> = own.filter_map(|verdict| verdict["margin"].as_f64()).collect();
+    let slowed = items(checks, "verdicts").filter(|verdict| verdict["key"] == SLOWED_TEST);
+    let margins: Vec<f64> = slowed.filter_map(|verdict| verdict["margin"].as_f64()).collect();
     let margin = if margins.is_empty() { f64::NAN } else { median(margins) };
     println!("| {name} | {pass} | {open} | {fail} | {:+.1}% |", 100.0 * margin);
 }
 
-/// What the gate said of each result, and how often.
+/// Prints what the gate said of each result, and how often.
 fn print_reach(checks: &[Value]) {
     let mut lines: BTreeMap<String, usize> = BTreeMap::new();
     for verdict in items(checks, "verdicts") {

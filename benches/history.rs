@@ -32,16 +32,17 @@ fn write_year(directory: &Path) -> usize {
     let template = Template::of(&reports::node("HOST", 8), |report| format!("{report:#}"));
     let mut noise = Noise::of_the_h100(0);
     let mut bytes = 0;
-    for nth in 0..DAYS {
-        let part = directory.join((nth / DAYS_IN_A_PART).to_string());
+    for day_index in 0..DAYS {
+        let part = directory.join((day_index / DAYS_IN_A_PART).to_string());
         std::fs::create_dir_all(&part).unwrap();
         for host in (0..HOSTS).map(|host| format!("n{host}")) {
-            let text = template.fill(&host, nth, &mut |card, result| {
+            let text = template.fill(&host, day_index, &mut |card, result| {
                 let is_planted = host == "n7" && card == 5 && result["test"] == "bandwidth.triad";
-                noise.next(result) * if is_planted && nth >= DAY_OF_THE_STEP { 0.95 } else { 1.0 }
+                noise.next(result)
+                    * if is_planted && day_index >= DAY_OF_THE_STEP { 0.95 } else { 1.0 }
             });
             bytes += text.len();
-            std::fs::write(part.join(format!("{host}-{nth}.json")), text).unwrap();
+            std::fs::write(part.join(format!("{host}-{day_index}.json")), text).unwrap();
         }
     }
     bytes

@@ -12,47 +12,56 @@ use common::{DEVTOOL, is_wanted};
 const WARM_UP: Duration = Duration::from_secs(5);
 const MEASURED: Duration = Duration::from_secs(60);
 
-/// Every descendant of a process, with its threads' directories in `/proc`.
-fn threads_under(pid: &str) -> Vec<(String, Vec<String>)> {
-    let threads = |pid: &str| -> Vec<String> {
-        let entries = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
-        entries.map(|entry| entry.unwrap().path().display().to_string()).collect()
-    };
-    let is_child = |process: &String| field(&format!("/proc/{process}/status"), "PPid:") == pid;
-    let all = std::fs::read_dir("/proc").unwrap().flatten();
-    let children = all.map(|entry| entry.file_name().display().to_string()).filter(is_child);
-    let with_own = |child: String| [threads_under(&child), vec![(child.clone(), threads(&child))]];
-    children.flat_map(with_own).flatten().collect()
+/// Returns the process ids of every descendant of a process.
+fn descendants(pid: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for entry in std::fs::read_dir("/proc").unwrap().flatten() {
+        let process = entry.file_name().display().to_string();
+        if field(&format!("/proc/{process}/status"), "PPid:") == pid {
+            found.extend(descendants(&process));
+            found.push(process);
+        }
+    }
+    found
 }
 
-/// The first word after `label` in a file, or nothing.
+/// Returns the first word after `label` in a file, or nothing.
 fn field(path: &str, label: &str) -> String {
     let text = std::fs::read_to_string(path).unwrap_or_default();
     let word = text.split_once(label).and_then(|(_, rest)| rest.split_whitespace().next());
     word.unwrap_or_default().to_owned()
 }
 
-/// The seconds on a CPU so far, and the KiB of heap and stack.
+fn number(path: &str, label: &str) -> f64 {
+    field(path, label).parse().unwrap()
+}
+
+/// Returns the seconds on a CPU so far, and the KiB of heap and stack.
 fn usage(pid: u32) -> (f64, f64) {
-    let number = |path: String, label| field(&path, label).parse::<f64>().unwrap();
-    let (mut nanoseconds, mut kibibytes) = (0.0, 0.0);
-    for (process, threads) in threads_under(&pid.to_string()) {
-        kibibytes += number(format!("/proc/{process}/status"), "RssAnon:");
-        nanoseconds += threads.iter().map(|at| number(format!("{at}/schedstat"), "")).sum::<f64>();
+    let mut nanoseconds = 0.0;
+    let mut kibibytes = 0.0;
+    for process in descendants(&pid.to_string()) {
+        kibibytes += number(&format!("/proc/{process}/status"), "RssAnon:");
+        for thread in std::fs::read_dir(format!("/proc/{process}/task")).unwrap() {
+            nanoseconds += number(&format!("{}/schedstat", thread.unwrap().path().display()), "");
+        }
     }
     (nanoseconds / 1e9, kibibytes)
 }
 
-/// At the start and the end of the measured time, in a terminal of 200 x 50.
+/// Returns the usage at the start and the end of the measured time, in a terminal of 200 x 50.
 fn watched(flags: &str) -> [(f64, f64); 2] {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let line = format!("stty cols 200 rows 50; exec '{DEVTOOL}' watch {flags}");
     let mut script = Command::new("script");
     script.args(["-qc", &line, "/dev/null"]).current_dir(&directory).env("TERM", "xterm");
     let mut script = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().expect("script");
-    let usages = [WARM_UP, MEASURED].map(|time| (sleep(time), usage(script.id())).1);
+    sleep(WARM_UP);
+    let at_start = usage(script.id());
+    sleep(MEASURED);
+    let at_end = usage(script.id());
     script.kill().and_then(|()| script.wait()).unwrap();
-    usages
+    [at_start, at_end]
 }
 
 fn main() {

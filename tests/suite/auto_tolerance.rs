@@ -1,4 +1,4 @@
-//! `check --tolerance auto`.
+//! Tests of `check --tolerance auto`, which takes each tolerance from the noise in the baseline.
 
 use serde_json::{Value, json};
 
@@ -16,10 +16,10 @@ fn repeated(speeds: &[f64]) -> Value {
     sorted.sort_by(f64::total_cmp);
     let mut report = machine("a", &[sorted[(speeds.len() - 1) / 2]]);
     let real = machine("a", &[1.0]);
-    for (nth, factors) in [speeds, &STEADY[..speeds.len().min(8)]].into_iter().enumerate() {
-        let value = real["results"][nth]["value"].as_f64().unwrap();
+    for (index, factors) in [speeds, &STEADY[..speeds.len().min(8)]].into_iter().enumerate() {
+        let value = real["results"][index]["value"].as_f64().unwrap();
         let rounds = factors.iter().map(|factor| json!({ "value": factor * value, "tries": 1 }));
-        report["results"][nth]["rounds"] = rounds.collect();
+        report["results"][index]["rounds"] = rounds.collect();
     }
     report
 }
@@ -127,11 +127,11 @@ fn a_cpu_beside_neighbours_needs_a_long_baseline_for_its_bandwidth() {
     for (spread, apart, code) in [(0.002, 1.0, 1), (0.02, 1.0, 0), (0.02, 100.0, 1)] {
         let [mut baseline, run] = [&STEADY[..], &[0.55; 3]]
             .map(|speeds| edited(&repeated(speeds), &[("/devices/1/kind", json!("cpu"))]));
-        for (nth, round) in
+        for (index, round) in
             baseline["results"][0]["rounds"].as_array_mut().unwrap().iter_mut().enumerate()
         {
             round["spread"] = json!(spread);
-            round["seconds"] = json!(apart * nth as f64);
+            round["seconds"] = json!(apart * index as f64);
         }
         let run = with_files(&baseline, &run).run(CHECK).exits(code);
         assert_eq!(run.stdout.contains("unsteady"), code == 0);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::reports::{edited, machine};
 use crate::support::{Document, Sandbox};
 
-/// The reasons of all verdicts that are no pass.
+/// Checks `new` against `old`, and returns the reasons of all verdicts that did not pass.
 #[track_caller]
 fn against(old: &Value, new: &Value, code: i32) -> String {
     let sandbox = Sandbox::new();

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::{Document, Sandbox, buffers, sim};
 
-/// No multiple of any tile or page.
+/// A size that is not a multiple of any tile or page.
 const SIZE: u64 = 300_096;
 
 const ON_A_CPU: &str = "alloc.raw alloc.touch alloc.cached bandwidth.read bandwidth.write \
@@ -49,21 +49,20 @@ fn conform(sandbox: Sandbox, route: &str, kinds: &[MemoryKind], lacks: &[&str], 
         _ => ON_AN_ACCELERATOR,
     };
     let mut tests = report.each("results", "test");
-    // An axis gives a test several results, and one core makes no pair.
+    // An axis gives a test several results.
     tests.dedup();
     let mut expected: Vec<&str> = expected.split(' ').collect();
-    expected.retain(|test| *test != "latency.cores" || tests.contains(test));
+    // One core makes no pair of cores, and a kernel without NUMA has no pair of nodes.
+    let may_be_absent = ["latency.cores", "numa.read", "numa.latency"];
+    expected.retain(|test| !may_be_absent.contains(test) || tests.contains(test));
     assert_eq!(tests, expected);
     assert_eq!(report["complete"], true);
     for result in report.items("results") {
-        let is_among = |names: &[&str]| {
-            names.iter().any(|name| result["test"].as_str().unwrap().starts_with(name))
-        };
         assert_eq!(result["route"], route);
         report.device(result["device"].as_str().unwrap());
-        if is_among(lacks) {
+        if is_among(result, lacks) {
             result.is("unsupported", " ");
-        } else if is_among(may_lack) && result["status"] != "ok" {
+        } else if is_among(result, may_lack) && result["status"] != "ok" {
             result.is(if result["status"] == "skipped" { "skipped" } else { "unsupported" }, " ");
         } else {
             has_a_sound_figure(result);
@@ -72,6 +71,10 @@ fn conform(sandbox: Sandbox, route: &str, kinds: &[MemoryKind], lacks: &[&str], 
     let keys: std::collections::HashSet<_> = report.each("results", "key").into_iter().collect();
     assert_eq!(keys.len(), report.items("results").len());
     sandbox.assert_driver_is_content();
+}
+
+fn is_among(result: &Value, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| result["test"].as_str().unwrap().starts_with(prefix))
 }
 
 fn has_a_sound_figure(result: &Value) {
@@ -88,8 +91,9 @@ fn has_a_sound_figure(result: &Value) {
     );
     assert_eq!(result["p99"].is_number(), result["unit"] == "s");
     let takes_size = result["key"].as_str().unwrap().contains("size_bytes");
-    let bytes = result["params"]["size_bytes"].as_u64().filter(|_| takes_size);
-    assert!(bytes.is_none_or(|bytes| (SIZE * 8 / 10..=SIZE).contains(&bytes)), "{result:#}");
+    if takes_size && let Some(bytes) = result["params"]["size_bytes"].as_u64() {
+        assert!((SIZE * 8 / 10..=SIZE).contains(&bytes), "{result:#}");
+    }
 }
 
 #[test]
@@ -99,7 +103,7 @@ fn cpu() {
         "cpu",
         &[Device],
         &[],
-        &["compute.f16", "cache", "tensor", "latency.loaded", "latency.cores"],
+        &["compute.f16", "cache", "tensor", "latency.loaded", "latency.cores", "numa"],
     );
 }
 

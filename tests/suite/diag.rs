@@ -108,11 +108,11 @@ fn bad_usage_is_refused() {
 }
 
 /// Healthy cards differ by up to 2%, and their matrix rates by up to 6%.
-fn healthy_node(nth: usize) -> Value {
-    let mut node = hgx(&format!("gpu{nth:02}"));
+fn healthy_node(index: usize) -> Value {
+    let mut node = hgx(&format!("gpu{index:02}"));
     for (place, result) in list(&mut node, "results").iter_mut().enumerate() {
         let range = if result["test"] == "compute.matrix-bf16" { 0.06 } else { 0.02 };
-        let scatter = ((nth * 37 + place * 101) % 97) as f64 / 97.0;
+        let scatter = ((index * 37 + place * 101) % 97) as f64 / 97.0;
         scale(result, 1.0 - range * scatter);
     }
     node

@@ -1,4 +1,4 @@
-//! `disk:PATH`.
+//! Tests of directories and files as devices, which are named `disk:PATH`.
 
 use crate::support::{Document, Sandbox};
 
@@ -34,8 +34,8 @@ fn a_directory_is_described_measured_and_left_empty() {
 
 #[test]
 fn an_existing_file_is_only_read() {
-    let (sandbox, contents) =
-        (Sandbox::new(), (0..3_000_000u32).map(|n| (n % 251) as u8).collect::<Vec<_>>());
+    let sandbox = Sandbox::new();
+    let contents: Vec<u8> = (0..3_000_000u32).map(|n| (n % 251) as u8).collect();
     let path = sandbox.write("data.bin", &contents);
     let modified = path.metadata().unwrap().modified().unwrap();
     let report = sandbox.json("bench disk:data.bin --time 1ms", 0);
@@ -215,23 +215,27 @@ mod linux {
         );
     }
 
-    /// The scratch file of a running test, as `proc` shows it.
+    /// Returns the link in `/proc` to the scratch file of a running test, if one is open.
+    fn find_scratch_file(sandbox: &Sandbox) -> Option<std::path::PathBuf> {
+        for process in sandbox.processes() {
+            let Ok(descriptors) = process.join("fd").read_dir() else { continue };
+            for descriptor in descriptors.flatten() {
+                let link = descriptor.path();
+                if link.read_link().is_ok_and(|file| file.starts_with(sandbox.path("lib"))) {
+                    return Some(link);
+                }
+            }
+        }
+        None
+    }
+
+    /// Waits until a running test has a scratch file, and returns its link in `/proc`.
     fn scratch_file(sandbox: &Sandbox) -> std::path::PathBuf {
-        let is_scratch = |link: &std::path::PathBuf| {
-            link.read_link().is_ok_and(|file| file.starts_with(sandbox.path("lib")))
-        };
-        let find = || {
-            sandbox
-                .processes()
-                .into_iter()
-                .flat_map(|p| p.join("fd").read_dir())
-                .flatten()
-                .flatten()
-                .map(|e| e.path())
-                .find(is_scratch)
-        };
         let mut found = None;
-        eventually("a scratch file", || find().map(|link| found = Some(link)).is_some());
+        eventually("a scratch file", || {
+            found = find_scratch_file(sandbox);
+            found.is_some()
+        });
         found.unwrap()
     }
 

@@ -90,7 +90,7 @@ fn broken_drivers_memory_errors_and_limits_are_found() {
 
 #[test]
 fn a_device_file_that_this_user_cannot_open_is_a_fault() {
-    // Root may open anything, so as root this runs as nobody, from a place that nobody can reach.
+    // Root may open anything, so as root this runs as nobody, from a place open to all users.
     let public = tempfile::tempdir().unwrap();
     std::fs::set_permissions(public.path(), PermissionsExt::from_mode(0o755)).unwrap();
     std::fs::copy(DEVTOOL, public.path().join("devtool")).unwrap();
@@ -108,7 +108,8 @@ fn a_device_file_that_this_user_cannot_open_is_a_fault() {
     // Another test's child may briefly hold the fresh copy open for writing.
     let mut output = None;
     crate::support::eventually("the copy starting", || {
-        command.output().map(|done| output = Some(done)).is_ok()
+        output = command.output().ok();
+        output.is_some()
     });
     let report = Run::from(output.unwrap()).exits(1).json();
     assert_eq!(faults(&report), [format!("device-file {}/dev/kfd", public.path().display())]);

@@ -16,68 +16,70 @@ fn broken(fault: &str) -> Sandbox {
     Sandbox::new().with_cuda().set("SIM_FAULT", fault)
 }
 
-/// The exit code that the contract gives for a report.
-fn code_due(report: &Value) -> i32 {
+/// Returns the exit code that the contract gives for a report.
+fn expected_code(report: &Value) -> i32 {
     let statuses = report.each("results", "status");
-    match (
-        statuses.contains(&"failed"),
-        report.warns("unavailable") || statuses.contains(&"skipped"),
-    ) {
-        (true, _) => 1,
-        (_, true) => 3,
-        _ => 0,
+    if statuses.contains(&"failed") {
+        1
+    } else if report.warns("unavailable") || statuses.contains(&"skipped") {
+        3
+    } else {
+        0
     }
+}
+
+/// Returns the arguments that make `run` beside a test on the CPU.
+fn beside_the_cpu(run: &str) -> String {
+    format!("bench cpu {run} --test alloc.cached {QUICK} --timeout 3s --json")
+}
+
+/// Returns everything in a report that has a status and may have a reason.
+fn answers(report: &Value) -> impl Iterator<Item = &Value> {
+    ["results", "backends", "monitors"].into_iter().flat_map(|list| report.items(list))
+}
+
+fn gives_reason(report: &Value, cause: &str) -> bool {
+    answers(report).filter_map(|answer| answer["reason"].as_str()).any(|text| text.contains(cause))
+}
+
+/// Makes one driver call misbehave during `run`, and checks what devtool reports.
+fn play_fault(sandbox: Sandbox, call: &str, run: &str, action: &str) {
+    let sandbox = sandbox.set("SIM_FAULT", format!("{call}:{action}"));
+    let outcome = sandbox.run(&beside_the_cpu(run));
+    let report = outcome.json();
+    let context = format!("{call}:{action}\n{}", outcome.stdout);
+    assert_eq!(outcome.code, Some(expected_code(&report)), "{context}");
+    report.find("results", "device", "cpu").is("ok", "");
+    for answer in answers(&report) {
+        assert_ne!(answer["status"] == "ok", answer["reason"].is_string(), "{context}");
+    }
+    // Once every result is in, a fault has nothing left to spoil.
+    let is_closing =
+        ["Destroy", "Unload", "Release", "Shutdown"].iter().any(|word| call.contains(word));
+    let is_harmless = is_closing && outcome.code == Some(0);
+    match action {
+        "crash" => assert!(is_harmless || gives_reason(&report, "SIGSEGV"), "{context}"),
+        "hang" => assert!(is_harmless || gives_reason(&report, "no answer within 3s"), "{context}"),
+        "print" => assert_eq!(outcome.code, Some(0), "{context}"),
+        _ => assert!(outcome.code == Some(0) || gives_reason(&report, "12345"), "{context}"),
+    }
+    assert!(!call.starts_with("nvml") || outcome.code == Some(0), "{context}");
+    sandbox.assert_no_process_is_left();
 }
 
 /// Plays each fault at each call that the runs make, beside a test on the CPU.
 fn at_every_call(sandbox: impl Fn() -> Sandbox + Sync, prefixes: &[&str], runs: &[&str]) {
-    let arguments =
-        |run: &str| format!("bench cpu {run} --test alloc.cached {QUICK} --timeout 3s --json");
     let mut calls = BTreeMap::new();
     for run in runs {
         let tracing = sandbox().set("SIM_TRACE", "1");
-        tracing.run(&arguments(run)).exits(0);
-        for call in tracing
-            .logged("call: ")
-            .into_iter()
-            .filter(|call| prefixes.iter().any(|p| call.starts_with(p)))
-        {
-            calls.entry(call).or_insert(run);
+        tracing.run(&beside_the_cpu(run)).exits(0);
+        for call in tracing.logged("call: ") {
+            if prefixes.iter().any(|prefix| call.starts_with(prefix)) {
+                calls.entry(call).or_insert(run);
+            }
         }
     }
     assert!(calls.len() >= 15, "{calls:?}");
-    let play = |call: &str, run: &str, action: &str| {
-        let sandbox = sandbox().set("SIM_FAULT", format!("{call}:{action}"));
-        let outcome = sandbox.run(&arguments(run));
-        let (report, context) = (outcome.json(), format!("{call}:{action}\n{}", outcome.stdout));
-        assert_eq!(outcome.code, Some(code_due(&report)), "{context}");
-        report.find("results", "device", "cpu").is("ok", "");
-        let answers =
-            ["results", "backends", "monitors"].iter().flat_map(|list| report.items(list));
-        assert!(
-            answers
-                .clone()
-                .all(|answer| (answer["status"] == "ok") != answer["reason"].is_string()),
-            "{context}"
-        );
-        let is_told = |cause| {
-            answers.clone().any(|answer| {
-                answer["reason"].as_str().is_some_and(|reason| reason.contains(cause))
-            })
-        };
-        // Once every result is in, a fault has nothing left to spoil.
-        let is_closing =
-            ["Destroy", "Unload", "Release", "Shutdown"].iter().any(|word| call.contains(word));
-        let is_spoiled = |cause| is_told(cause) || (is_closing && outcome.code == Some(0));
-        match action {
-            "crash" => assert!(is_spoiled("SIGSEGV"), "{context}"),
-            "hang" => assert!(is_spoiled("no answer within 3s"), "{context}"),
-            "print" => assert_eq!(outcome.code, Some(0), "{context}"),
-            _ => assert!(outcome.code == Some(0) || is_told("12345"), "{context}"),
-        }
-        assert!(!call.starts_with("nvml") || outcome.code == Some(0), "{context}");
-        sandbox.assert_no_process_is_left();
-    };
     // A hang costs only waiting, so many run at once.
     for (actions, threads) in [(&["crash", "print", "12345"][..], 2), (&["hang"], 12)] {
         let queue = Mutex::new(
@@ -85,11 +87,13 @@ fn at_every_call(sandbox: impl Fn() -> Sandbox + Sync, prefixes: &[&str], runs: 
                 .iter()
                 .flat_map(|(call, run)| actions.iter().map(move |action| (call, run, action))),
         );
-        let next = || queue.lock().unwrap().next();
         std::thread::scope(|scope| {
             for _ in 0..threads {
                 scope.spawn(|| {
-                    std::iter::from_fn(next).for_each(|(call, run, action)| play(call, run, action))
+                    loop {
+                        let Some((call, run, action)) = queue.lock().unwrap().next() else { break };
+                        play_fault(sandbox(), call, run, action);
+                    }
                 });
             }
         });

@@ -8,9 +8,10 @@ use crate::support::{Document, Sandbox, with_cards};
 
 /// A machine whose cards have these bytes free.
 fn with_free(bytes: &[u64]) -> Sandbox {
-    let (sandbox, mut node) = (Sandbox::new(), machine("node", &vec![1.0; bytes.len()]));
-    for (nth, free) in bytes.iter().enumerate() {
-        node["devices"][nth + 1]["memory"]["available_bytes"] = json!(free);
+    let sandbox = Sandbox::new();
+    let mut node = machine("node", &vec![1.0; bytes.len()]);
+    for (index, free) in bytes.iter().enumerate() {
+        node["devices"][index + 1]["memory"]["available_bytes"] = json!(free);
     }
     sandbox.save("node.json", &node);
     sandbox
@@ -97,6 +98,10 @@ fn the_fewest_gpus_come_before_the_cpu() {
     sandbox.run("fit 1GiB --on node.json").exits(3).complains("a GPU may be missing");
 }
 
+fn bytes_of(fit: &Value, part: &str) -> u64 {
+    fit[format!("{part}_bytes")].as_u64().unwrap()
+}
+
 #[test]
 fn training_takes_sixteen_bytes_a_parameter_and_activations() {
     let sandbox = with_cards(8);
@@ -104,17 +109,17 @@ fn training_takes_sixteen_bytes_a_parameter_and_activations() {
         let fit = |more| {
             sandbox.json(&format!("fit 1B --dtype {dtype} --train {more} --on node.json"), 0)
         };
-        let (plain, saving) = (fit(""), fit("--checkpointing"));
-        let part = |fit: &Value, name: &str| fit[format!("{name}_bytes")].as_u64().unwrap();
+        let plain = fit("");
+        let saving = fit("--checkpointing");
         assert_eq!(
             ["weights", "gradients", "optimizer"]
-                .map(|name| part(&plain, name))
+                .map(|name| bytes_of(&plain, name))
                 .iter()
                 .sum::<u64>(),
             16_000_000_000
         );
-        assert!(part(&saving, "activations") * 2 < part(&plain, "activations"));
-        assert_eq!(part(&fit("--batch 2"), "activations"), 2 * part(&plain, "activations"));
+        assert!(bytes_of(&saving, "activations") * 2 < bytes_of(&plain, "activations"));
+        assert_eq!(bytes_of(&fit("--batch 2"), "activations"), 2 * bytes_of(&plain, "activations"));
     }
 }
 
@@ -276,7 +281,8 @@ fn what_no_gpu_holds_gets_advice_by_layers_and_by_experts() {
         let sandbox = with_free(&free.iter().map(|units| units * unit).collect::<Vec<_>>());
         sandbox.write("m.gguf", gguf(F16));
         let fit = sandbox.json(line, 0);
-        let (offload, on_gpus) = (&fit["offload"], on_gpus.iter().map(|units| units * unit));
+        let offload = &fit["offload"];
+        let on_gpus = on_gpus.iter().map(|units| units * unit);
         assert_eq!(fit["devices"], json!(["cpu"]));
         assert_eq!(offload["by_layers"]["gpu_bytes"], json!(on_gpus.collect::<Vec<_>>()));
         assert_eq!(offload["by_experts"]["cpu_expert_layers"], experts);
@@ -361,28 +367,30 @@ fn llama_70b() -> Value {
 
 const PARALLEL: &str = "fit m --context 8k --tensor-parallel --on node.json";
 
+/// Returns the number of cards that tensor parallelism takes for a model of this shape.
+fn cards_for(heads: u64, kv_heads: u64, mlp: u64, vocabulary: u64) -> usize {
+    let edits = [
+        ("/num_attention_heads", json!(heads)),
+        ("/num_key_value_heads", json!(kv_heads)),
+        ("/head_dim", json!(128)),
+        ("/intermediate_size", json!(mlp)),
+        ("/vocab_size", json!(vocabulary)),
+    ];
+    let sandbox = with_free(&[56 * GIB; 8]);
+    sandbox.save("m/config.json", &edited(&llama_70b(), &edits));
+    assert_eq!(sandbox.json("fit m --on node.json", 0).items("devices").len(), 3);
+    sandbox.json(PARALLEL, 0).items("devices").len()
+}
+
 #[test]
 fn tensor_parallel_counts_divide_the_model() {
-    let split = |heads: u64, kv_heads: u64, mlp: u64, vocabulary: u64| {
-        let edits = [
-            ("/num_attention_heads", json!(heads)),
-            ("/num_key_value_heads", json!(kv_heads)),
-            ("/head_dim", json!(128)),
-            ("/intermediate_size", json!(mlp)),
-            ("/vocab_size", json!(vocabulary)),
-        ];
-        let sandbox = with_free(&[56 * GIB; 8]);
-        sandbox.save("m/config.json", &edited(&llama_70b(), &edits));
-        assert_eq!(sandbox.json("fit m --on node.json", 0).items("devices").len(), 3);
-        sandbox.json(PARALLEL, 0).items("devices").len()
-    };
-    assert_eq!(split(48, 12, 28_800, 128_256), 3);
-    assert_eq!(split(48, 1, 28_800, 128_250), 3);
+    assert_eq!(cards_for(48, 12, 28_800, 128_256), 3);
+    assert_eq!(cards_for(48, 1, 28_800, 128_250), 3);
     // Three cards divide neither the heads, nor the KV heads, the feed-forward part or the vocabulary.
-    assert_eq!(split(64, 1, 28_800, 128_256), 4);
-    assert_eq!(split(48, 8, 28_800, 128_256), 4);
-    assert_eq!(split(48, 12, 28_672, 128_256), 4);
-    assert_eq!(split(48, 12, 28_800, 128_000), 4);
+    assert_eq!(cards_for(64, 1, 28_800, 128_256), 4);
+    assert_eq!(cards_for(48, 8, 28_800, 128_256), 4);
+    assert_eq!(cards_for(48, 12, 28_672, 128_256), 4);
+    assert_eq!(cards_for(48, 12, 28_800, 128_000), 4);
 }
 
 #[test]
@@ -417,12 +425,12 @@ fn kv_heads_are_repeated_and_the_most_sequences_are_the_last_that_fit() {
         assert_eq!(fit["kv_cache_bytes"], copies * 8192 * 320 * 1024u64);
         // A second copy of 8 heads takes 80 layers of 8,192 by 2,048 weights.
         assert_eq!(fit["overhead_bytes"], cards * GIB + (copies - 1) * 80 * 8192 * 2048 * 2);
-        let most = sandbox.json(&line, 0)["max_sequences"].as_u64().unwrap();
+        let max_sequences = sandbox.json(&line, 0)["max_sequences"].as_u64().unwrap();
         sandbox
-            .run(&format!("{line} --batch {most}"))
+            .run(&format!("{line} --batch {max_sequences}"))
             .exits(0)
-            .prints(&format!("room for {most} seq"));
-        sandbox.run(&format!("{line} --batch {}", most + 1)).exits(1);
+            .prints(&format!("room for {max_sequences} seq"));
+        sandbox.run(&format!("{line} --batch {}", max_sequences + 1)).exits(1);
         ceilings.push(fit["tokens_per_s_ceiling"].as_f64().unwrap());
     }
     assert!((ceilings[1] / ceilings[0] - 4.0).abs() < 1e-6);

@@ -20,21 +20,22 @@ fn committed_files_are_current() {
         ("fish", "devtool.fish"),
         ("powershell", "_devtool.ps1"),
     ];
-    let files = (completions
-        .iter()
-        .map(|(shell, file)| (shell.to_string(), format!("completions/{file}"))))
-    .chain([("man".to_owned(), "man/devtool.1".to_owned())])
-    .chain(COMMANDS.map(|command| (format!("man {command}"), format!("man/devtool-{command}.1"))))
-    .chain(DOCUMENTS.map(|kind| (format!("schema {kind}"), format!("schema/{kind}.schema.json"))));
+    let mut files = vec![("man".to_owned(), "man/devtool.1".to_owned())];
+    for (shell, file) in completions {
+        files.push((shell.to_owned(), format!("completions/{file}")));
+    }
+    for command in COMMANDS {
+        files.push((format!("man {command}"), format!("man/devtool-{command}.1")));
+    }
+    for kind in DOCUMENTS {
+        files.push((format!("schema {kind}"), format!("schema/{kind}.schema.json")));
+    }
     for (topic, file) in files {
-        let (printed, path) = (
-            Sandbox::new().run(&format!("generate {topic}")).exits(0).stdout,
-            Path::new(env!("CARGO_MANIFEST_DIR")).join(&file),
-        );
+        let printed = Sandbox::new().run(&format!("generate {topic}")).exits(0).stdout;
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(&file);
         if std::env::var_os("UPDATE_GENERATED").is_some() {
-            std::fs::create_dir_all(path.parent().unwrap())
-                .and_then(|()| std::fs::write(&path, &printed))
-                .unwrap();
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, &printed).unwrap();
         }
         assert!(
             std::fs::read_to_string(path).is_ok_and(|committed| committed == printed),

@@ -5,33 +5,38 @@ use serde_json::Value;
 use crate::support::reports::h100;
 use crate::support::{Document, Sandbox};
 
-/// The paths at which `ours` lacks what `real` has, or has another value.
-fn differences(path: &str, ours: &Value, real: &Value) -> Vec<String> {
-    let inner =
-        |(name, real): (&String, &Value)| differences(&format!("{path}/{name}"), &ours[name], real);
-    let item =
-        |(nth, real): (usize, &Value)| differences(&format!("{path}/{nth}"), &ours[nth], real);
+/// Returns the paths at which `found` lacks what `real` has, or has another value.
+fn differences(path: &str, found: &Value, real: &Value) -> Vec<String> {
+    let mut paths = Vec::new();
     match real {
-        Value::Object(fields) => fields.iter().flat_map(inner).collect(),
-        Value::Array(items) if ours.get(items.len()).is_none() => {
-            items.iter().enumerate().flat_map(item).collect()
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                paths.extend(differences(&format!("{path}/{name}"), &found[name], field));
+            }
         }
-        _ if ours == real || ours.as_f64().is_some_and(|ours| *real == ours) => Vec::new(),
-        _ => vec![format!("{path} is {ours}, not {real}")],
+        Value::Array(items) if found.get(items.len()).is_none() => {
+            for (index, item) in items.iter().enumerate() {
+                paths.extend(differences(&format!("{path}/{index}"), &found[index], item));
+            }
+        }
+        _ if found == real || found.as_f64().is_some_and(|number| *real == number) => {}
+        _ => paths.push(format!("{path} is {found}, not {real}")),
     }
+    paths
 }
 
 #[test]
 fn info_gives_the_real_cards_facts() {
     let sandbox = Sandbox::new().with_h100().with_tree(&[]);
-    let (report, mut real) = (sandbox.json("info cuda:0", 0), h100("cuda-default"));
+    let report = sandbox.json("info cuda:0", 0);
+    let mut real = h100("cuda-default");
     let card = &mut real["devices"][0];
     // The report and the driver's answers were taken at different moments.
     card["memory"]["available_bytes"] = h100("driver")["cuda"]["total_bytes"].take();
     for reading in ["used_bytes", "available_bytes", "temperature_celsius", "power_watts"] {
         card["readings"].as_object_mut().unwrap().remove(reading).unwrap();
     }
-    // That commit gave a block's default, and knew fewer types.
+    // The version that wrote the report gave a block's default size, and knew fewer types.
     card["shared_memory_bytes"] = (227 << 10).into();
     card["number_types"] = ["f64", "f32", "tf32", "f16", "bf16", "f8", "i32", "i8"].into();
     assert_eq!(differences("", report.device("cuda:0"), card), [""; 0]);

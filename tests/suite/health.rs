@@ -8,7 +8,7 @@ fn h100() -> Sandbox {
     Sandbox::new().with_h100().with_tree(&[])
 }
 
-/// Each as `severity code subject`, without the notes on masks and limits.
+/// Returns each finding as `severity code subject`, without the notes on masks and limits.
 fn findings(report: &Value) -> Vec<String> {
     let kept =
         report.items("findings").iter().filter(|f| f["code"] != "mask" && f["code"] != "limit");
@@ -84,20 +84,19 @@ fn retired_pages_are_counted_for_both_causes() {
         .prints("Retired pages 4");
 }
 
+fn with_log(lines: &[&str]) -> Sandbox {
+    let log: String = lines.iter().map(|line| format!("4,1,100,-;NVRM: {line}\n")).collect();
+    h100().with_bus_card("0000:00:06.0", "0x10de", &[]).with_tree(&[("dev/kmsg", &log)])
+}
+
 #[test]
 fn a_hardware_xid_is_a_fault_and_a_programs_is_a_note() {
-    let with_log = |lines: &[&str]| {
-        let log: String = lines.iter().map(|line| format!("4,1,100,-;NVRM: {line}\n")).collect();
-        h100().with_bus_card("0000:00:06.0", "0x10de", &[]).with_tree(&[("dev/kmsg", &log)])
-    };
-    let (fell, own) = (
-        "Xid (PCI:0000:00:06): 79, pid='<unknown>', GPU has fallen off the bus.",
-        "Xid (0000:00:06): 31, MMU Fault",
-    );
-    let sandbox = with_log(&[own, fell, own]);
+    let fell = "Xid (PCI:0000:00:06): 79, pid='<unknown>', GPU has fallen off the bus.";
+    let mmu_fault = "Xid (0000:00:06): 31, MMU Fault";
+    let sandbox = with_log(&[mmu_fault, fell, mmu_fault]);
     assert_finds(&sandbox, &["fault hardware-xid cuda:0", "note application-xid cuda:0"]);
     sandbox.run("info cuda:0").prints("31 x2 (application), 79 x1 (hardware)");
-    assert_finds(&with_log(&[&own.replace(":06", ":07")]), &[]);
+    assert_finds(&with_log(&[&mmu_fault.replace(":06", ":07")]), &[]);
     // Only the log tells of a card that has left the bus.
     assert_eq!(
         findings(&with_log(&[&fell.replace(":06", ":07")]).json("doctor", 1)),
@@ -114,67 +113,79 @@ fn a_hardware_xid_is_a_fault_and_a_programs_is_a_note() {
     );
 }
 
+/// Returns a machine whose cards each have two NVLinks up.
+fn linked_cards(count: &str) -> Sandbox {
+    let sandbox = Sandbox::new().with_cuda().with_tree(&[]).set("SIM_CARDS", count);
+    (0..2)
+        .fold(sandbox, |s, link| s.answering(&format!("nvmlDeviceGetNvLinkState({link})"), 0, "1"))
+}
+
+/// Takes one link of the third card down.
+fn down(sandbox: Sandbox, link: u32) -> Sandbox {
+    sandbox.answering(&format!("2/nvmlDeviceGetNvLinkState({link})"), 0, "0")
+}
+
 #[test]
 fn a_card_with_fewer_links_up_than_its_model_is_a_fault() {
-    let cards = |count: &str| {
-        let sandbox = Sandbox::new().with_cuda().with_tree(&[]).set("SIM_CARDS", count);
-        (0..2).fold(sandbox, |s, link| {
-            s.answering(&format!("nvmlDeviceGetNvLinkState({link})"), 0, "1")
-        })
-    };
-    let down = |sandbox: Sandbox, link: u32| {
-        sandbox.answering(&format!("2/nvmlDeviceGetNvLinkState({link})"), 0, "0")
-    };
-    assert_finds(&cards("8"), &[]);
-    assert_finds(&down(cards("8"), 1), &["fault nvlink-down cuda:2"]);
-    assert_finds(&down(down(cards("8"), 0), 1), &["fault nvlink-down cuda:2"]);
-    assert_finds(&down(down(cards("3"), 0), 1), &["note nvlink-down cuda:2"]);
-    cards("1")
+    assert_finds(&linked_cards("8"), &[]);
+    assert_finds(&down(linked_cards("8"), 1), &["fault nvlink-down cuda:2"]);
+    assert_finds(&down(down(linked_cards("8"), 0), 1), &["fault nvlink-down cuda:2"]);
+    assert_finds(&down(down(linked_cards("3"), 0), 1), &["note nvlink-down cuda:2"]);
+    linked_cards("1")
         .answering("field(38)", 0, "3\t5")
         .run("info cuda:0")
         .prints("2 up, 0 down NVLink errors 5");
 }
 
+fn amd_card(pages: &str, graphics: &str) -> Sandbox {
+    let files = [
+        ("ras/umc_err_count", "ue: 0\nce: 3\n"),
+        ("ras/gfx_err_count", graphics),
+        ("ras/gpu_vram_bad_pages", pages),
+        ("hwmon/hwmon1/temp2_input", "50000"),
+        ("hwmon/hwmon1/temp2_crit", "100000"),
+        ("hwmon/hwmon1/temp3_input", "44000"),
+    ];
+    Sandbox::new().with_hip(6).with_bus_card("0001:9b:00.0", "0x1002", &files)
+}
+
+fn bad_page(flag: char) -> String {
+    format!("0x00000001 : 0x00001000 : {flag}\n")
+}
+
 #[test]
 fn amds_ras_files_are_read() {
-    let card = |pages: &str, graphics: &str| {
-        let files = [
-            ("ras/umc_err_count", "ue: 0\nce: 3\n"),
-            ("ras/gfx_err_count", graphics),
-            ("ras/gpu_vram_bad_pages", pages),
-            ("hwmon/hwmon1/temp2_input", "50000"),
-            ("hwmon/hwmon1/temp2_crit", "100000"),
-            ("hwmon/hwmon1/temp3_input", "44000"),
-        ];
-        Sandbox::new().with_hip(6).with_bus_card("0001:9b:00.0", "0x1002", &files)
-    };
-    let (page, clean) = (|flag| format!("0x00000001 : 0x00001000 : {flag}\n"), "ue: 0\nce: 0\n");
-    assert_finds(&card("", clean), &[]);
-    card("", clean).run("info rocm:0").prints("Memory temperature 44 °C Slows down at 100 °C");
-    assert_finds(&card(&page('R'), clean), &["note memory-history rocm:0"]);
-    assert_finds(&card(&page('P'), clean), &["fault repair-pending rocm:0"]);
-    assert_finds(&card(&page('F'), clean), &["fault retirement-failed rocm:0"]);
-    assert_finds(&card("", "ue: 2\nce: 0\n"), &["fault chip-errors rocm:0"]);
+    let clean = "ue: 0\nce: 0\n";
+    assert_finds(&amd_card("", clean), &[]);
+    amd_card("", clean).run("info rocm:0").prints("Memory temperature 44 °C Slows down at 100 °C");
+    assert_finds(&amd_card(&bad_page('R'), clean), &["note memory-history rocm:0"]);
+    assert_finds(&amd_card(&bad_page('P'), clean), &["fault repair-pending rocm:0"]);
+    assert_finds(&amd_card(&bad_page('F'), clean), &["fault retirement-failed rocm:0"]);
+    assert_finds(&amd_card("", "ue: 2\nce: 0\n"), &["fault chip-errors rocm:0"]);
+}
+
+/// Returns the findings of a run during which `call` starts to give `value` on the second card.
+fn findings_of_run(call: &str, value: &str, code: i32) -> Vec<String> {
+    let sandbox = Sandbox::new().with_cuda().with_tree(&[]).set("SIM_CARDS", "2");
+    let sandbox = sandbox.answering(call, 0, "0").answering(&format!("used/1/{call}"), 0, value);
+    sandbox
+        .run(&format!("bench gpus --test latency.launch {QUICK} -o run.json"))
+        .exits(0)
+        .prints("cuda:1: during the run, 12");
+    sandbox.run("check run.json --require gpus=2").exits(code);
+    findings(&sandbox.json("report run.json", 0))
 }
 
 #[test]
 fn errors_during_a_run_show_on_their_card() {
-    let run = |call: &str, value: &str, code| {
-        let sandbox = Sandbox::new().with_cuda().with_tree(&[]).set("SIM_CARDS", "2");
-        let sandbox =
-            sandbox.answering(call, 0, "0").answering(&format!("used/1/{call}"), 0, value);
-        sandbox
-            .run(&format!("bench gpus --test latency.launch {QUICK} -o run.json"))
-            .exits(0)
-            .prints("cuda:1: during the run, 12");
-        sandbox.run("check run.json --require gpus=2").exits(code);
-        findings(&sandbox.json("report run.json", 0))
-    };
     assert_eq!(
-        run("nvmlDeviceGetTotalEccErrors(1,volatile)", "12", 1),
+        findings_of_run("nvmlDeviceGetTotalEccErrors(1,volatile)", "12", 1),
         ["fault memory-errors cuda:1"]
     );
-    assert_eq!(run("nvmlDeviceGetPcieReplayCounter", "12", 0), ["note pcie-replays cuda:1"]);
+    assert_eq!(
+        findings_of_run("nvmlDeviceGetPcieReplayCounter", "12", 0),
+        ["note pcie-replays cuda:1"]
+    );
 }
 
 /// Eight cards on the bus, of which the driver lists four, in a container with these device files.
@@ -195,16 +206,17 @@ fn pod(files: usize) -> Sandbox {
         .fold(sandbox, |sandbox, card| sandbox.with_tree(&[(&format!("dev/nvidia{card}"), "")]))
 }
 
+fn faults(sandbox: Sandbox, code: i32) -> Vec<String> {
+    let mut found = findings(&sandbox.json("doctor", code));
+    found.retain(|finding| finding.starts_with("fault"));
+    // A run of every GPU saves the same for `check`.
+    sandbox.run(&format!("bench gpus --test latency.launch {QUICK} -o run.json")).exits(0);
+    sandbox.run("check run.json --require gpus>=1").exits(code);
+    found
+}
+
 #[test]
 fn only_a_card_that_the_job_was_given_can_be_missing() {
-    let faults = |sandbox: Sandbox, code| {
-        let mut found = findings(&sandbox.json("doctor", code));
-        found.retain(|finding| finding.starts_with("fault"));
-        // A run of every GPU saves the same for `check`.
-        sandbox.run(&format!("bench gpus --test latency.launch {QUICK} -o run.json")).exits(0);
-        sandbox.run("check run.json --require gpus>=1").exits(code);
-        found
-    };
     assert_eq!(faults(pod(4).set("NVIDIA_VISIBLE_DEVICES", "all"), 0), [""; 0]);
     assert_eq!(
         faults(pod(5).set("NVIDIA_VISIBLE_DEVICES", "0,1,2,3,4"), 1),
@@ -217,9 +229,12 @@ fn only_a_card_that_the_job_was_given_can_be_missing() {
     );
 }
 
+fn failing(fault: &str) -> Sandbox {
+    Sandbox::new().with_cuda().set("SIM_FAULT", fault)
+}
+
 #[test]
 fn watch_says_when_a_card_or_its_monitor_fails() {
-    let failing = |fault: &str| Sandbox::new().with_cuda().set("SIM_FAULT", fault);
     let watch = "watch cuda:0 --count 3 --interval 10ms";
     for fault in ["nvmlDeviceGetHandleByIndex_v2:15:3", "nvmlDeviceGetTemperature:15:2"] {
         let sandbox = failing(fault);

@@ -40,11 +40,11 @@ fn wearing_out() -> Vec<Value> {
     reports
 }
 
-/// The files' names are against the order of their times.
+/// Saves the reports under names that sort in the opposite order to their times.
 fn saved(reports: &[Value]) -> Sandbox {
     let sandbox = Sandbox::new();
-    for (nth, report) in reports.iter().enumerate() {
-        sandbox.write(&format!("all/{}.json", 999 - nth), report.to_string());
+    for (index, report) in reports.iter().enumerate() {
+        sandbox.write(&format!("all/{}.json", 999 - index), report.to_string());
     }
     sandbox
 }
@@ -166,8 +166,8 @@ fn a_card_is_its_uuid() {
     }
     objections(&swapped, 0);
     let mut in_containers = wearing_out();
-    for (nth, report) in in_containers.iter_mut().enumerate() {
-        report["host"]["name"] = json!(format!("job-{nth}"));
+    for (index, report) in in_containers.iter_mut().enumerate() {
+        report["host"]["name"] = json!(format!("job-{index}"));
     }
     assert_eq!(objections(&in_containers, 1).len(), 2);
     let mut lacking = steady();

@@ -68,7 +68,8 @@ fn every_name_gives_the_answer_of_the_downloaded_files_from_their_headers() {
 
 #[test]
 fn shards_are_read_at_once() {
-    let (files, both) = (model(), Barrier::new(2));
+    let files = model();
+    let both = Barrier::new(2);
     gives_the_whole_model(&using(&Hub::new(move |request| {
         if request.target.ends_with(".safetensors") {
             both.wait();
@@ -115,11 +116,14 @@ fn the_cache_comes_before_the_network() {
 
 #[test]
 fn the_token_goes_to_the_hub_and_not_where_it_redirects() {
-    let (storage, files) = (Hub::of(model()), model());
+    let storage = Hub::of(model());
+    let files = model();
     let elsewhere = storage.url.clone();
-    let hub = Hub::new(move |request| match request.is_for_a_file() {
-        true => Answer::new(302, "").with("location", format!("{elsewhere}{}", request.target)),
-        false => files.answer(request),
+    let hub = Hub::new(move |request| {
+        if request.is_for_a_file() {
+            return Answer::new(302, "").with("location", format!("{elsewhere}{}", request.target));
+        }
+        files.answer(request)
     });
     gives_the_whole_model(&using(&hub));
     let logged_in = using(&hub).unset("HF_TOKEN");
@@ -152,10 +156,13 @@ fn each_refusal_names_its_cause() {
         (echo(200), 3, "the hub"),
     ] {
         for on_files in [false, true] {
-            let (files, answer) = (model(), answer.clone());
-            let hub = Hub::new(move |request| match request.is_for_a_file() || !on_files {
-                true => answer.clone(),
-                false => files.answer(request),
+            let files = model();
+            let answer = answer.clone();
+            let hub = Hub::new(move |request| {
+                if request.is_for_a_file() || !on_files {
+                    return answer.clone();
+                }
+                files.answer(request)
             });
             let run = using(&hub).run(&format!("{FIT} --timeout 1s -v"));
             assert_eq!(keeps_the_token(run).exits(code).complains(cause).stdout, "");
@@ -175,7 +182,8 @@ fn a_file_that_stalls_ends_in_time() {
 
 #[test]
 fn pages_a_short_rate_limit_and_ignored_ranges_give_the_same_answer() {
-    let (files, count) = (model(), Arc::new(AtomicUsize::new(0)));
+    let files = model();
+    let count = Arc::new(AtomicUsize::new(0));
     gives_the_whole_model(&using(&Hub::new(move |request| {
         let page = |range: std::ops::Range<usize>| Files(files.0[range].to_vec()).listing();
         match count.fetch_add(1, Ordering::Relaxed) {
@@ -192,7 +200,8 @@ fn pages_a_short_rate_limit_and_ignored_ranges_give_the_same_answer() {
 
 #[test]
 fn a_proxy_is_used_unless_the_host_is_exempt() {
-    let (hub, proxy) = (Hub::of(model()), Hub::of(model()));
+    let hub = Hub::of(model());
+    let proxy = Hub::of(model());
     gives_the_whole_model(&using(&hub).set("HTTP_PROXY", &proxy.url));
     assert!(hub.requests().is_empty());
     let seen = proxy.requests().len();

@@ -69,8 +69,8 @@ fn a_bad_fill_kernel_costs_no_figure() {
         let report = sandbox.json(&format!("{LARGE} bandwidth,transfer.download"), 0);
         assert_eq!(report.each("results", "status"), ["ok"; 5]);
         for test in ["bandwidth.read", "transfer.download"] {
-            let said = fallbacks(report.result(test));
-            assert!(said.contains("the host filled") && said.contains(cause), "{said}");
+            let messages = fallbacks(report.result(test));
+            assert!(messages.contains("the host filled") && messages.contains(cause), "{messages}");
         }
         assert_eq!(fallbacks(report.result("bandwidth.write")), "");
     }
@@ -117,14 +117,15 @@ fn a_fill_or_check_that_goes_wrong_only_once_is_the_cards_fault() {
     }
 }
 
+fn tensor_tests(sandbox: Sandbox, device: &str) -> String {
+    let plan = sandbox.json(&format!("bench {device} --dry-run"), 0);
+    let mut tests = plan.each("cases", "test");
+    tests.retain(|test| test.starts_with("tensor"));
+    tests.join(" ")
+}
+
 #[test]
 fn the_default_run_has_bf16_or_else_f16_where_there_are_matrix_units() {
-    let tensor_tests = |sandbox: Sandbox, device: &str| {
-        let plan = sandbox.json(&format!("bench {device} --dry-run"), 0);
-        let mut tests = plan.each("cases", "test");
-        tests.retain(|test| test.starts_with("tensor"));
-        tests.join(" ")
-    };
     for (capability, name, expected) in [
         ("61", "GeForce GTX 1080", ""),
         ("75", "GeForce GTX 1660", ""),
@@ -172,14 +173,15 @@ fn each_card_and_driver_gets_the_tensor_kernels_that_it_can_run() {
 
 #[test]
 fn a_library_that_pip_installed_is_found() {
-    let (sandbox, arguments) =
-        (Sandbox::new().with_cuda(), format!("bench cuda:0 --test compute.matrix-f16 {QUICK}"));
+    let sandbox = Sandbox::new().with_cuda();
+    let arguments = format!("bench cuda:0 --test compute.matrix-f16 {QUICK}");
     sandbox.json(&arguments, 3).result("compute.matrix-f16").is("skipped", "pip install");
     let file =
         sandbox.write("venv/lib/python3.12/site-packages/nvidia/cublas/lib/libcublasLt.so.11", "");
     std::fs::remove_file(&file).unwrap();
     std::os::unix::fs::symlink(sim::cuda(), file).unwrap();
-    let (venv, sandbox) = (sandbox.path("venv"), sandbox.set("VIRTUAL_ENV", "venv"));
+    let venv = sandbox.path("venv");
+    let sandbox = sandbox.set("VIRTUAL_ENV", "venv");
     sandbox.json(&arguments, 3);
     let report = sandbox.set("VIRTUAL_ENV", venv).json(&arguments, 0);
     assert_eq!(report.result("compute.matrix-f16")["method"]["variant"], "cuBLASLt 12.8.4");
@@ -226,7 +228,8 @@ fn a_power_cap_is_a_condition_of_matrix_work_and_a_warning_elsewhere() {
     let arguments = "bench cuda:0 --test tensor.f16,compute.f32 --time 1ms";
     let sandbox = Sandbox::new().with_cuda().set("SIM_THROTTLE", "4");
     let report = sandbox.json(arguments, 0);
-    let (tensor, idle) = (report.result("tensor.f16"), &report.device("cuda:0")["readings"]);
+    let tensor = report.result("tensor.f16");
+    let idle = &report.device("cuda:0")["readings"];
     assert_eq!(tensor["conditions"]["throttle_reasons"], json!(["power"]));
     assert_eq!(tensor["conditions"]["power_watts"], 285.0);
     for reading in ["clock_hz", "temperature_celsius"] {
@@ -267,7 +270,8 @@ fn a_portable_route_has_the_peaks_of_its_card() {
     let sandbox = Sandbox::new()
         .with_cuda()
         .with_library(&sim::opencl(), &["libOpenCL.so", "libOpenCL.so.1"]);
-    let (native, portable) = (sandbox.json("info cuda:0", 0), sandbox.json("info opencl:0", 0));
+    let native = sandbox.json("info cuda:0", 0);
+    let portable = sandbox.json("info opencl:0", 0);
     assert!(native.device("cuda:0")["peak"]["f32_ops_per_s"].is_number());
     for fact in ["peak", "caches", "number_types", "shared_memory_bytes"] {
         assert_eq!(portable.device("opencl:0")[fact], native.device("cuda:0")[fact], "{fact}");
@@ -277,12 +281,13 @@ fn a_portable_route_has_the_peaks_of_its_card() {
     assert!(broken.device("opencl:0")["peak"]["f32_ops_per_s"].is_null());
 }
 
+fn amd_memory_peak(mode: &str) -> Option<f64> {
+    let files = [("current_compute_partition", mode)];
+    let sandbox = Sandbox::new().with_hip(6).with_bus_card("0001:9b:00.0", "0x1002", &files);
+    sandbox.json("info rocm:0", 0).device("rocm:0")["peak"]["memory_bytes_per_s"].as_f64()
+}
+
 #[test]
 fn an_amd_card_has_a_memory_peak_unless_it_is_partitioned() {
-    let peak = |mode: &str| {
-        let files = [("current_compute_partition", mode)];
-        let sandbox = Sandbox::new().with_hip(6).with_bus_card("0001:9b:00.0", "0x1002", &files);
-        sandbox.json("info rocm:0", 0).device("rocm:0")["peak"]["memory_bytes_per_s"].as_f64()
-    };
-    assert_eq!([peak("SPX\n"), peak("CPX\n")], [Some(1.6384e12), None]);
+    assert_eq!([amd_memory_peak("SPX\n"), amd_memory_peak("CPX\n")], [Some(1.6384e12), None]);
 }
