@@ -1,18 +1,22 @@
-//! Charts, as inline SVG.
+//! The kinds of chart that a page can hold, and the SVG for bars, timelines and strips.
+
+use std::fmt::Write;
+use std::time::Duration;
 
 use super::history_chart::Tracks;
 use super::plots::{Curve, Roofline};
 use super::svg::{PLOT_LEFT, Svg, WIDTH};
-use std::fmt::Write;
-
 use crate::render::formats::escape::escape_html;
 use crate::render::wording::words::percent;
 use crate::report::Measurement;
 
 const ROW: f64 = 22.0;
-/// The room for labels at the sides of the rows.
+/// The room for labels at the left of the rows.
 const LEFT: f64 = 220.0;
+/// The room for figures at the right of the rows.
 const RIGHT: f64 = 150.0;
+/// The number of colours that the style sheet has for lines. A legend has this many to a row.
+const SERIES_COLOURS: usize = 8;
 
 pub(crate) enum Chart {
     Bars {
@@ -26,7 +30,7 @@ pub(crate) enum Chart {
         title: String,
         strips: Vec<Strip>,
     },
-    /// Labelled lines of figures, each at its second.
+    /// A chart of figures over time. Each line has a label, and points of seconds and a figure.
     Timeline {
         title: String,
         unit: String,
@@ -36,114 +40,148 @@ pub(crate) enum Chart {
 
 pub(crate) struct Bar {
     pub label: String,
-    /// Of the full width.
+    /// The bar's length, as a share of the full width.
     pub share: f64,
     pub text: String,
 }
 
-/// The figures of one model, on one line.
+/// One row of dots, which compares the devices of one model.
 pub(crate) struct Strip {
     pub label: String,
     pub median: String,
-    /// A dot that is further behind than this is marked.
+    /// The loss against the median beyond which a dot is marked.
     pub tolerance: f64,
-    /// Who, and how much better than the median.
+    /// Each dot's tooltip, and its gain over the median as a share.
     pub dots: Vec<(String, f64)>,
 }
 
+/// Returns a chart with a bar for each result whose peak is known, if there is such a result.
 pub(crate) fn shares_of_peak(
     results: &[&Measurement],
     label: impl Fn(&Measurement) -> String,
 ) -> Option<Chart> {
-    let bar = |result: &&Measurement| {
-        result.share_of_peak().map(|share| Bar {
-            label: label(result),
-            share,
-            text: percent(share),
-        })
-    };
-    let bars: Vec<_> = results.iter().filter_map(bar).collect();
-    (!bars.is_empty())
-        .then(|| Chart::Bars { title: "Share of the theoretical peak".to_owned(), bars })
+    let mut bars = Vec::new();
+    for result in results {
+        if let Some(share) = result.share_of_peak() {
+            bars.push(Bar { label: label(result), share, text: percent(share) });
+        }
+    }
+    if bars.is_empty() {
+        return None;
+    }
+    Some(Chart::Bars { title: "Share of the theoretical peak".to_owned(), bars })
+}
+
+/// A linear axis, which turns a value into a coordinate.
+struct LinearScale {
+    /// The coordinate of zero.
+    origin: f64,
+    /// The distance from zero to `max`. It is negative for an axis that points up.
+    length: f64,
+    max: f64,
+}
+
+impl LinearScale {
+    fn at(&self, value: f64) -> f64 {
+        self.origin + value / self.max * self.length
+    }
 }
 
 impl Svg {
+    /// Draws a row for each bar, and returns the height of the drawing.
     fn bars(&mut self, bars: &[Bar]) -> f64 {
-        let most = bars.iter().map(|bar| bar.share).fold(1.0, f64::max);
-        let x = |share: f64| LEFT + share / most * (WIDTH - LEFT - RIGHT);
+        let max = bars.iter().map(|bar| bar.share).fold(1.0, f64::max);
+        let x = LinearScale { origin: LEFT, length: WIDTH - LEFT - RIGHT, max };
         for (Bar { label, share, text }, y) in bars.iter().zip(rows()) {
             self.text(LEFT - 10.0, y, "end", label);
-            self.line("track", (x(0.0), y), (x(1.0), y));
-            self.line("bar", (x(0.0), y), (x(*share), y));
-            self.text(x(most) + 10.0, y, "start", text);
+            self.line("track", (x.at(0.0), y), (x.at(1.0), y));
+            self.line("bar", (x.at(0.0), y), (x.at(*share), y));
+            self.text(x.at(max) + 10.0, y, "start", text);
         }
         ROW * bars.len() as f64
     }
 
+    /// Draws lines over time with a legend under them, and returns the height of the drawing.
     fn timeline(&mut self, unit: &str, lines: &[(String, Vec<(f64, f64)>)]) -> f64 {
-        let (top, bottom, span) = (10.0, 130.0, WIDTH - PLOT_LEFT - 40.0);
-        let points = || lines.iter().flat_map(|(_, points)| points);
-        let last = points().map(|point| point.0).fold(1.0, f64::max);
-        let most = points().map(|point| point.1).fold(f64::MIN_POSITIVE, f64::max);
-        let x = |seconds: f64| PLOT_LEFT + seconds / last * span;
-        let y = |value: f64| bottom - value / most * (bottom - top);
-        self.levels([0.0, most / 2.0, most].map(|value| (value, y(value))), unit, PLOT_LEFT + span);
-        for seconds in [0.0, last / 2.0, last] {
-            let time = std::time::Duration::from_secs(seconds.round() as u64);
-            self.text(
-                x(seconds),
-                bottom + 14.0,
-                "middle",
-                &humantime::format_duration(time).to_string(),
-            );
+        let top = 10.0;
+        let bottom = 130.0;
+        let plot_width = WIDTH - PLOT_LEFT - 40.0;
+        let mut max_seconds: f64 = 1.0;
+        let mut max_value = f64::MIN_POSITIVE;
+        for (seconds, value) in lines.iter().flat_map(|(_, points)| points) {
+            max_seconds = max_seconds.max(*seconds);
+            max_value = max_value.max(*value);
         }
+        let x = LinearScale { origin: PLOT_LEFT, length: plot_width, max: max_seconds };
+        let y = LinearScale { origin: bottom, length: top - bottom, max: max_value };
+
+        let levels = [0.0, max_value / 2.0, max_value].map(|value| (value, y.at(value)));
+        self.levels(levels, unit, PLOT_LEFT + plot_width);
+        for seconds in [0.0, max_seconds / 2.0, max_seconds] {
+            let time = humantime::format_duration(Duration::from_secs(seconds.round() as u64));
+            self.text(x.at(seconds), bottom + 14.0, "middle", &time.to_string());
+        }
+
         for (index, (label, points)) in lines.iter().enumerate() {
-            let places = points
-                .iter()
-                .map(|(seconds, value)| format!("{:.1},{:.1}", x(*seconds), y(*value)));
-            let (class, places) =
-                (format!("series c{}", index % 8), places.collect::<Vec<_>>().join(" "));
+            let colour = index % SERIES_COLOURS;
+            let class = format!("series c{colour}");
+            let mut coordinates = Vec::new();
+            for (seconds, value) in points {
+                coordinates.push(format!("{:.1},{:.1}", x.at(*seconds), y.at(*value)));
+            }
             let _ = write!(
                 self.0,
-                r#"<polyline class="{class}" points="{places}"><title>{}</title></polyline>"#,
+                r#"<polyline class="{class}" points="{}"><title>{}</title></polyline>"#,
+                coordinates.join(" "),
                 escape_html(label)
             );
-            let key = (
-                PLOT_LEFT + span / 8.0 * (index % 8) as f64,
-                bottom + 14.0 + ROW * (1 + index / 8) as f64,
-            );
-            self.line(&class, key, (key.0 + 12.0, key.1));
-            self.text(key.0 + 16.0, key.1, "start", label);
+            let legend_x = PLOT_LEFT + plot_width / SERIES_COLOURS as f64 * colour as f64;
+            let legend_y = bottom + 14.0 + ROW * (1 + index / SERIES_COLOURS) as f64;
+            self.line(&class, (legend_x, legend_y), (legend_x + 12.0, legend_y));
+            self.text(legend_x + 16.0, legend_y, "start", label);
         }
-        bottom + 24.0 + ROW * lines.len().div_ceil(8) as f64
+        bottom + 24.0 + ROW * lines.len().div_ceil(SERIES_COLOURS) as f64
     }
 
+    /// Draws a row for each strip, and returns the height of the drawing.
     fn strips(&mut self, strips: &[Strip]) -> f64 {
-        let farthest = strips.iter().flat_map(|strip| &strip.dots).map(|(_, gain)| gain.abs());
-        let reach = (farthest.fold(0.05, f64::max).min(1.0) * 20.0).ceil() / 20.0;
-        let x = |gain: f64| {
-            LEFT + ((gain / reach).clamp(-1.0, 1.0) + 1.0) / 2.0 * (WIDTH - LEFT - RIGHT)
-        };
+        let distances = strips.iter().flat_map(|strip| &strip.dots).map(|(_, gain)| gain.abs());
+        let farthest = distances.fold(0.05, f64::max).min(1.0);
+        // The axis ends at a multiple of 5% on each side of the median.
+        let reach = (farthest * 20.0).ceil() / 20.0;
         let height = ROW * strips.len() as f64;
-        let ends = ["worse", "better"].map(|side| format!("{} {side}", percent(reach)));
-        for (gain, label) in [(-reach, &*ends[0]), (0.0, "median"), (reach, &ends[1])] {
-            self.line("mark", (x(gain), 0.0), (x(gain), height));
-            self.text(x(gain), height + 12.0, "middle", label);
+        let ticks = [
+            (-reach, format!("{} worse", percent(reach))),
+            (0.0, "median".to_owned()),
+            (reach, format!("{} better", percent(reach))),
+        ];
+        for (gain, label) in ticks {
+            let x = strip_x(gain, reach);
+            self.line("mark", (x, 0.0), (x, height));
+            self.text(x, height + 12.0, "middle", &label);
         }
+        let left = strip_x(-reach, reach);
+        let right = strip_x(reach, reach);
         for (strip, y) in strips.iter().zip(rows()) {
             self.text(LEFT - 10.0, y, "end", &strip.label);
-            self.line("grid", (x(-reach), y), (x(reach), y));
-            self.text(x(reach) + 10.0, y, "start", &strip.median);
-            for (who, gain) in &strip.dots {
+            self.line("grid", (left, y), (right, y));
+            self.text(right + 10.0, y, "start", &strip.median);
+            for (tooltip, gain) in &strip.dots {
                 let class = if -gain > strip.tolerance { "behind" } else { "dot" };
-                self.dot(class, (x(*gain), y), who);
+                self.dot(class, (strip_x(*gain, reach), y), tooltip);
             }
         }
         height + ROW
     }
 }
 
-/// The middle of each row, from the top.
+/// Returns where a gain is on an axis from `-reach` to `reach`. Larger gains are put at an end.
+fn strip_x(gain: f64, reach: f64) -> f64 {
+    let share = ((gain / reach).clamp(-1.0, 1.0) + 1.0) / 2.0;
+    LEFT + share * (WIDTH - LEFT - RIGHT)
+}
+
+/// Returns the height of each row's middle, starting at the top.
 fn rows() -> impl Iterator<Item = f64> {
     (0u32..).map(|index| ROW * (f64::from(index) + 0.5))
 }
@@ -157,7 +195,7 @@ impl Chart {
             Chart::History(tracks) => {
                 ("Over time, with the latest figure and its change", tracks.draw(&mut svg))
             }
-            Chart::Roofline(roofs) => (&*roofs.title, roofs.draw(&mut svg)),
+            Chart::Roofline(roofline) => (&*roofline.title, roofline.draw(&mut svg)),
             Chart::Timeline { title, unit, lines } => (&**title, svg.timeline(unit, lines)),
             Chart::Strips { title, strips } => (&**title, svg.strips(strips)),
         };

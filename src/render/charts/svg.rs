@@ -7,9 +7,10 @@ use crate::units::format_decimal;
 
 pub(crate) const WIDTH: f64 = 760.0;
 
-/// Where a plot's axis of figures stands.
+/// The horizontal place of a plot's vertical axis.
 pub(crate) const PLOT_LEFT: f64 = 90.0;
 
+/// The elements of an SVG drawing, without the tag around them.
 #[derive(Default)]
 pub(crate) struct Svg(pub String);
 
@@ -32,7 +33,7 @@ impl Svg {
         );
     }
 
-    /// A labelled line across the plot for each figure, at its height.
+    /// Draws a labelled line across the plot for each level, which is a figure and its height.
     pub fn levels(&mut self, levels: impl IntoIterator<Item = (f64, f64)>, unit: &str, right: f64) {
         for (value, y) in levels {
             self.line("grid", (PLOT_LEFT, y), (right, y));

@@ -1,4 +1,4 @@
-//! What is said of a device, fact by fact.
+//! The facts that `info` and a support ticket show about a device, one to a row.
 
 use crate::device::{Cache, CpuInfo, DeviceInfo, DeviceKind, Health, Readings};
 use crate::render::wording::words::{device_kind, or_unknown, percent};
@@ -13,10 +13,11 @@ pub(crate) enum For {
     Gpus,
     Cpu,
     Disks,
-    /// Only those that have a value.
+    /// The devices that have a value for the row.
     Known,
 }
 
+/// A row's title, the devices that it applies to, and the function that reads its value.
 pub(crate) type DeviceFact = (&'static str, For, fn(&DeviceInfo) -> Option<String>);
 
 pub(crate) fn all() -> impl Iterator<Item = &'static DeviceFact> {
@@ -39,17 +40,21 @@ const ABILITIES: &[DeviceFact] = &[
     ("NUMA nodes", For::Cpu, |d| cpu(d)?.numa_nodes.map(|nodes| nodes.to_string())),
     ("Vector extensions", For::Known, |d| joined(&cpu(d)?.vector_extensions)),
     ("Clock", For::Processors, |d| d.clock_hz.map(hertz)),
-    ("Memory", For::Processors, |d| bytes(d.memory.total_bytes.filter(|_| d.disk.is_none()))),
-    ("Capacity", For::Disks, |d| bytes(d.memory.total_bytes.filter(|_| d.disk.is_some()))),
+    (
+        "Memory",
+        For::Processors,
+        |d| if d.disk.is_none() { bytes(d.memory.total_bytes) } else { None },
+    ),
+    ("Capacity", For::Disks, |d| if d.disk.is_some() { bytes(d.memory.total_bytes) } else { None }),
     ("Free", For::All, |d| bytes(d.memory.available_bytes)),
     ("Installed memory", For::Known, |d| {
         bytes(cpu(d)?.installed_bytes.filter(|all| Some(*all) != d.memory.total_bytes))
     }),
     ("Memory is the CPU's", For::Accelerators, |d| {
-        d.memory.shared.filter(|_| d.cpu.is_none()).map(yes_or_no)
+        if d.cpu.is_none() { d.memory.shared.map(yes_or_no) } else { None }
     }),
     ("Reserved for the card", For::Known, |d| bytes(d.memory.reserved_bytes)),
-    ("Can map of the CPU's", For::Known, |d| bytes(d.memory.mappable_bytes)),
+    ("Mappable CPU memory", For::Known, |d| bytes(d.memory.mappable_bytes)),
     ("Largest buffer", For::Known, |d| bytes(d.memory.max_buffer_bytes)),
     ("Memory clock", For::Gpus, |d| d.memory.clock_hz.map(hertz)),
     ("Memory bus", For::Gpus, |d| d.memory.bus_bits.map(|bits| format!("{bits} bits"))),
@@ -120,14 +125,16 @@ pub(crate) const HEALTH: &[DeviceFact] = &[
         errors(health(d)?.other_corrected, health(d)?.other_uncorrected)
     }),
     ("Remapped rows", For::Known, |d| {
-        health(d).and_then(|h| repairs(h.remapped_rows, h.remap_pending, h.remap_failed))
+        let health = health(d)?;
+        repairs(health.remapped_rows, health.remap_pending, health.remap_failed)
     }),
     ("Rows by cause", For::Known, |d| {
         let health = health(d).filter(|health| health.remapped_rows > Some(0))?;
         errors(health.rows_remapped_for_corrected, health.rows_remapped_for_uncorrected)
     }),
     ("Retired pages", For::Known, |d| {
-        health(d).and_then(|h| repairs(h.retired_pages, h.retirement_pending, h.retirement_failed))
+        let health = health(d)?;
+        repairs(health.retired_pages, health.retirement_pending, health.retirement_failed)
     }),
     ("Recovery action", For::Known, |d| health(d)?.recovery_action.clone()),
     ("Xids", For::Known, |d| {
@@ -151,7 +158,7 @@ const OTHERS: &[DeviceFact] = &[
     ("File system", For::Disks, |d| d.disk.as_ref()?.file_system.clone()),
     ("Device", For::Disks, |d| d.disk.as_ref()?.device.clone()),
     ("Mount point", For::Disks, |d| d.disk.as_ref()?.mount_point.clone()),
-    ("Only read", For::Disks, |d| Some(yes_or_no(d.disk.as_ref()?.read_only))),
+    ("Read-only", For::Disks, |d| Some(yes_or_no(d.disk.as_ref()?.read_only))),
     ("Address", For::Known, |d| d.net.as_ref()?.address.clone()),
     ("MTU", For::Known, |d| Some(d.net.as_ref()?.mtu_bytes?.to_string())),
     ("Stated rate", For::Known, |d| Some(format_decimal(d.net.as_ref()?.bytes_per_s?, "B/s"))),
@@ -170,15 +177,28 @@ fn health(device: &DeviceInfo) -> Option<&Health> {
 }
 
 fn errors(corrected: Option<u64>, uncorrected: Option<u64>) -> Option<String> {
-    let counts = [(corrected, "corrected"), (uncorrected, "not corrected")];
-    joined(counts.into_iter().filter_map(|(count, word)| Some(format!("{} {word}", count?))))
+    let mut parts = Vec::new();
+    if let Some(count) = corrected {
+        parts.push(format!("{count} corrected"));
+    }
+    if let Some(count) = uncorrected {
+        parts.push(format!("{count} not corrected"));
+    }
+    joined(parts)
 }
 
 fn repairs(count: Option<u64>, pending: Option<bool>, failed: Option<bool>) -> Option<String> {
-    let states = [(pending, "some pending"), (failed, "some failed")].into_iter();
-    let states =
-        states.filter(|(applies, _)| *applies == Some(true)).map(|(_, word)| word.to_owned());
-    joined(count.map(|count| count.to_string()).into_iter().chain(states))
+    let mut parts = Vec::new();
+    if let Some(count) = count {
+        parts.push(count.to_string());
+    }
+    if pending == Some(true) {
+        parts.push("some pending".to_owned());
+    }
+    if failed == Some(true) {
+        parts.push("some failed".to_owned());
+    }
+    joined(parts)
 }
 
 fn celsius(degrees: f64) -> String {
@@ -201,9 +221,11 @@ fn yes_or_no(flag: bool) -> String {
     if flag { "yes" } else { "no" }.to_owned()
 }
 
+/// Joins the items with commas. Returns `None` if that gives no text.
 fn joined(items: impl IntoIterator<Item = impl Into<String>>) -> Option<String> {
-    Some(items.into_iter().map(Into::into).collect::<Vec<_>>().join(", "))
-        .filter(|text| !text.is_empty())
+    let items: Vec<String> = items.into_iter().map(Into::into).collect();
+    let text = items.join(", ");
+    if text.is_empty() { None } else { Some(text) }
 }
 
 pub(crate) fn power(readings: &Readings) -> Option<String> {
@@ -212,7 +234,10 @@ pub(crate) fn power(readings: &Readings) -> Option<String> {
 }
 
 pub(crate) fn cache_name(cache: &Cache) -> String {
-    cache.level.map_or("last level".to_owned(), |level| format!("L{level}"))
+    match cache.level {
+        Some(level) => format!("L{level}"),
+        None => "last level".to_owned(),
+    }
 }
 
 fn cache(cache: &Cache) -> String {
@@ -220,9 +245,9 @@ fn cache(cache: &Cache) -> String {
     format!("{} {}{times}", cache_name(cache), format_bytes(cache.size_bytes))
 }
 
-/// `None` if the fact has no meaning for the device.
-pub(crate) fn cell((_, audience, value): &DeviceFact, device: &DeviceInfo) -> Option<String> {
-    let applies = match audience {
+/// Returns a fact's text for a device, or `None` if the fact has no meaning for that device.
+pub(crate) fn cell((_, applies_to, value): &DeviceFact, device: &DeviceInfo) -> Option<String> {
+    let applies = match applies_to {
         For::All => true,
         For::Processors => !matches!(device.kind, DeviceKind::Disk | DeviceKind::Net),
         For::Accelerators => {
@@ -233,5 +258,5 @@ pub(crate) fn cell((_, audience, value): &DeviceFact, device: &DeviceInfo) -> Op
         For::Disks => device.kind == DeviceKind::Disk,
         For::Known => return value(device),
     };
-    applies.then(|| or_unknown(value(device)))
+    if applies { Some(or_unknown(value(device))) } else { None }
 }

@@ -1,4 +1,4 @@
-//! The pages on what a machine has: `list`, `info` and `doctor`.
+//! The pages that show what a machine has: `list`, `info` and `doctor`.
 
 pub(super) mod doctor;
 pub(super) mod facts;

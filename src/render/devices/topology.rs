@@ -1,4 +1,4 @@
-//! The links between GPUs, and what lies near each.
+//! The page that shows the links between GPUs, and the CPUs and ports near each GPU.
 
 use super::doctor;
 use super::list;
@@ -9,36 +9,44 @@ use crate::report::Report;
 use crate::statistics::grouped;
 use crate::units::{figure, format_decimal};
 
-/// A path's short name in the matrix, and what that means.
+/// The maximum number of peers in one table of the matrix.
+const MAX_COLUMNS: usize = 8;
+
+/// Returns a path's short name in the matrix, and the meaning of that name.
 fn describe(path: &PeerPath) -> (String, String) {
-    let rate = path.bytes_per_s.map(|rate| format!(", {} each way", format_decimal(rate, "B/s")));
-    let (short, what) = match (path.link.as_deref(), path.links) {
+    let (short, mut meaning) = match (path.link.as_deref(), path.links) {
         (Some(PeerPath::NVLINK), Some(links)) => (format!("NV{links}"), format!("NVLink x{links}")),
         (Some(PeerPath::XGMI), Some(links)) => (format!("XG{links}"), format!("xGMI x{links}")),
         (Some(PeerPath::XGMI), None) => {
             ("XG".to_owned(), "xGMI, through another card or at an unknown width".to_owned())
         }
-        (link, _) => {
-            let (short, what) = match path.pcie_path.as_deref() {
-                Some("switch") => ("PIX", "PCIe, through one switch"),
-                Some("switches") => ("PXB", "PCIe, through several switches"),
-                Some("host-bridge") => ("PHB", "PCIe, through a host bridge"),
-                Some("numa-node") => ("NODE", "PCIe, between the host bridges of one NUMA node"),
-                Some("numa-nodes") => ("SYS", "PCIe, and the link between NUMA nodes"),
-                Some(_) => ("HOST", "PCIe, through the CPU"),
-                None if link.is_some() => ("PCIe", "PCIe, by an unknown path"),
-                None => return ("?".to_owned(), "unknown".to_owned()),
-            };
-            match link {
-                Some(_) => (short.to_owned(), what.to_owned()),
-                None => (
-                    format!("{short}?"),
-                    format!("{what}; whether there is a faster link is unknown"),
-                ),
-            }
+        (None, _) if path.pcie_path.is_none() => return ("?".to_owned(), "unknown".to_owned()),
+        (None, _) => {
+            let (short, meaning) = describe_pcie(path);
+            (format!("{short}?"), format!("{meaning}; whether there is a faster link is unknown"))
+        }
+        (Some(_), _) => {
+            let (short, meaning) = describe_pcie(path);
+            (short.to_owned(), meaning.to_owned())
         }
     };
-    (short, what + &rate.unwrap_or_default())
+    if let Some(rate) = path.bytes_per_s {
+        meaning += &format!(", {} each way", format_decimal(rate, "B/s"));
+    }
+    (short, meaning)
+}
+
+/// Returns the short name of a path's way through PCIe, and the meaning of that name.
+fn describe_pcie(path: &PeerPath) -> (&'static str, &'static str) {
+    match path.pcie_path.as_deref() {
+        Some("switch") => ("PIX", "PCIe, through one switch"),
+        Some("switches") => ("PXB", "PCIe, through several switches"),
+        Some("host-bridge") => ("PHB", "PCIe, through a host bridge"),
+        Some("numa-node") => ("NODE", "PCIe, between the host bridges of one NUMA node"),
+        Some("numa-nodes") => ("SYS", "PCIe, and the link between NUMA nodes"),
+        Some(_) => ("HOST", "PCIe, through the CPU"),
+        None => ("PCIe", "PCIe, by an unknown path"),
+    }
 }
 
 fn port(port: &NetworkPort) -> String {
@@ -53,29 +61,43 @@ pub(crate) fn topology(report: &Report) -> Page {
     let chosen = report.devices.iter().filter(|device| report.chosen.contains(&device.id));
     let cards: Vec<(&DeviceInfo, &Topology)> =
         chosen.filter_map(|device| Some((device, device.topology.as_ref()?))).collect();
-    let others = grouped(cards.iter().flat_map(|(_, own)| &own.peers), |path| &path.device);
+    let paths: Vec<&PeerPath> = cards.iter().flat_map(|(_, topology)| &topology.peers).collect();
     let ids = report.devices.iter().map(|device| &device.id);
-    let columns: Vec<&String> =
-        ids.filter(|id| others.iter().any(|(other, _)| other == id)).collect();
-    for columns in columns.chunks(8) {
-        let mut table = Table::new([Column::Name("")]);
-        for id in columns {
-            table.add_column(Column::Figure, (*id).clone());
-        }
-        for (card, _) in &cards {
-            let cell =
-                |id: &&String| card.path_to(id).map_or("-".to_owned(), |path| describe(path).0);
-            table
-                .rows
-                .push([card.id.clone()].into_iter().chain(columns.iter().map(cell)).collect());
-        }
-        page.table(table);
+    let peer_ids: Vec<&String> =
+        ids.filter(|id| paths.iter().any(|path| path.device == **id)).collect();
+    for columns in peer_ids.chunks(MAX_COLUMNS) {
+        page.table(matrix(&cards, columns));
     }
-    for ((short, what), _) in
-        grouped(cards.iter().flat_map(|(_, own)| &own.peers), |path| describe(path))
-    {
-        page.labelled(format!("{short:<6}"), what);
+    for ((short, meaning), _) in grouped(paths, |path| describe(path)) {
+        page.labelled(format!("{short:<6}"), meaning);
     }
+    page.table(surroundings(&cards));
+    doctor::findings(&mut page, report);
+    page.append(list::failures(report));
+    page
+}
+
+/// Returns a table of the paths from each card to each of these peers.
+fn matrix(cards: &[(&DeviceInfo, &Topology)], peer_ids: &[&String]) -> Table {
+    let mut table = Table::new([Column::Name("")]);
+    for id in peer_ids {
+        table.add_column(Column::Figure, (*id).clone());
+    }
+    for (card, _) in cards {
+        let mut row = vec![card.id.clone()];
+        for id in peer_ids {
+            match card.path_to(id) {
+                Some(path) => row.push(describe(path).0),
+                None => row.push("-".to_owned()),
+            }
+        }
+        table.rows.push(row);
+    }
+    table
+}
+
+/// Returns a table of each card's address, and of the CPUs and network ports near it.
+fn surroundings(cards: &[(&DeviceInfo, &Topology)]) -> Table {
     let mut table = Table::new([
         Column::Name("Device"),
         Column::Name("PCI address"),
@@ -83,19 +105,16 @@ pub(crate) fn topology(report: &Report) -> Page {
         Column::Text("CPUs"),
         Column::Text("Nearest ports"),
     ]);
-    for (card, own) in &cards {
-        let ports: Vec<String> = own.ports.iter().map(port).collect();
+    for (card, topology) in cards {
+        let ports: Vec<String> = topology.ports.iter().map(port).collect();
         let node = card.numa_node.map(|node| node.to_string());
         table.rows.push(vec![
             card.id.clone(),
             or_unknown(card.pci.clone()),
             or_unknown(node),
-            or_unknown(own.cpus.clone()),
+            or_unknown(topology.cpus.clone()),
             ports.join(", "),
         ]);
     }
-    page.table(table.without_empty_columns());
-    doctor::findings(&mut page, report);
-    page.append(list::failures(report));
-    page
+    table.without_empty_columns()
 }

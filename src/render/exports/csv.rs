@@ -12,6 +12,7 @@ struct Row<'a> {
     result: Option<&'a Measurement>,
 }
 
+/// A column's name, and the function that reads its cell.
 type Field = (&'static str, fn(&Row<'_>) -> Option<String>);
 
 const FIELDS: &[Field] = &[
@@ -19,7 +20,10 @@ const FIELDS: &[Field] = &[
     ("host", |row| text(row.saved.report.host.label()?)),
     ("created", |row| text(&row.saved.report.created)),
     ("complete", |row| Some(row.saved.report.complete.to_string())),
-    ("device", |row| text(row.result.map(|r| &r.device).or(row.device.map(|d| &d.id))?)),
+    ("device", |row| match row.result {
+        Some(result) => text(&result.device),
+        None => text(&row.device?.id),
+    }),
     ("name", |row| text(row.device?.name.as_ref()?)),
     ("kind", |row| row.device.map(device_kind)),
     ("uuid", |row| text(row.device?.uuid.as_ref()?)),
@@ -35,14 +39,18 @@ const FIELDS: &[Field] = &[
     ("unit", |row| text(&row.result?.unit)),
     ("spread", |row| Some(row.result?.spread?.to_string())),
     ("peak", |row| Some(row.result?.peak?.to_string())),
-    ("reason", |row| {
-        text(row.result.map_or(&row.saved.report.host.reason, |r| &r.reason).as_ref()?)
+    ("reason", |row| match row.result {
+        Some(result) => text(result.reason.as_ref()?),
+        None => text(row.saved.report.host.reason.as_ref()?),
     }),
     ("warnings", |row| {
-        text(&row.result?.warnings.iter().map(|w| &*w.code).collect::<Vec<_>>().join(" "))
+        let codes: Vec<&str> = row.result?.warnings.iter().map(|warning| &*warning.code).collect();
+        text(&codes.join(" "))
     }),
 ];
 
+/// Returns the cell for a text that may come from a file or a driver.
+///
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 /// Where the list separator is a semicolon, a cell also starts after each of those.
 fn text(text: &str) -> Option<String> {
@@ -56,25 +64,37 @@ fn guard_formula(cell: &str) -> String {
     if is_formula { format!("'{cell}") } else { cell.to_owned() }
 }
 
+/// Returns a row for each result. Without results it is one for each device, or else for the host.
 fn rows(saved: &Saved) -> Vec<Row<'_>> {
-    let (report, row) = (&saved.report, |device, result| Row { saved, device, result });
-    match (&report.results[..], &report.devices[..]) {
-        ([], []) => vec![row(None, None)],
-        ([], devices) => devices.iter().map(|device| row(Some(device), None)).collect(),
-        (results, _) => results.iter().map(|r| row(report.device(&r.device), Some(r))).collect(),
+    let report = &saved.report;
+    let mut rows = Vec::new();
+    if !report.results.is_empty() {
+        for result in &report.results {
+            rows.push(Row { saved, device: report.device(&result.device), result: Some(result) });
+        }
+    } else if !report.devices.is_empty() {
+        for device in &report.devices {
+            rows.push(Row { saved, device: Some(device), result: None });
+        }
+    } else {
+        rows.push(Row { saved, device: None, result: None });
     }
+    rows
+}
+
+fn write_table(bytes: &mut Vec<u8>, reports: &[Saved]) -> csv::Result<()> {
+    // The writer flushes when it is dropped.
+    let mut writer = csv::Writer::from_writer(bytes);
+    writer.write_record(FIELDS.iter().map(|(name, _)| name))?;
+    for row in reports.iter().flat_map(rows) {
+        writer.write_record(FIELDS.iter().map(|(_, read)| read(&row).unwrap_or_default()))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn csv(reports: &[Saved]) -> Result<String> {
     let mut bytes = Vec::new();
-    let mut writer = csv::Writer::from_writer(&mut bytes);
-    let write = |writer: &mut csv::Writer<_>| {
-        writer.write_record(FIELDS.iter().map(|(name, _)| name))?;
-        reports.iter().flat_map(rows).try_for_each(|row| {
-            writer.write_record(FIELDS.iter().map(|(_, field)| field(&row).unwrap_or_default()))
-        })
-    };
-    write(&mut writer).map_err(|cause| Error::invalid(format!("cannot write CSV: {cause}")))?;
-    drop(writer);
+    write_table(&mut bytes, reports)
+        .map_err(|cause| Error::invalid(format!("cannot write CSV: {cause}")))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,5 +1,5 @@
-//! Verdicts as JUnit XML: a suite for each host. An inconclusive one is an error, since a skipped
-//! test would show as green.
+//! Writes verdicts as JUnit XML, with a suite for each host. An inconclusive verdict is an error,
+//! since a skipped test would show as green.
 
 use std::collections::HashMap;
 
@@ -10,30 +10,41 @@ use crate::render::wording::words::percent;
 use crate::report::{Judgement, NotChecked, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
+fn count_with_status(verdicts: &[&Verdict], status: VerdictStatus) -> usize {
+    verdicts.iter().filter(|verdict| verdict.status == status).count()
+}
+
+/// Returns the attributes that count a suite's tests, failures and errors.
 fn totals(verdicts: &[&Verdict]) -> String {
-    let count = |ruling| verdicts.iter().filter(|verdict| verdict.status == ruling).count();
-    let (failures, errors) = (count(VerdictStatus::Fail), count(VerdictStatus::Inconclusive));
+    let failures = count_with_status(verdicts, VerdictStatus::Fail);
+    let errors = count_with_status(verdicts, VerdictStatus::Inconclusive);
     format!(r#"tests="{}" failures="{failures}" errors="{errors}""#, verdicts.len())
 }
 
+/// Returns the `testcase` element for a verdict.
 fn case(verdict: &Verdict) -> String {
-    let place = verdict.route.as_ref().or(verdict.device.as_ref());
-    let class = place.map_or(verdict.host.clone(), |place| format!("{} {place}", verdict.host));
-    let name = verdict
-        .key
-        .as_ref()
-        .or(verdict.code.as_ref())
-        .map_or(verdict.rule.clone(), |key| format!("{key} ({})", verdict.rule));
+    let class = match verdict.route.as_ref().or(verdict.device.as_ref()) {
+        Some(place) => format!("{} {place}", verdict.host),
+        None => verdict.host.clone(),
+    };
+    let name = match verdict.key.as_ref().or(verdict.code.as_ref()) {
+        Some(key) => format!("{key} ({})", verdict.rule),
+        None => verdict.rule.clone(),
+    };
     let VerdictFigures { expected, observed, margin } = VerdictFigures::of(verdict);
-    let mut told = format!("expected {expected}, observed {observed}, margin {margin}");
-    told.extend(verdict.detectable_loss.map(|loss| format!(", sees a loss of {}", percent(loss))));
-    let told = escape_html(&told);
+    let mut figures = format!("expected {expected}, observed {observed}, margin {margin}");
+    if let Some(loss) = verdict.detectable_loss {
+        figures += &format!(", sees a loss of {}", percent(loss));
+    }
+    let figures = escape_html(&figures);
     let why = escape_html(&explanation(verdict).unwrap_or("the rule does not hold".to_owned()));
     let body = match verdict.status {
-        VerdictStatus::Pass => format!("<system-out>{told}</system-out>"),
-        VerdictStatus::Fail => format!(r#"<failure type="fail" message="{why}">{told}</failure>"#),
+        VerdictStatus::Pass => format!("<system-out>{figures}</system-out>"),
+        VerdictStatus::Fail => {
+            format!(r#"<failure type="fail" message="{why}">{figures}</failure>"#)
+        }
         VerdictStatus::Inconclusive => {
-            format!(r#"<error type="inconclusive" message="{why}">{told}</error>"#)
+            format!(r#"<error type="inconclusive" message="{why}">{figures}</error>"#)
         }
     };
     format!(
@@ -61,7 +72,9 @@ pub(crate) fn junit(check: &Judgement) -> String {
     for (host, verdicts) in grouped(all, |verdict| &verdict.host) {
         xml += &format!("  <testsuite name=\"{}\" {}>\n", escape_html(host), totals(&verdicts));
         xml.extend(verdicts.into_iter().map(case));
-        xml.extend(gaps.get(host).map(|gaps| not_checked(gaps)));
+        if let Some(gaps) = gaps.get(host) {
+            xml += &not_checked(gaps);
+        }
         xml += "  </testsuite>\n";
     }
     xml + "</testsuites>\n"

@@ -8,6 +8,7 @@ use crate::device::{DeviceInfo, Health, Readings, THROTTLE_REASONS};
 use crate::report::{BackendStatus, Report, VerdictStatus};
 use crate::statistics::grouped;
 
+/// A metric, and the function that reads its value.
 type LiveReader<T> = (Metric, fn(&T) -> Option<f64>);
 
 const READINGS: &[LiveReader<Readings>] = &[
@@ -40,14 +41,14 @@ const HEALTH: &[LiveReader<Health>] = &[
     (("nvlinks_up", "The NVLink links that are active."), |h| Some(h.nvlinks_up?.into())),
     (("nvlink_errors_total", "Errors on all NVLink links."), |h| Some(h.nvlink_errors? as f64)),
     (("nvlinks_down", "The NVLink links that are not active."), |h| Some(h.nvlinks_down?.into())),
-    (("fabric_joined", "Whether the card is whole in its NVLink fabric."), |h| {
+    (("fabric_joined", "Whether the card has fully joined its NVLink fabric."), |h| {
         Some(flag(h.fabric.as_ref()? == Health::FABRIC_JOINED))
     }),
     (("xgmi_peers", "The cards that xGMI reaches."), |h| Some(h.xgmi_peers?.into())),
     (("chip_corrected_total", "Errors corrected outside the memory."), |h| {
         Some(h.other_corrected? as f64)
     }),
-    (("chip_uncorrected_total", "Errors outside the memory that were not."), |h| {
+    (("chip_uncorrected_total", "Errors outside the memory that were not corrected."), |h| {
         Some(h.other_uncorrected? as f64)
     }),
     (("deferred_errors_total", "Uncorrected errors in data that nothing has read."), |h| {
@@ -73,8 +74,8 @@ const HEALTHY: Metric = ("healthy", "Whether the device is without a fault.");
 const FAULT: Metric = ("fault", "A fault of a device or of the machine, by its code in doctor.");
 const STATUS: Metric = ("host_status", "1 for the worst verdict on the machine.");
 const FAILED_READING: Metric = ("reading_failed", "A reading whose query failed.");
-const SENSOR: Metric = ("sensor_celsius", "A temperature that has a limit of its own.");
-const SENSOR_LIMIT: Metric = ("sensor_limit_celsius", "That limit.");
+const SENSOR: Metric = ("sensor_celsius", "The temperature of a sensor that has its own limit.");
+const SENSOR_LIMIT: Metric = ("sensor_limit_celsius", "The temperature limit of a sensor.");
 const XIDS: Metric = ("xids_total", "NVIDIA's error reports in the kernel's log.");
 
 /// Each host's latest report, and when each device last gave readings.
@@ -99,22 +100,22 @@ impl LiveMetrics {
             metrics.set(HOST_UP, host, flag(!report.host.has_failed()));
             let drivers = report.backends.iter().chain(&report.monitors);
             for driver in drivers.filter(|driver| driver.status != BackendStatus::Absent) {
-                let mut same_name = report.failed_backends().chain(report.failed_monitors());
-                let is_up = same_name.all(|failed| failed.name != driver.name);
+                let mut failures = report.failed_backends().chain(report.failed_monitors());
+                let is_up = failures.all(|failed| failed.name != driver.name);
                 metrics.set(DRIVER_UP, &host.with("driver", &*driver.name), flag(is_up));
             }
             metrics.set_status(STATUS, host, report.status.unwrap_or(VerdictStatus::Inconclusive));
             for device in report.devices.iter().chain(&report.unlisted) {
                 add_device(&mut metrics, &labels_of(host, device), device, report);
             }
-            for fault in
-                report.verdicts.iter().flatten().filter(|v| v.status == VerdictStatus::Fail)
-            {
+            let verdicts = report.verdicts.iter().flatten();
+            for fault in verdicts.filter(|verdict| verdict.status == VerdictStatus::Fail) {
                 let labels = host
                     .with("device", fault.device.as_deref())
-                    .with("uuid", fault.uuid.as_deref());
-                let labels = labels.with("subject", fault.subject.as_deref());
-                metrics.set(FAULT, &labels.with("code", fault.code.as_deref()), 1.0);
+                    .with("uuid", fault.uuid.as_deref())
+                    .with("subject", fault.subject.as_deref())
+                    .with("code", fault.code.as_deref());
+                metrics.set(FAULT, &labels, 1.0);
             }
             if let Some(node) = report.node_after.as_ref().or(report.node.as_ref()) {
                 add_node(&mut metrics, host, node);
@@ -131,49 +132,45 @@ fn labels_of(host: &Labels, device: &DeviceInfo) -> Labels {
     host.with("device", &*device.id).with("uuid", device.uuid.as_deref())
 }
 
-/// `None` for a device that no monitor knows.
+/// Returns whether a device gives readings, or `None` if no monitor knows the device.
 fn is_up(device: &DeviceInfo, report: &Report) -> Option<bool> {
     let now = device.readings.as_ref()?;
     let has_any = now.used_bytes.is_some()
         || [now.load, now.temperature_celsius, now.power_watts].iter().any(Option::is_some);
     let is_known = has_any || now.error.is_some() || report.failed_monitors().next().is_some();
-    is_known.then_some(has_any && now.error.is_none())
+    if is_known { Some(has_any && now.error.is_none()) } else { None }
 }
 
 fn add_device(metrics: &mut Metrics, labels: &Labels, device: &DeviceInfo, report: &Report) {
-    let facts =
-        [("name", &device.name), ("pci", &device.pci), ("driver_version", &device.driver_version)];
-    metrics.set(
-        INFO,
-        &facts.iter().fold(labels.clone(), |all, (name, value)| all.with(name, value.as_deref())),
-        1.0,
-    );
+    let info = labels
+        .with("name", device.name.as_deref())
+        .with("pci", device.pci.as_deref())
+        .with("driver_version", device.driver_version.as_deref());
+    metrics.set(INFO, &info, 1.0);
     metrics.set(DEVICE_UP, labels, is_up(device, report).map(flag));
-    // What is unknown has no series, and `host_status` tells of it.
+    // A device whose health is unknown has no series. `host_status` shows that case.
     let status = report.status_of(device).filter(|status| *status != VerdictStatus::Inconclusive);
     metrics.set(HEALTHY, labels, status.map(|status| flag(status == VerdictStatus::Pass)));
     metrics.set(CAPACITY, labels, device.memory.total_bytes.map(|bytes| bytes as f64));
     let Some(now) = &device.readings else { return };
-    for (metric, of) in READINGS {
-        metrics.set(*metric, labels, of(now));
+    for (metric, read) in READINGS {
+        metrics.set(*metric, labels, read(now));
     }
     for reading in now.failed.keys() {
         metrics.set(FAILED_READING, &labels.with("reading", &**reading), 1.0);
     }
     for reason in THROTTLE_REASONS {
-        let is_active =
-            now.throttle_reasons.as_ref().map(|all| all.iter().any(|one| one == reason));
-        // A CPU tells only of its quota, and a card has none.
-        let is_told = (reason == "quota") == device.cpu.is_some();
-        metrics.set(
-            THROTTLED,
-            &labels.with("reason", reason),
-            is_active.filter(|_| is_told).map(flag),
-        );
+        // A CPU reports only its quota, and a card has no quota.
+        let applies = (reason == "quota") == device.cpu.is_some();
+        let value = match &now.throttle_reasons {
+            Some(active) if applies => Some(flag(active.iter().any(|name| name == reason))),
+            _ => None,
+        };
+        metrics.set(THROTTLED, &labels.with("reason", reason), value);
     }
     let Some(health) = &now.health else { return };
-    for (metric, of) in HEALTH {
-        metrics.set(*metric, labels, of(health));
+    for (metric, read) in HEALTH {
+        metrics.set(*metric, labels, read(health));
     }
     for sensor in health.sensors.iter().flatten() {
         let labels = labels.with("sensor", &*sensor.name);

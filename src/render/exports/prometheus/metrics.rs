@@ -1,19 +1,20 @@
-//! Series, gathered under their names.
+//! Collects series under their metrics' names, and writes them in Prometheus's text format.
 
 use indexmap::IndexMap;
 
 use crate::render::formats::escape::clean;
 use crate::report::VerdictStatus;
 
-/// The name after `devtool_`, and its help. A counter's name ends in `_total`.
+/// A metric's name after `devtool_`, and its help text. A counter's name ends in `_total`.
 pub(super) type Metric = (&'static str, &'static str);
 
-/// As they stand between the braces.
+/// The labels of a series, as they are written between the braces.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Labels(String);
 
 impl Labels {
-    /// An unknown value is left out, which to Prometheus is the same as an empty one.
+    /// Returns these labels with one more. An unknown value is left out, which to Prometheus is
+    /// the same as an empty one.
     pub fn with<'a>(&self, name: &str, value: impl Into<Option<&'a str>>) -> Self {
         let Some(value) = value.into().filter(|value| !value.is_empty()) else {
             return self.clone();
@@ -28,7 +29,7 @@ impl Labels {
 pub(super) struct Metrics(IndexMap<Metric, IndexMap<Labels, f64>>);
 
 impl Metrics {
-    /// An unknown value gives no series. A series that is there already is replaced.
+    /// Sets the value of a series, replacing any earlier one. An unknown value removes the series.
     pub fn set(&mut self, metric: Metric, labels: &Labels, value: impl Into<Option<f64>>) {
         let series = self.0.entry(metric).or_default();
         match value.into().filter(|value| value.is_finite()) {
@@ -37,10 +38,10 @@ impl Metrics {
         };
     }
 
-    /// Each status gets a series, of which one is 1.
+    /// Sets a series for every status. That of `status` is 1, and the others are 0.
     pub fn set_status(&mut self, metric: Metric, labels: &Labels, status: VerdictStatus) {
-        for one in VerdictStatus::ALL {
-            self.set(metric, &labels.with("status", one.name()), flag(one == status));
+        for candidate in VerdictStatus::ALL {
+            self.set(metric, &labels.with("status", candidate.name()), flag(candidate == status));
         }
     }
 
@@ -63,8 +64,9 @@ pub(super) fn flag(is_set: bool) -> f64 {
     u8::from(is_set).into()
 }
 
-/// Of a document's `created`.
+/// Converts a report's `created` time to seconds since 1970.
 pub(super) fn unix_seconds(time: &str) -> Option<f64> {
-    let since = humantime::parse_rfc3339_weak(time).ok()?.duration_since(std::time::UNIX_EPOCH);
-    Some(since.ok()?.as_millis() as f64 / 1e3)
+    let time = humantime::parse_rfc3339_weak(time).ok()?;
+    let since_epoch = time.duration_since(std::time::UNIX_EPOCH).ok()?;
+    Some(since_epoch.as_millis() as f64 / 1e3)
 }

@@ -7,15 +7,17 @@ const INFO: Metric = ("host_info", "What the machine is.");
 const SXIDS: Metric = ("sxids_total", "The NVSwitch chips' error reports in the kernel's log.");
 const PORT_INFO: Metric = ("port_info", "What an InfiniBand or RoCE port is.");
 
+/// A metric, and the function that reads its value.
 type NodeReader<T> = (Metric, fn(&T) -> Option<f64>);
 
-const OF_NODE: [NodeReader<Node>; 5] = [
+const NODE_METRICS: [NodeReader<Node>; 5] = [
     (("host_memory_corrected_total", "Errors in the host's memory that were corrected."), |node| {
         Some(node.memory_corrected? as f64)
     }),
-    (("host_memory_uncorrected_total", "Errors in the host's memory that were not."), |node| {
-        Some(node.memory_uncorrected? as f64)
-    }),
+    (
+        ("host_memory_uncorrected_total", "Errors in the host's memory that were not corrected."),
+        |node| Some(node.memory_uncorrected? as f64),
+    ),
     (("nvswitches", "The NVSwitch chips on the bus."), |node| Some(node.nvswitches?.into())),
     (("acs_bridges", "The switch ports above a GPU that have ACS on."), |node| {
         Some(node.acs_bridges.as_ref()?.len() as f64)
@@ -25,9 +27,9 @@ const OF_NODE: [NodeReader<Node>; 5] = [
     }),
 ];
 
-const OF_PORT: [NodeReader<RdmaPort>; 5] = [
+const PORT_METRICS: [NodeReader<RdmaPort>; 5] = [
     (("port_active", "Whether the port is active. One without a cable is not."), |port| {
-        port.state.as_ref().map(|_| flag(port.is_active()))
+        if port.state.is_some() { Some(flag(port.is_active())) } else { None }
     }),
     (("port_bytes_per_second", "The port's rate, one way."), |port| port.bytes_per_s),
     (("port_link_downed_total", "How often the link went down."), |port| {
@@ -46,8 +48,8 @@ pub(super) fn add_node(metrics: &mut Metrics, host: &Labels, node: &Node) {
     if let Some(model) = &node.server_model {
         metrics.set(INFO, &host.with("server_model", &**model), 1.0);
     }
-    for (metric, of) in OF_NODE {
-        metrics.set(metric, host, of(node));
+    for (metric, read) in NODE_METRICS {
+        metrics.set(metric, host, read(node));
     }
     for sxid in node.sxids.iter().flatten() {
         let labels = host.with("code", &*sxid.code.to_string()).with("cause", &*sxid.cause);
@@ -58,8 +60,8 @@ pub(super) fn add_node(metrics: &mut Metrics, host: &Labels, node: &Node) {
         let info =
             labels.with("kind", port.kind.as_deref()).with("firmware", port.firmware.as_deref());
         metrics.set(PORT_INFO, &info, 1.0);
-        for (metric, of) in OF_PORT {
-            metrics.set(metric, &labels, of(port));
+        for (metric, read) in PORT_METRICS {
+            metrics.set(metric, &labels, read(port));
         }
     }
 }

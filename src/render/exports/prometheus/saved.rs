@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::metrics::{Labels, Metric, Metrics, flag, unix_seconds};
 use crate::render::reports::view::View;
-use crate::report::{Measurement, Saved, Status, Verdict, VerdictStatus};
+use crate::report::{Measurement, Report, Saved, Status, Verdict, VerdictStatus};
 use crate::statistics::grouped;
 
-/// With the unit in a report.
+/// The metric for each unit that a result can have.
 const FIGURES: [(&str, Metric); 3] = [
     ("B/s", ("result_bytes_per_second", "A measured bandwidth.")),
     ("op/s", ("result_operations_per_second", "A measured rate of operations.")),
@@ -20,8 +20,8 @@ const FAILED: Metric = ("result_failed", "Whether the test broke or gave a wrong
 
 const CREATED: Metric = ("report_timestamp_seconds", "When the report was made.");
 const COMPLETE: Metric =
-    ("report_complete", "Whether its run had every device, and ran to the end.");
-const FAULTS: Metric = ("report_faults", "The faults that its run found.");
+    ("report_complete", "Whether the report's run had every device, and ran to the end.");
+const FAULTS: Metric = ("report_faults", "The faults that the report's run found.");
 
 const CHECK: Metric = ("check_status", "1 for the worst status of all verdicts.");
 const HOST: Metric = ("report_status", "1 for the worst verdict on the host.");
@@ -29,7 +29,8 @@ const VERDICT: Metric = ("verdict_status", "1 for the status of one verdict.");
 const MARGIN: Metric =
     ("verdict_margin_ratio", "How much better or worse than expected a figure is.");
 
-/// Where two have the same series, the newest result counts, and the worst verdict.
+/// Returns the metrics of the reports and checks in a view. Where several give the same series,
+/// the newest result and the worst verdict are kept.
 pub(crate) fn saved_metrics(view: &View<'_>) -> String {
     let mut metrics = Metrics::default();
     for (name, mut reports) in grouped(view.reports, |saved| saved.host()) {
@@ -39,6 +40,7 @@ pub(crate) fn saved_metrics(view: &View<'_>) -> String {
     let judgement = view.judgement();
     let mut verdicts: Vec<&Verdict> =
         view.checks.iter().flat_map(|check| &check.verdicts).collect();
+    // The worst verdict is set last, so it replaces the others.
     verdicts.sort_by_key(|verdict| verdict.status);
     for verdict in verdicts {
         let labels = (Labels::default().with("host", &*verdict.host))
@@ -49,8 +51,9 @@ pub(crate) fn saved_metrics(view: &View<'_>) -> String {
         metrics.set_status(VERDICT, &labels, verdict.status);
         metrics.set(MARGIN, &labels, verdict.margin);
     }
-    for (host, own) in grouped(&judgement.verdicts, |verdict| &*verdict.host) {
-        let worst = own.iter().map(|verdict| verdict.status).fold(VerdictStatus::Pass, Ord::max);
+    for (host, verdicts) in grouped(&judgement.verdicts, |verdict| &*verdict.host) {
+        let worst =
+            verdicts.iter().map(|verdict| verdict.status).fold(VerdictStatus::Pass, Ord::max);
         metrics.set_status(HOST, &Labels::default().with("host", host), worst);
     }
     if !view.checks.is_empty() {
@@ -59,22 +62,11 @@ pub(crate) fn saved_metrics(view: &View<'_>) -> String {
     metrics.to_text()
 }
 
-/// `reports` has the oldest first.
+/// Adds the metrics of one host's reports, which must be sorted with the oldest first.
 fn add_host(metrics: &mut Metrics, host: &Labels, reports: &[&Saved]) {
-    for (command, same) in
-        grouped(reports.iter().map(|saved| &saved.report), |report| report.command.as_deref())
-    {
-        let labels = host.with("command", command);
-        metrics.set(CREATED, &labels, same.last().and_then(|newest| unix_seconds(&newest.created)));
-        let is_whole = same.iter().all(|report| report.complete && report.warnings.is_empty());
-        metrics.set(COMPLETE, &labels, flag(is_whole));
-        let faults =
-            same.iter().map(|report| report.findings.iter().filter(|f| f.is_fault()).count());
-        let faults = faults.max().unwrap_or(0);
-        let has_looked = same.iter().all(|report| {
-            report.complete && (command == Some("doctor") || !report.results.is_empty())
-        });
-        metrics.set(FAULTS, &labels, (has_looked || faults > 0).then_some(faults as f64));
+    let runs = reports.iter().map(|saved| &saved.report);
+    for (command, runs) in grouped(runs, |report| report.command.as_deref()) {
+        add_runs(metrics, host, command, &runs);
     }
     // Each rank of a job calls its own card cuda:0, so only the UUID keeps their series apart.
     let devices = reports.iter().flat_map(|saved| &saved.report.devices);
@@ -90,9 +82,10 @@ fn add_host(metrics: &mut Metrics, host: &Labels, reports: &[&Saved]) {
             let uuid = if shared_ids.contains(&device.id) { device.uuid.as_deref() } else { None };
             let labels = host.with("device", &*device.id).with("uuid", uuid);
             if report.is_stress() && report.chosen.contains(&device.id) {
-                let status = report
-                    .worst_verdict_on(device)
-                    .map_or(VerdictStatus::Inconclusive, |v| v.status);
+                let status = match report.worst_verdict_on(device) {
+                    Some(verdict) => verdict.status,
+                    None => VerdictStatus::Inconclusive,
+                };
                 stressed.push((status, labels.with("rule", "stress")));
             }
         }
@@ -111,6 +104,25 @@ fn add_host(metrics: &mut Metrics, host: &Labels, reports: &[&Saved]) {
     }
 }
 
+/// Adds the metrics of the runs of one command on one host. The oldest report must be first.
+fn add_runs(metrics: &mut Metrics, host: &Labels, command: Option<&str>, reports: &[&Report]) {
+    let labels = host.with("command", command);
+    metrics.set(CREATED, &labels, reports.last().and_then(|newest| unix_seconds(&newest.created)));
+    let is_whole = reports.iter().all(|report| report.complete && report.warnings.is_empty());
+    metrics.set(COMPLETE, &labels, flag(is_whole));
+    let mut max_faults = 0;
+    for report in reports {
+        let faults = report.findings.iter().filter(|finding| finding.is_fault()).count();
+        max_faults = max_faults.max(faults);
+    }
+    // A count of zero means something only if every run looked for faults.
+    let has_looked = reports
+        .iter()
+        .all(|report| report.complete && (command == Some("doctor") || !report.results.is_empty()));
+    let faults = if has_looked || max_faults > 0 { Some(max_faults as f64) } else { None };
+    metrics.set(FAULTS, &labels, faults);
+}
+
 fn add_result(metrics: &mut Metrics, device: &Labels, result: &Measurement) {
     let labels = device.with("route", &*result.route);
     let labels = labels.with("test", &*result.test).with("key", &*result.key);
@@ -120,5 +132,6 @@ fn add_result(metrics: &mut Metrics, device: &Labels, result: &Measurement) {
     metrics.set(OF_PEAK, &labels, result.share_of_peak());
     metrics.set(SPREAD, &labels, result.figure().and(result.spread));
     let has_run = matches!(result.status, Status::Ok | Status::Failed);
-    metrics.set(FAILED, &labels, has_run.then(|| flag(result.status == Status::Failed)));
+    let failed = if has_run { Some(flag(result.status == Status::Failed)) } else { None };
+    metrics.set(FAILED, &labels, failed);
 }

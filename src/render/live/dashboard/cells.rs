@@ -1,4 +1,4 @@
-//! Text of a fixed width. All that a driver or a process says passes through here.
+//! Fits text to a fixed width. Text from a driver or a process is cleaned of escape codes here.
 
 use console::{Alignment, pad_str};
 
@@ -8,7 +8,7 @@ pub(super) fn width_of(text: &str) -> usize {
     console::measure_text_width(&clean(text))
 }
 
-/// Of the widest.
+/// Returns the width of the widest text.
 pub(super) fn widest<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> usize {
     texts.into_iter().map(|text| width_of(text.as_ref())).max().unwrap_or(0)
 }

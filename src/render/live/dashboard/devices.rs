@@ -1,4 +1,4 @@
-//! The devices' lines. A tall layout puts each history under its bar, and a short one beside it.
+//! The dashboard's lines for devices, with their gauges, health and problems.
 
 use std::collections::VecDeque;
 
@@ -14,13 +14,24 @@ use crate::render::formats::escape::clean;
 use crate::report::{Report, VerdictStatus};
 use crate::units::GIB;
 
+// Every array of three in this file is in the order of `Shares`: memory, load and power.
 const GAUGES: [&str; 3] = ["GiB", "Load", "W"];
 const LONG_GAUGES: [&str; 3] = ["Memory, GiB", "Load", "Power, W"];
 const COLOURS: [Color; 3] = [Color::Blue, Color::Green, Color::Magenta];
 
 const MAX_BAR: usize = 20;
+const HEALTH_WIDTH: usize = 6;
 
-/// The cells of each column. One of none is left out.
+/// How many lines a device takes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Density {
+    /// A device takes two lines, with each history under its bar.
+    Tall,
+    /// A device takes one line, with each history beside its bar.
+    Short,
+}
+
+/// The width of each column, in terminal cells. A column whose width is 0 is left out.
 pub(super) struct DeviceLayout {
     width: usize,
     is_tall: bool,
@@ -34,7 +45,8 @@ pub(super) struct DeviceLayout {
 }
 
 impl DeviceLayout {
-    pub fn new(devices: Vec<&DeviceInfo>, width: usize, is_tall: bool) -> Self {
+    pub fn new(devices: Vec<&DeviceInfo>, width: usize, density: Density) -> Self {
+        let is_tall = density == Density::Tall;
         let names = widest(devices.iter().map(|device| short_name(device))).min(width / 6);
         let has_room = width >= 100;
         let ids = widest(devices.iter().map(|device| &device.id)).clamp(6, (width / 4).max(6));
@@ -48,28 +60,30 @@ impl DeviceLayout {
             60..100 => (4, 8),
             100.. => (4, 16),
         };
-        // As wide as they can get, so that nothing moves.
+        // The figures get the widest room that they can need, so that no column moves.
         let totals = devices.iter().filter_map(|device| device.memory.total_bytes);
         let memory = 2 * widest(totals.map(|bytes| gibibytes(bytes, has_room))).max(2) + 1;
         let figures = [memory, 4, if has_room { 9 } else { 4 }];
-        let columns = [id, name, 3, clock, 6, throttle].into_iter().chain(figures);
+        let columns = [id, name, 3, clock, HEALTH_WIDTH, throttle].into_iter().chain(figures);
         let taken: usize = columns.filter(|cells| *cells > 0).map(|cells| cells + 1).sum();
-        let each = (width + 1).saturating_sub(taken) / 3;
-        let (bar, history) = match each {
-            _ if is_tall => (each.saturating_sub(1).min(KEPT_SAMPLES / 2), 0),
-            ..8 => (each.saturating_sub(1), 0),
+        let gauge_width = (width + 1).saturating_sub(taken) / 3;
+        let (bar, history) = match gauge_width {
+            _ if is_tall => (gauge_width.saturating_sub(1).min(KEPT_SAMPLES / 2), 0),
+            ..8 => (gauge_width.saturating_sub(1), 0),
             _ => {
-                let bar = ((each - 2) / 2).min(MAX_BAR);
-                (bar, (each - 2 - bar).min(KEPT_SAMPLES))
+                let bar = ((gauge_width - 2) / 2).min(MAX_BAR);
+                (bar, (gauge_width - 2 - bar).min(KEPT_SAMPLES))
             }
         };
         Self { width, is_tall, id, name, figures, bar, history, clock, throttle }
     }
 
+    /// Returns whether the screen is wide enough for decimals and the power limit.
     fn has_room(&self) -> bool {
         self.figures[2] > 4
     }
 
+    /// Returns the width of a gauge's bar, figure and history together.
     fn gauge_cells(&self, index: usize) -> usize {
         let parts = [self.bar, self.history].into_iter().filter(|cells| *cells > 0);
         self.figures[index] + parts.map(|cells| cells + 1).sum::<usize>()
@@ -79,21 +93,24 @@ impl DeviceLayout {
         let mut cells = vec![left("Device", self.id), left("Name", self.name)];
         for index in 0..3 {
             let room = self.gauge_cells(index);
-            let long = Some(LONG_GAUGES[index]).filter(|title| title.len() <= room);
-            cells.push(long.map_or_else(|| right(GAUGES[index], room), |title| left(title, room)));
+            if LONG_GAUGES[index].len() <= room {
+                cells.push(left(LONG_GAUGES[index], room));
+            } else {
+                cells.push(right(GAUGES[index], room));
+            }
         }
-        cells.extend([right("°C", 3), right("MHz", self.clock), left("Health", 6)]);
+        cells.extend([right("°C", 3), right("MHz", self.clock), left("Health", HEALTH_WIDTH)]);
         cells.push(left("Throttle", self.throttle));
         joined(cells.into_iter().map(Span::from)).bold().underlined()
     }
 
-    /// The host's devices, and then its problems in full.
+    /// Returns the lines of the host's devices, followed by its problems in full.
     pub fn lines(&self, host: &Watched) -> Vec<Line<'static>> {
         let Some(report) = host.report() else { return Vec::new() };
         let mut lines = Vec::new();
         for device in &report.devices {
             let past = &host.past[&device.id];
-            lines.push(self.now(device, report, past));
+            lines.push(self.device_line(device, report, past));
             if self.is_tall {
                 let name = left(short_name(device), self.id).dim();
                 let histories = (0..3).map(|index| history(past, index, self.gauge_cells(index)));
@@ -108,10 +125,13 @@ impl DeviceLayout {
         lines
     }
 
-    fn now(&self, device: &DeviceInfo, report: &Report, past: &VecDeque<Shares>) -> Line<'static> {
+    fn device_line(
+        &self,
+        device: &DeviceInfo,
+        report: &Report,
+        past: &VecDeque<Shares>,
+    ) -> Line<'static> {
         let now = device.readings.clone().unwrap_or_default();
-        let figure =
-            |text: Option<String>, cells| Span::from(right(text.as_deref().unwrap_or("-"), cells));
         let mut cells =
             vec![left(&device.id, self.id).into(), left(short_name(device), self.name).into()];
         for (index, text) in self.figures_of(device, &now).into_iter().enumerate() {
@@ -135,20 +155,31 @@ impl DeviceLayout {
     }
 
     fn figures_of(&self, device: &DeviceInfo, now: &Readings) -> [Option<String>; 3] {
-        let of = |limit: Option<String>| limit.map(|limit| format!("/{limit}")).unwrap_or_default();
-        let size = |bytes| gibibytes(bytes, self.has_room());
-        let power_limit = now.power_limit_watts.filter(|_| self.has_room());
-        [
-            now.used_bytes.map(|used| size(used) + &of(device.memory.total_bytes.map(size))),
-            now.load.map(|load| format!("{:.0}%", load * 100.0)),
-            now.power_watts
-                .map(|watts| format!("{watts:.0}") + &of(power_limit.map(|w| format!("{w:.0}")))),
-        ]
+        let mut memory = now.used_bytes.map(|used| gibibytes(used, self.has_room()));
+        if let Some(text) = &mut memory
+            && let Some(total) = device.memory.total_bytes
+        {
+            *text += &format!("/{}", gibibytes(total, self.has_room()));
+        }
+        let load = now.load.map(|load| format!("{:.0}%", load * 100.0));
+        let mut power = now.power_watts.map(|watts| format!("{watts:.0}"));
+        if self.has_room()
+            && let Some(text) = &mut power
+            && let Some(limit) = now.power_limit_watts
+        {
+            *text += &format!("/{limit:.0}");
+        }
+        [memory, load, power]
     }
 }
 
-fn gibibytes(bytes: u64, is_exact: bool) -> String {
-    format!("{:.*}", usize::from(is_exact), bytes as f64 / GIB as f64)
+/// Returns a figure that is aligned to the right, or a dash if it is unknown.
+fn figure(text: Option<String>, cells: usize) -> Span<'static> {
+    Span::from(right(text.as_deref().unwrap_or("-"), cells))
+}
+
+fn gibibytes(bytes: u64, with_decimal: bool) -> String {
+    format!("{:.*}", usize::from(with_decimal), bytes as f64 / GIB as f64)
 }
 
 fn short_name(device: &DeviceInfo) -> &str {
@@ -157,30 +188,30 @@ fn short_name(device: &DeviceInfo) -> &str {
     makers.iter().fold(name, |name, maker| name.strip_prefix(maker).unwrap_or(name))
 }
 
+/// Joins the cells that are not empty, with a space between them.
 fn joined(cells: impl IntoIterator<Item = Span<'static>>) -> Line<'static> {
     let cells = cells.into_iter().filter(|cell| !cell.content.is_empty());
     cells.flat_map(|cell| [" ".into(), cell]).skip(1).collect()
 }
 
-/// The newest is at the right.
+/// Returns a sparkline of one gauge's recent samples, with the newest at the right.
 fn history(past: &VecDeque<Shares>, index: usize, cells: usize) -> Span<'static> {
     let recent = past.iter().skip(past.len().saturating_sub(cells));
     right(&sparkline(recent.map(|shares| shares[index])), cells).fg(COLOURS[index]).dim()
 }
 
 fn state(device: &DeviceInfo, now: &Readings, report: &Report) -> Span<'static> {
-    let word = |word| left(word, 6);
     match report.status_of(device) {
-        _ if now.error.is_some() => word("LOST").red().bold(),
-        Some(VerdictStatus::Fail) => word("FAULT").red().bold(),
-        Some(VerdictStatus::Inconclusive) => word("?").yellow(),
-        Some(VerdictStatus::Pass) => word("ok").green(),
-        None if device.kind == DeviceKind::Gpu => word("?").into(),
-        None => word("-").into(),
+        _ if now.error.is_some() => left("LOST", HEALTH_WIDTH).red().bold(),
+        Some(VerdictStatus::Fail) => left("FAULT", HEALTH_WIDTH).red().bold(),
+        Some(VerdictStatus::Inconclusive) => left("?", HEALTH_WIDTH).yellow(),
+        Some(VerdictStatus::Pass) => left("ok", HEALTH_WIDTH).green(),
+        None if device.kind == DeviceKind::Gpu => left("?", HEALTH_WIDTH).into(),
+        None => left("-", HEALTH_WIDTH).into(),
     }
 }
 
-/// A sentence for each.
+/// Returns a sentence for each problem in a report.
 pub(super) fn problems(report: &Report) -> Vec<String> {
     let mut all =
         Vec::from_iter(report.host.reason.iter().map(|reason| format!("failed: {reason}")));
@@ -196,7 +227,7 @@ pub(super) fn problems(report: &Report) -> Vec<String> {
         let reason = verdict.reason.as_deref().unwrap_or_default();
         match &verdict.device {
             Some(id) => all.push(format!("{id}: {reason}")),
-            // The lines above have told of the run and its drivers.
+            // The lines above already cover the run and its drivers.
             None if verdict.is_on_the_whole_run() => {}
             None => all.push(reason.to_owned()),
         }

@@ -13,7 +13,7 @@ pub(super) type Shares = [Option<f64>; 3];
 #[derive(Default)]
 pub(super) struct Watched {
     pub latest: Option<Snapshot>,
-    /// By device, the oldest first.
+    /// The recent samples of each device, by its id. The oldest sample is first.
     pub past: HashMap<String, VecDeque<Shares>>,
 }
 
@@ -29,9 +29,10 @@ impl Watched {
             if past.len() == KEPT_SAMPLES {
                 past.pop_front();
             }
-            past.push_back(
-                device.readings.as_ref().map(|now| shares(device, now)).unwrap_or_default(),
-            );
+            past.push_back(match &device.readings {
+                Some(now) => shares(device, now),
+                None => Shares::default(),
+            });
             self.past.insert(device.id.clone(), past);
         }
         self.latest = Some(snapshot);
@@ -39,11 +40,12 @@ impl Watched {
 }
 
 fn shares(device: &DeviceInfo, now: &Readings) -> Shares {
-    let memory = now.used_bytes.zip(device.memory.total_bytes);
-    [
-        memory.map(|(used, total)| used as f64 / total as f64),
-        now.load,
-        now.power_watts.zip(now.power_limit_watts).map(|(drawn, limit)| drawn / limit),
-    ]
-    .map(|share| share.filter(|share| share.is_finite()))
+    let used = now.used_bytes.map(|bytes| bytes as f64);
+    let total = device.memory.total_bytes.map(|bytes| bytes as f64);
+    let shares = [ratio(used, total), now.load, ratio(now.power_watts, now.power_limit_watts)];
+    shares.map(|share| share.filter(|share| share.is_finite()))
+}
+
+fn ratio(value: Option<f64>, limit: Option<f64>) -> Option<f64> {
+    Some(value? / limit?)
 }

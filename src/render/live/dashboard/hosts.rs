@@ -12,9 +12,10 @@ use super::history::Watched;
 use crate::device::{DeviceKind, Readings};
 use crate::report::{Report, VerdictStatus};
 
+/// The title and the width of each column of figures.
 const FIGURES: [(&str, usize); 4] = [("GPUs", 4), ("Load", 4), ("°C", 3), ("W", 5)];
 
-/// The header comes first, and then the hosts in trouble.
+/// Returns a header and a line for each host. The hosts with the worst status come first.
 pub(super) fn lines(hosts: &IndexMap<String, Watched>, width: usize) -> Vec<Line<'static>> {
     let name_cells = widest(hosts.keys()).clamp(4, (width / 3).max(4));
     let taken = name_cells + 8 + FIGURES.iter().map(|(_, cells)| cells + 1).sum::<usize>();
@@ -43,23 +44,23 @@ pub(super) fn lines(hosts: &IndexMap<String, Watched>, width: usize) -> Vec<Line
     lines
 }
 
-/// A host that has failed has no verdict.
+/// Returns the host's status. A host that has failed has no verdict, and so is inconclusive.
 fn status(report: &Report) -> VerdictStatus {
     report.status.unwrap_or(VerdictStatus::Inconclusive)
 }
 
-/// The count of GPUs, their mean load, their highest temperature and their total power.
+/// Returns the number of GPUs, their mean load, their highest temperature and their total power.
 fn figures(report: &Report) -> [Option<String>; 4] {
     let gpus: Vec<_> =
         report.devices.iter().filter(|device| device.kind == DeviceKind::Gpu).collect();
     let readings: Vec<&Readings> = gpus.iter().flat_map(|gpu| &gpu.readings).collect();
     let loads: Vec<f64> = readings.iter().filter_map(|now| now.load).collect();
-    let load =
-        loads.iter().copied().reduce(|sum, load| sum + load).map(|sum| sum / loads.len() as f64);
+    let total_load = loads.iter().copied().reduce(|sum, load| sum + load);
+    let load = total_load.map(|total| total / loads.len() as f64);
     let hottest = readings.iter().filter_map(|now| now.temperature_celsius).reduce(f64::max);
     let watts = readings.iter().filter_map(|now| now.power_watts).reduce(|sum, watts| sum + watts);
     [
-        (!report.host.has_failed()).then(|| gpus.len().to_string()),
+        if report.host.has_failed() { None } else { Some(gpus.len().to_string()) },
         load.map(|load| format!("{:.0}%", load * 100.0)),
         hottest.map(|degrees| format!("{degrees:.0}")),
         watts.map(|watts| format!("{watts:.0}")),

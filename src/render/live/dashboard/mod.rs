@@ -20,7 +20,7 @@ use crate::render::wording::words::count;
 use crate::report::{Report, Snapshot};
 use crate::statistics::grouped;
 use cells::{left, width_of};
-use devices::DeviceLayout;
+use devices::{Density, DeviceLayout};
 use history::Watched;
 
 /// Devices get two lines each if this many processes are then still in sight.
@@ -34,11 +34,11 @@ pub(crate) enum Scroll {
 
 #[derive(Default)]
 pub(crate) struct Dashboard {
-    /// By the name that was typed, which for this machine is empty.
+    /// The hosts, by the name that the user typed. The name of this machine is empty.
     hosts: IndexMap<String, Watched>,
     colour: bool,
     first_line: usize,
-    /// As last drawn.
+    /// The number of scrolling lines that the screen had room for when it was last drawn.
     page_lines: usize,
 }
 
@@ -53,18 +53,22 @@ impl Dashboard {
     }
 
     pub fn scroll(&mut self, how: Scroll) {
-        self.first_line = self.first_line.saturating_add_signed(match how {
+        let lines = match how {
             Scroll::Lines(lines) => lines,
             Scroll::Pages(pages) => pages * self.page_lines as isize,
-        });
+        };
+        self.first_line = self.first_line.saturating_add_signed(lines);
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>) {
-        let (width, height) = (frame.area().width.into(), usize::from(frame.area().height));
+        let width = usize::from(frame.area().width);
+        let height = usize::from(frame.area().height);
+        // The title and one header do not scroll.
         self.page_lines = height.saturating_sub(2);
-        let (mut body, processes) = (self.devices(width, true), self.processes(width));
+        let mut body = self.devices(width, Density::Tall);
+        let processes = self.processes(width);
         if body.len() + processes.len().min(PROCESSES_IN_SIGHT + 1) > self.page_lines + 1 {
-            body = self.devices(width, false);
+            body = self.devices(width, Density::Short);
         }
         if self.hosts.len() > 1 && body.len() > self.page_lines + 1 {
             body = hosts::lines(&self.hosts, width);
@@ -73,11 +77,14 @@ impl Dashboard {
         body.extend(processes);
         let hidden = (body.len() - 1).saturating_sub(self.page_lines);
         self.first_line = self.first_line.min(hidden);
-        let keys = match self.first_line {
-            _ if hidden == 0 => "q quits",
-            0 => "↓ more, q quits",
-            line if line == hidden => "↑ more, q quits",
-            _ => "↑↓ more, q quits",
+        let keys = if hidden == 0 {
+            "q quits"
+        } else if self.first_line == 0 {
+            "↓ more, q quits"
+        } else if self.first_line == hidden {
+            "↑ more, q quits"
+        } else {
+            "↑↓ more, q quits"
         };
         // The header of the list that is at the top stays there.
         let header = if self.first_line < processes_start { 0 } else { processes_start };
@@ -86,15 +93,21 @@ impl Dashboard {
         if !self.colour {
             for line in &mut lines {
                 line.style.fg = None;
-                line.spans.iter_mut().for_each(|span| span.style.fg = None);
+                for span in &mut line.spans {
+                    span.style.fg = None;
+                }
             }
         }
         frame.render_widget(Paragraph::new(lines), frame.area());
     }
 
-    /// All of it, to stay on the terminal.
+    /// Returns the whole dashboard as plain text, which stays on the terminal after `watch` ends.
     pub fn to_text(&self, width: usize) -> String {
-        let lines = [vec![self.title(width, "")], self.devices(width, true), self.processes(width)];
+        let lines = [
+            vec![self.title(width, "")],
+            self.devices(width, Density::Tall),
+            self.processes(width),
+        ];
         lines.concat().iter().map(|line| line.to_string().trim_end().to_owned() + "\n").collect()
     }
 
@@ -117,22 +130,26 @@ impl Dashboard {
             problems => format!(" {} ", count(problems, "problem")),
         };
         let time = self.reports().filter_map(|report| report.created.get(11..19)).max();
-        let time = time.filter(|_| width >= 60).map(|time| format!(" {} UTC ", clean(time)));
-        let end = format!("{} {keys}", time.unwrap_or_default());
+        let end = match time {
+            Some(time) if width >= 60 => format!(" {} UTC  {keys}", clean(time)),
+            _ => format!(" {keys}"),
+        };
         let room = width.saturating_sub(width_of(&alarm) + width_of(&end));
         let start = left(&format!("{place}  {}", models(self.reports())), room);
         Line::from(vec![start.bold(), alarm.red().bold(), end.into()])
     }
 
-    /// With their header first.
-    fn devices(&self, width: usize, is_tall: bool) -> Vec<Line<'static>> {
+    /// Returns a header, followed by the lines of every host's devices.
+    fn devices(&self, width: usize, density: Density) -> Vec<Line<'static>> {
         let all = self.reports().flat_map(|report| &report.devices);
-        let layout = DeviceLayout::new(all.collect(), width, is_tall);
+        let layout = DeviceLayout::new(all.collect(), width, density);
         let mut lines = vec![layout.header()];
         for (name, host) in &self.hosts {
             if self.is_fleet() {
-                let about =
-                    host.report().map_or("connecting".to_owned(), |report| models([report]));
+                let about = match host.report() {
+                    Some(report) => models([report]),
+                    None => "connecting".to_owned(),
+                };
                 lines.push(Line::from(Span::from(left(&format!("{name}  {about}"), width)).bold()));
             }
             lines.extend(layout.lines(host));
@@ -147,6 +164,7 @@ impl Dashboard {
     }
 }
 
+/// Returns the number of GPUs of each model, such as "8 x NVIDIA H100".
 fn models<'a>(reports: impl IntoIterator<Item = &'a Report>) -> String {
     let devices = reports.into_iter().flat_map(|report| &report.devices);
     let names = devices.filter(|d| d.kind == DeviceKind::Gpu).filter_map(|gpu| gpu.name.as_ref());

@@ -1,4 +1,4 @@
-//! The processes' lines.
+//! The dashboard's list of the processes that use each device.
 
 use std::cmp::Reverse;
 
@@ -11,7 +11,8 @@ use crate::units::format_bytes;
 
 const HEADER: [&str; 5] = ["Device", "PID", "User", "Memory", "Command"];
 
-/// With their header first, if there are any. `hosts` has each one's name, which may be empty.
+/// Returns a header and a line for each process, or nothing if there is no process. Each of `hosts`
+/// is a name, which may be empty, and that host's snapshot.
 pub(super) fn lines<'a>(
     hosts: impl Iterator<Item = (&'a str, &'a Snapshot)>,
     width: usize,
@@ -38,18 +39,24 @@ pub(super) fn lines<'a>(
     if rows.len() == 1 {
         return Vec::new();
     }
-    let [device, pid, user, memory] = [(0, width / 3), (1, 10), (2, width / 7), (3, 10)]
-        .map(|(index, most)| widest(rows.iter().map(|row| &row[index])).min(most));
-    let line = |row: &[String; 5]| {
+    let device_width = column_width(&rows, 0).min(width / 3);
+    let pid_width = column_width(&rows, 1).min(10);
+    let user_width = column_width(&rows, 2).min(width / 7);
+    let memory_width = column_width(&rows, 3).min(10);
+    let mut lines = Vec::new();
+    for [device, pid, user, memory, command] in &rows {
         let cells = [
-            left(&row[0], device),
-            right(&row[1], pid),
-            left(&row[2], user),
-            right(&row[3], memory),
+            left(device, device_width),
+            right(pid, pid_width),
+            left(user, user_width),
+            right(memory, memory_width),
         ];
-        Line::from(left(&format!("{} {}", cells.join(" "), row[4]), width))
-    };
-    let mut lines: Vec<Line<'static>> = rows.iter().map(line).collect();
+        lines.push(Line::from(left(&format!("{} {command}", cells.join(" ")), width)));
+    }
     lines[0] = lines[0].clone().bold().underlined();
     lines
+}
+
+fn column_width(rows: &[[String; 5]], column: usize) -> usize {
+    widest(rows.iter().map(|row| &row[column]))
 }

@@ -9,7 +9,7 @@ use crate::judge::{Depth, concluded};
 use crate::report::{BackendStatus, Finding, HostStatus, ProcessCommand};
 use crate::units::GIB;
 
-/// Copies of the real H100, each with one process, at this load.
+/// Returns a machine with copies of a real H100, each with one process and at this load.
 fn node(cards: u32, load: f64) -> Snapshot {
     let mut report: Report =
         serde_json::from_str(include_str!("../../../../tests/fixtures/h100/cuda-default.json"))
@@ -32,7 +32,8 @@ fn node(cards: u32, load: f64) -> Snapshot {
             ..h100.readings.clone().unwrap()
         };
         let mut card = h100.clone();
-        (card.id, card.readings) = (format!("cuda:{}", pid - 100), Some(readings));
+        card.id = format!("cuda:{}", pid - 100);
+        card.readings = Some(readings);
         report.devices.push(card);
         let line = Some(format!("python train.py --rank {}", pid - 100));
         commands.push(ProcessCommand { pid, user: Some("root".into()), line });
@@ -42,7 +43,9 @@ fn node(cards: u32, load: f64) -> Snapshot {
 
 fn showing(snapshots: impl IntoIterator<Item = Snapshot>) -> Dashboard {
     let mut dashboard = Dashboard::new(&[], true);
-    snapshots.into_iter().for_each(|snapshot| dashboard.record(None, snapshot));
+    for snapshot in snapshots {
+        dashboard.record(None, snapshot);
+    }
     dashboard
 }
 
@@ -51,7 +54,7 @@ fn drawn(dashboard: &mut Dashboard, width: u16, height: u16) -> Buffer {
     terminal.draw(|frame| dashboard.draw(frame)).unwrap().buffer.clone()
 }
 
-/// With the white space of each line folded.
+/// Returns the lines on the screen, with each run of white space replaced by one space.
 fn screen(dashboard: &mut Dashboard, width: u16) -> Vec<String> {
     let buffer = drawn(dashboard, width, 24);
     let lines = buffer.content.chunks(width.into());
@@ -59,21 +62,33 @@ fn screen(dashboard: &mut Dashboard, width: u16) -> Vec<String> {
     lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
+/// Returns the line of the last of sixteen cards, and checks the lines around the cards.
+fn last_card(dashboard: &mut Dashboard, width: u16) -> String {
+    let lines = screen(dashboard, width);
+    assert!(lines[0].ends_with("↓ more, q quits"), "{lines:#?}");
+    assert!(lines[19].starts_with("cuda:0 100 root 39 GiB python"), "{lines:#?}");
+    lines[17].clone()
+}
+
+fn after_scrolling(dashboard: &mut Dashboard, how: Scroll) -> Vec<String> {
+    dashboard.scroll(how);
+    screen(dashboard, 80)
+}
+
+fn has_colour(colour: bool) -> bool {
+    let mut dashboard = Dashboard { colour, ..showing([node(2, 1.0)]) };
+    drawn(&mut dashboard, 80, 24).content.iter().any(|cell| cell.fg != Color::Reset)
+}
+
 #[test]
 fn sixteen_cards_fit_at_every_width() {
     let mut dashboard = showing([0.0, 0.5, 1.0].map(|load| node(16, load)));
-    let mut last_card = |width| {
-        let lines = screen(&mut dashboard, width);
-        assert!(
-            lines[0].ends_with("↓ more, q quits")
-                && lines[19].starts_with("cuda:0 100 root 39 GiB python"),
-            "{lines:#?}"
-        );
-        lines[17].clone()
-    };
-    assert_eq!(last_card(40), "cuda:15 █ 40/79 █ 100% █ 350 61 ok");
-    assert_eq!(last_card(80), "cuda:15 ██·· 40/79 ▄▄▄ ████ 100% ▁▄█ ██·· 350 ▄▄▄ 61 1980 ok power");
-    let wide = last_card(200);
+    assert_eq!(last_card(&mut dashboard, 40), "cuda:15 █ 40/79 █ 100% █ 350 61 ok");
+    assert_eq!(
+        last_card(&mut dashboard, 80),
+        "cuda:15 ██·· 40/79 ▄▄▄ ████ 100% ▁▄█ ██·· 350 ▄▄▄ 61 1980 ok power"
+    );
+    let wide = last_card(&mut dashboard, 200);
     assert!(
         wide.starts_with("cuda:15 H100 80GB HBM3 ████") && wide.contains("350/700 ▄▄▄ 61 1980 ok"),
         "{wide}"
@@ -94,18 +109,14 @@ fn few_cards_have_their_history_under_the_bars() {
 #[test]
 fn a_long_list_scrolls_under_its_header_and_stops_at_its_ends() {
     let mut dashboard = showing([node(40, 1.0)]);
-    let mut after = |how| {
-        dashboard.scroll(how);
-        screen(&mut dashboard, 80)
-    };
-    assert!(after(Scroll::Lines(-5))[2].starts_with("cuda:0 "));
-    assert!(after(Scroll::Pages(1))[2].starts_with("cuda:22 "));
-    let end = after(Scroll::Lines(isize::MAX));
+    assert!(after_scrolling(&mut dashboard, Scroll::Lines(-5))[2].starts_with("cuda:0 "));
+    assert!(after_scrolling(&mut dashboard, Scroll::Pages(1))[2].starts_with("cuda:22 "));
+    let end = after_scrolling(&mut dashboard, Scroll::Lines(isize::MAX));
     assert_eq!(
         [&end[1], &end[23]],
         ["Device PID User Memory Command", "cuda:39 139 root 39 GiB python train.py --rank 39"]
     );
-    assert!(after(Scroll::Lines(-1))[23].starts_with("cuda:38 138"));
+    assert!(after_scrolling(&mut dashboard, Scroll::Lines(-1))[23].starts_with("cuda:38 138"));
 }
 
 #[test]
@@ -115,8 +126,8 @@ fn faults_a_lost_card_and_a_dead_monitor_are_said_and_nothing_else_is_then_ok() 
     report.devices[0].readings =
         Some(Readings { error: Some("gone".into()), ..Readings::default() });
     report.findings = vec![Finding::fault("c", "cuda:1", "hot", "")];
-    (report.monitors[0].status, report.monitors[0].reason) =
-        (BackendStatus::Failed, Some("crashed".into()));
+    report.monitors[0].status = BackendStatus::Failed;
+    report.monitors[0].reason = Some("crashed".into());
     snapshot.report = concluded(snapshot.report, Depth::Readings);
     for width in [40, 80, 200] {
         let all = screen(&mut showing([snapshot.clone()]), width).join("\n");
@@ -138,8 +149,8 @@ fn faults_a_lost_card_and_a_dead_monitor_are_said_and_nothing_else_is_then_ok() 
 fn a_fleet_shows_each_host_and_what_became_of_it() {
     let mut dashboard = Dashboard::new(&["a", "b", "c"].map(String::from), false);
     let mut down = node(0, 0.0);
-    (down.report.host.status, down.report.host.reason) =
-        (Some(HostStatus::Failed), Some("refused".into()));
+    down.report.host.status = Some(HostStatus::Failed);
+    down.report.host.reason = Some("refused".into());
     dashboard.record(Some("c"), down);
     dashboard.record(Some("a"), node(1, 1.0));
     let lines = screen(&mut dashboard, 80);
@@ -167,9 +178,11 @@ fn a_fleet_whose_cards_do_not_fit_has_a_row_for_each_host_and_trouble_first() {
 
 #[test]
 fn escape_codes_stay_text_at_any_size() {
-    let (mut snapshot, evil) = (node(1, 1.0), "\x1b[2J\u{9b}\u{202e}幅広\r".to_owned());
+    let mut snapshot = node(1, 1.0);
+    let evil = "\x1b[2J\u{9b}\u{202e}幅広\r".to_owned();
     let report = &mut snapshot.report;
-    (report.host.name, report.devices[0].name) = (Some(evil.clone()), Some(evil.clone()));
+    report.host.name = Some(evil.clone());
+    report.devices[0].name = Some(evil.clone());
     report.findings = vec![Finding::fault("c", &evil, &evil, "")];
     snapshot.report = concluded(snapshot.report, Depth::Readings);
     snapshot.commands[0] = ProcessCommand { pid: 100, user: Some(evil.clone()), line: Some(evil) };
@@ -184,9 +197,5 @@ fn escape_codes_stay_text_at_any_size() {
 
 #[test]
 fn colour_can_be_turned_off() {
-    let has_colour = |colour| {
-        let mut dashboard = Dashboard { colour, ..showing([node(2, 1.0)]) };
-        drawn(&mut dashboard, 80, 24).content.iter().any(|cell| cell.fg != Color::Reset)
-    };
     assert_eq!([true, false].map(has_colour), [true, false]);
 }
