@@ -15,7 +15,8 @@
 //! ```
 //!
 //! [`discover`] lists the devices, [`device()`] opens one, and [`bench()`] measures it.
-//! [`Device::health`] and [`judge()`] say whether a machine is good. [`fit()`] tells which devices can hold a model.
+//! [`Device::health`] and [`judge()`] say whether a machine is good.
+//! [`fit()`] tells which devices can hold a model.
 //!
 //! The Cargo features `cuda`, `rocm`, `oneapi`, `opencl` and `wgpu` each add a backend, and `cli`
 //! the command line. All are on by default; with none, `cpu` and `disk` still work.
@@ -65,7 +66,13 @@ mod doctor;
 mod fit;
 
 #[cfg(feature = "cli")]
+mod process;
+
+#[cfg(feature = "cli")]
 mod worker;
+
+#[cfg(feature = "cli")]
+mod executor;
 
 #[cfg(feature = "cli")]
 mod supervisor;
@@ -74,10 +81,16 @@ mod supervisor;
 mod render;
 
 #[cfg(feature = "cli")]
+mod output;
+
+#[cfg(feature = "cli")]
+mod runner;
+
+#[cfg(feature = "cli")]
 mod cli;
 
 pub use bench::{BenchOptions, bench};
-/// The `devtool` binary's entry point. It is no part of the library's interface.
+/// The `devtool` binary's entry point. It is not part of the library's interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as __main;

@@ -1,18 +1,18 @@
-//! The flags of `bench`.
+//! The `bench` command, which measures devices.
 
-use crate::error::Result;
 use std::time::Duration;
 
-use super::axes::AxisArguments;
-use super::run_arguments::RunArguments;
-use super::test_name::TestName;
-use crate::bench::{BenchOptions, Test, tests, tests_between_hosts};
+use super::flags::{AxisArguments, RunArguments, TestName};
+use crate::bench::{BenchOptions, tests, tests_between_hosts};
 use crate::device::Name;
+use crate::error::Result;
+use crate::output::Output;
+use crate::runner;
 use crate::statistics::grouped;
-use crate::supervisor::Task;
+use crate::supervisor::{Exit, Task};
 use crate::units::{parse_duration, parse_size};
 
-/// Every round's samples stay in memory until the run ends.
+/// The rounds are limited because all their samples stay in memory until the run ends.
 const MAX_ROUNDS: i64 = 1000;
 
 #[derive(clap::Args)]
@@ -30,11 +30,11 @@ Examples:
   devtool bench disk:. --test disk.random-read --depth 1,8,32
   devtool bench all --host 'gpu[01-04]' -o 'reports/{host}.json'
   devtool bench net --host 'gpu[01-04]'")]
-pub(super) struct Arguments {
+pub(super) struct BenchArguments {
     /// The devices to measure [default: $DEVTOOL_DEVICE, else auto]
     #[arg(value_name = "DEVICE")]
-    pub devices: Vec<Name>,
-    /// Tests by full name or family, or all
+    devices: Vec<Name>,
+    /// The tests to run, by full name or family, or all
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = TestName::OfBench, hide_possible_values = true)]
     test: Vec<String>,
     /// Leave out these tests or families
@@ -48,28 +48,33 @@ pub(super) struct Arguments {
     sweep: bool,
     #[command(flatten)]
     axes: AxisArguments,
-    /// Run each test on all the devices at the same moment; disks also on all hosts
+    /// Run each test on all the devices at the same moment; for disks, also on all hosts
     #[arg(long)]
     together: bool,
-    /// Measure between every two hosts, and not in three rounds of pairs
+    /// Measure between every two hosts, instead of in three rounds of pairs
     #[arg(long, requires = "machines")]
     all_pairs: bool,
-    /// Time for each result, such as 500ms; a steady one ends sooner
+    /// Time for each result, such as 500ms; a steady result ends sooner
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     time: Option<Duration>,
     /// Measure everything N times in fresh processes, and keep every round for check
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_ROUNDS))]
     repeat: Option<u32>,
-    /// Show the plan, and allocate and launch nothing
+    /// Show the plan without allocating or launching anything
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    pub run_arguments: RunArguments,
+    run_arguments: RunArguments,
 }
 
-impl Arguments {
-    pub fn task(&self) -> Result<Task> {
-        let options = BenchOptions {
+pub(super) fn run(arguments: &BenchArguments, output: &Output) -> Result<Exit> {
+    let task = arguments.task()?;
+    runner::run_task(task, &arguments.devices, &arguments.run_arguments.options(), output)
+}
+
+impl BenchArguments {
+    fn task(&self) -> Result<Task> {
+        let mut options = BenchOptions {
             asked: self.axes.0.clone(),
             together: self.together,
             all_pairs: self.all_pairs,
@@ -78,25 +83,36 @@ impl Arguments {
             sweep: self.sweep,
             ..BenchOptions::new()
         };
-        let options = self.test.iter().fold(options, |options, name| options.test(name));
-        let options = self.skip.iter().fold(options, |options, name| options.skip(name));
-        let options = self.size.iter().fold(options, |options, bytes| options.size(*bytes));
+        for name in &self.test {
+            options = options.test(name);
+        }
+        for name in &self.skip {
+            options = options.skip(name);
+        }
+        for bytes in &self.size {
+            options = options.size(*bytes);
+        }
         options.check()?;
         Ok(if self.dry_run { Task::Plan(options) } else { Task::Bench(options) })
     }
 }
 
+/// Returns the help's list of tests, with one row for each family.
 fn test_table() -> String {
     let mut table = "Tests (those with a * run by default):\n".to_owned();
     for (family, tests) in grouped(tests().chain(tests_between_hosts()), |test| test.family()) {
-        let name =
-            |test: &&Test| format!("{}{}", test.own_name(), if test.is_default { "*" } else { "" });
-        let (first, rest) = (format!("  {family:<11}"), " ".repeat(13));
+        let mut names = Vec::new();
+        for test in tests {
+            let mark = if test.is_default { "*" } else { "" };
+            names.push(format!("{}{mark}", test.own_name()));
+        }
+        let first_indent = format!("  {family:<11}");
+        let later_indent = " ".repeat(13);
         let layout = textwrap::Options::new(80)
-            .initial_indent(&first)
-            .subsequent_indent(&rest)
+            .initial_indent(&first_indent)
+            .subsequent_indent(&later_indent)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        table += &textwrap::fill(&tests.iter().map(name).collect::<Vec<_>>().join(" "), layout);
+        table += &textwrap::fill(&names.join(" "), layout);
         table += "\n";
     }
     table

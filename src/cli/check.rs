@@ -1,16 +1,14 @@
-//! `check`.
+//! The `check` command, which passes or fails saved reports.
 
 use std::path::PathBuf;
 
 use clap::ValueHint;
 use indexmap::IndexSet;
 
-use super::inputs::Inputs;
-use super::output::{Output, print_message, save};
-use super::questions::{Junit, QuestionArguments};
-use super::test_name::TestName;
+use super::flags::{QuestionArguments, TestName};
 use crate::error::{Error, Result};
 use crate::judge::{self, Depth, History, Outliers, Questions, Recorder, Selection};
+use crate::output::{Inputs, Junit, Output, print_message, save};
 use crate::render;
 use crate::report::{Saved, read_each_report, read_reports};
 use crate::supervisor::Exit;
@@ -35,11 +33,11 @@ Examples:
   devtool check reports --trend
   devtool check report.json --require 'bandwidth.read>=1MB/s'
   devtool check reports --outliers")]
-pub(super) struct Arguments {
-    /// Saved reports, directories of them, or - for standard input
+pub(super) struct CheckArguments {
+    /// Saved reports, directories of them, or '-' for standard input
     #[arg(value_name = "FILE", required = true, value_hint = ValueHint::AnyPath)]
     files: Vec<PathBuf>,
-    /// Judge the machine by itself: its faults, throttling, links and built-in floors
+    /// Judge the machine by itself: its faults, throttling, links and built-in minimum speeds
     #[arg(long)]
     healthy: bool,
     #[command(flatten)]
@@ -50,7 +48,7 @@ pub(super) struct Arguments {
     /// Take the reports as a history, and fail a lasting loss of speed or growing memory damage
     #[arg(long)]
     trend: bool,
-    /// How much worse a result may be: a percentage, or auto for what the baseline's own noise allows [default: each test's own]
+    /// How much worse a result may be: a percentage, or auto to learn it from the baseline's noise [default: each test's own]
     #[arg(long, value_name = "PERCENT", value_parser = parse_tolerance, allow_hyphen_values = true)]
     tolerance: Option<Tolerance>,
     /// Judge only these tests, by full name or family
@@ -76,12 +74,19 @@ fn parse_tolerance(text: &str) -> Result<Tolerance> {
         .map_err(|cause| Error::invalid(format!("{cause}; or say auto")))
 }
 
-/// The reports to judge, their history if a trend was asked for, and every file that was read.
-fn read(arguments: &Arguments) -> Result<(Vec<Saved>, History, Inputs)> {
+struct ReportsToCheck {
+    reports: Vec<Saved>,
+    /// The history of the reports, which is empty without `--trend`.
+    history: History,
+    /// Every file that was read.
+    inputs: Inputs,
+}
+
+fn read(arguments: &CheckArguments) -> Result<ReportsToCheck> {
     if !arguments.trend {
         let reports = read_reports(&arguments.files)?;
         let inputs = Inputs::default().with(reports.iter().map(Saved::path));
-        return Ok((reports, History::default(), inputs));
+        return Ok(ReportsToCheck { reports, history: History::default(), inputs });
     }
     let mut recorder = Recorder::default();
     let mut files = IndexSet::new();
@@ -90,19 +95,18 @@ fn read(arguments: &Arguments) -> Result<(Vec<Saved>, History, Inputs)> {
         recorder.add(saved)
     })?;
     let (reports, history) = recorder.finish();
-    Ok((reports, history, Inputs::default().with(files)))
+    Ok(ReportsToCheck { reports, history, inputs: Inputs::default().with(files) })
 }
 
-impl Arguments {
+impl CheckArguments {
     fn has_questions(&self) -> bool {
-        let QuestionArguments { expect, baseline, require, rules, .. } = &self.questions;
-        let count = expect.len() + baseline.len() + require.len() + rules.len();
-        self.healthy || self.outliers || self.trend || count > 0
+        self.healthy || self.outliers || self.trend || self.questions.has_questions()
     }
 }
 
-/// What a shell makes of `report.json --baseline old/*.json`.
-fn has_glob_after_baseline(arguments: &Arguments) -> bool {
+/// Returns whether the arguments look like a shell's expansion of `report.json --baseline
+/// old/*.json`.
+fn has_glob_after_baseline(arguments: &CheckArguments) -> bool {
     match (&arguments.files[..], &arguments.questions.baseline[..]) {
         ([first, .., last], [old]) => {
             last.parent() == old.parent() && first.parent() != old.parent()
@@ -111,7 +115,7 @@ fn has_glob_after_baseline(arguments: &Arguments) -> bool {
     }
 }
 
-pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
+pub(super) fn run(arguments: &CheckArguments, output: &Output) -> Result<Exit> {
     if has_glob_after_baseline(arguments) {
         print_message(
             "warning",
@@ -122,7 +126,7 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
     if has_auto_tolerance && arguments.questions.baseline.is_empty() && !arguments.trend {
         return Err(Error::invalid("--tolerance auto learns from a --baseline, or from --trend"));
     }
-    let (reports, history, inputs) = read(arguments)?;
+    let ReportsToCheck { reports, history, inputs } = read(arguments)?;
     let mut questions = Questions {
         depth: if arguments.healthy { Depth::Measured } else { Depth::Faults },
         outliers: if arguments.outliers { Outliers::Required } else { Outliers::No },
@@ -138,7 +142,7 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
         if reports.iter().any(|saved| saved.report.verdicts.is_none()) {
             return Err(Error::invalid(
                 "a question is required: --healthy, --expect, --baseline, --trend, --require, --rules \
-                 or --outliers. Only what diag, doctor and stress save has its own.",
+                 or --outliers. Only reports from diag, doctor and stress need none.",
             ));
         }
         let Questions { depth, outliers, .. } = Questions::of_view(&reports);
@@ -157,5 +161,6 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
     let exit = judgement.status.into();
     // The process is about to end, and freeing a large fleet piece by piece would only delay that.
     std::mem::forget((reports, questions, judgement));
-    written.map(|()| exit)
+    written?;
+    Ok(exit)
 }

@@ -1,18 +1,16 @@
-//! `diag`.
+//! The `diag` command, which tests a machine or a cluster and gives one verdict.
 
 use std::time::Duration;
 
-use super::machine;
-use super::output::{Output, print, print_message};
-use super::questions::{Junit, QuestionArguments};
-use super::run_arguments::RunArguments;
+use super::flags::{QuestionArguments, RunArguments};
 use crate::device::Name;
 use crate::error::{Error, Result};
 use crate::judge::{Depth, Outliers, Questions};
-use crate::render;
+use crate::output::{Junit, Output, print, print_message};
 use crate::report::VerdictStatus;
 use crate::supervisor::{DiagOptions, Exit, Level, Task};
 use crate::units::parse_duration;
+use crate::{render, runner};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,8 +24,8 @@ Examples:
   devtool diag --level quick --expect 8xH100
   devtool diag --level burn --time 2h -o node.html
   devtool diag --host 'gpu[01-64]' --failed-hosts -o fleet.json")]
-pub(super) struct Arguments {
-    /// The devices to judge [default: all, beside any disk that is named]
+pub(super) struct DiagArguments {
+    /// The devices to judge [default: all, plus any disk that is named]
     #[arg(value_name = "DEVICE")]
     devices: Vec<Name>,
     /// How much to test
@@ -45,8 +43,8 @@ pub(super) struct Arguments {
     run_arguments: RunArguments,
 }
 
-pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
-    let Arguments { level, time, .. } = *arguments;
+pub(super) fn run(arguments: &DiagArguments, output: &Output) -> Result<Exit> {
+    let DiagArguments { level, time, .. } = *arguments;
     if level == Level::Quick && time.is_some() {
         return Err(Error::invalid("the quick level has no stress, so it takes no --time"));
     }
@@ -61,17 +59,17 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
         ..arguments.questions.questions()?
     };
     let task = Task::Diag(DiagOptions { level, time });
-    let (order, inputs) = machine::order(task, &arguments.devices, &arguments.run_arguments)?;
+    let options = arguments.run_arguments.options();
+    let (order, inputs) = runner::prepare_order(task, &arguments.devices, &options)?;
     let inputs = arguments.questions.add_inputs(inputs, &questions);
     let junit = arguments.questions.junit(&inputs, output)?;
-    let run =
-        machine::carry_out(&order, &arguments.run_arguments, &inputs, Some(&questions), output)?;
+    let run = runner::carry_out(&order, &options, &inputs, Some(&questions), output)?;
     let Some(judgement) = &run.judgement else { return Ok(run.exit) };
-    let saved = run.saved.clone().and(junit.write(judgement));
+    let junit_written = junit.write(judgement);
     if arguments.failed_hosts {
-        let unsure =
+        let is_any_inconclusive =
             judgement.verdicts.iter().any(|verdict| verdict.status == VerdictStatus::Inconclusive);
-        if unsure {
+        if is_any_inconclusive {
             print_message("note", "hosts whose answer is inconclusive are not listed");
         }
         print(&render::failed_hosts(judgement))?;
@@ -81,5 +79,7 @@ pub(super) fn run(arguments: &Arguments, output: &Output) -> Result<Exit> {
         let page = render::diagnosis(&run.reports, judgement, output.style.width, output.verbose);
         print(&page.to_terminal(output.style))?;
     }
-    saved.map(|()| run.exit)
+    run.saved?;
+    junit_written?;
+    Ok(run.exit)
 }

@@ -1,55 +1,51 @@
-//! The command line: arguments, and one thin file for each command.
+//! The command line. Each command has one thin file with its arguments, and `flags` has the
+//! arguments that take more code or that several commands share.
 
-mod arguments;
-mod axes;
 mod bench;
 mod check;
+mod descriptions;
 mod diag;
-mod finished;
+mod doctor;
 mod fit;
-mod fleet;
+mod flags;
 mod generate;
-mod inputs;
-mod job_control;
-mod machine;
-mod output;
-mod pattern;
-mod progress;
-mod questions;
+mod info;
+mod list;
+mod parser;
 mod report;
-mod run_arguments;
-mod screen;
 mod stress;
-mod test_name;
 mod watch;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
 use crate::error::Result;
-use crate::supervisor::{self, Exit, Task};
-use crate::worker;
-use arguments::{Cli, Command};
-use output::{BAD_USAGE, Output, print_message};
+use crate::output::print_message;
+use crate::render::clean;
+use crate::supervisor::{self, Exit};
+use crate::{executor, process, worker};
+use parser::{Cli, CliCommand};
+
+const BAD_USAGE: u8 = 2;
 
 /// Runs the command line that this process was started with.
 pub fn main() -> ExitCode {
-    worker::limit_allocator_arenas();
-    let outcome = match std::env::args_os().nth(1) {
-        Some(first) if first == worker::WORKER_ARGUMENT => {
-            return ExitCode::from(u8::from(worker::serve().is_err()));
-        }
-        Some(first) if first == worker::SERVE_ARGUMENT => {
-            return ExitCode::from(u8::from(supervisor::serve_remote().is_err()));
-        }
-        // Windows' shells leave `*.json` for the program to expand.
-        _ => match Cli::try_parse_from(wild::args_os()) {
-            Ok(cli) => run(cli),
-            Err(refusal) => return output::show_usage(&refusal),
-        },
+    process::limit_allocator_arenas();
+    let first_argument = std::env::args_os().nth(1).unwrap_or_default();
+    if first_argument == worker::WORKER_ARGUMENT {
+        return exit_after_serving(executor::serve());
+    }
+    if first_argument == worker::SERVE_ARGUMENT {
+        return exit_after_serving(supervisor::serve_remote());
+    }
+    // Shells on Windows leave `*.json` for the program to expand.
+    let cli = match Cli::try_parse_from(wild::args_os()) {
+        Ok(cli) => cli,
+        Err(refusal) => return show_usage(&refusal),
     };
-    ExitCode::from(match outcome {
+    let code = match run(cli) {
         Ok(Exit::Done) => 0,
         Ok(Exit::No) => 1,
         Ok(Exit::NoAnswer) => 3,
@@ -58,33 +54,40 @@ pub fn main() -> ExitCode {
             print_message("error", &error.to_string());
             BAD_USAGE
         }
-    })
+    };
+    ExitCode::from(code)
+}
+
+fn exit_after_serving(outcome: io::Result<()>) -> ExitCode {
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Prints the help, the version, or a usage error.
+fn show_usage(refusal: &clap::Error) -> ExitCode {
+    if !refusal.use_stderr() {
+        let _ = refusal.print();
+        return ExitCode::SUCCESS;
+    }
+    // An error quotes what the user typed, which may hold control characters.
+    for line in refusal.to_string().lines() {
+        let _ = writeln!(io::stderr(), "{}", clean(line));
+    }
+    ExitCode::from(BAD_USAGE)
 }
 
 fn run(cli: Cli) -> Result<Exit> {
-    let output = Output::new(&cli.output)?;
-    match cli.command.unwrap_or(Command::List(Default::default())) {
-        Command::List(run_arguments) => machine::run(Task::List, &[], &run_arguments, &output),
-        Command::Info { devices, topology, run_arguments } => machine::run(
-            if topology { Task::Topology } else { Task::Info },
-            &devices,
-            &run_arguments,
-            &output,
-        ),
-        Command::Bench(bench) => {
-            machine::run(bench.task()?, &bench.devices, &bench.run_arguments, &output)
-        }
-        Command::Stress(stress) => {
-            machine::run(stress.task(), &stress.devices, &stress.run_arguments, &output)
-        }
-        Command::Doctor { torch, run_arguments } => {
-            machine::run(Task::Doctor(torch), &[], &run_arguments, &output)
-        }
-        Command::Diag(arguments) => diag::run(&arguments, &output),
-        Command::Report(arguments) => report::run(&arguments, &output),
-        Command::Check(arguments) => check::run(&arguments, &output),
-        Command::Fit(arguments) => fit::run(&arguments, &output),
-        Command::Watch(arguments) => watch::run(&arguments, &output),
-        Command::Generate(arguments) => generate::run(&arguments, Cli::command(), &output),
+    let output = cli.output.to_output()?;
+    match cli.command.unwrap_or(CliCommand::List(list::ListArguments::default())) {
+        CliCommand::List(arguments) => list::run(&arguments, &output),
+        CliCommand::Info(arguments) => info::run(&arguments, &output),
+        CliCommand::Diag(arguments) => diag::run(&arguments, &output),
+        CliCommand::Bench(arguments) => bench::run(&arguments, &output),
+        CliCommand::Stress(arguments) => stress::run(&arguments, &output),
+        CliCommand::Report(arguments) => report::run(&arguments, &output),
+        CliCommand::Check(arguments) => check::run(&arguments, &output),
+        CliCommand::Fit(arguments) => fit::run(&arguments, &output),
+        CliCommand::Watch(arguments) => watch::run(&arguments, &output),
+        CliCommand::Doctor(arguments) => doctor::run(&arguments, &output),
+        CliCommand::Generate(arguments) => generate::run(&arguments, Cli::command(), &output),
     }
 }

@@ -1,13 +1,16 @@
-//! The flags of `stress`.
+//! The `stress` command, which loads all devices at once.
 
 use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::run_arguments::RunArguments;
+use super::flags::RunArguments;
 use crate::bench::{BenchOptions, Test, loads};
 use crate::device::Name;
-use crate::supervisor::{StressOptions, Task};
+use crate::error::Result;
+use crate::output::Output;
+use crate::runner;
+use crate::supervisor::{Exit, StressOptions, Task};
 use crate::units::{parse_duration, parse_size};
 
 #[derive(clap::Args)]
@@ -17,38 +20,52 @@ Examples:
   devtool stress gpus --time 1h -o stress.json
   devtool stress cuda:0 --test memory --time 10m
   devtool stress --host 'gpu[01-04]' --max-temperature 85 -o 'reports/{host}.json'")]
-pub(super) struct Arguments {
+pub(super) struct StressArguments {
     /// The devices to load, all at once [default: every hardware GPU, else the CPU]
     #[arg(value_name = "DEVICE")]
-    pub devices: Vec<Name>,
+    devices: Vec<Name>,
     /// How long to load them; the tests share it equally
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "1m")]
     time: Duration,
-    /// The tests [default: both]
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = load_name(), ignore_case = true)]
+    /// The tests to run [default: both]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = load_name_parser(), ignore_case = true)]
     test: Vec<&'static str>,
     /// The memory to test on each device [default: 90% of what is free, or half of the CPU's]
     #[arg(long, value_parser = parse_size, allow_hyphen_values = true)]
     size: Option<u64>,
-    /// Unload and fail a device that gets hotter, in °C [default: its slowdown threshold]
+    /// Unload and fail a device that gets hotter than this, in °C [default: its slowdown threshold]
     #[arg(long, value_name = "DEGREES", value_parser = clap::value_parser!(u32).range(1..=150))]
     max_temperature: Option<u32>,
     #[command(flatten)]
-    pub run_arguments: RunArguments,
+    run_arguments: RunArguments,
 }
 
-/// Takes a test's name with or without its family, and gives it in full.
-fn load_name() -> impl TypedValueParser<Value = &'static str> {
-    let value = |load: &Test| PossibleValue::new(load.own_name()).alias(load.name);
-    PossibleValuesParser::new(loads().map(value)).map(move |typed: String| {
-        loads().find(|load| value(load).matches(&typed, true)).map_or("", |load| load.name)
+/// Returns a parser that takes a test's name with or without its family, and gives the full name.
+fn load_name_parser() -> impl TypedValueParser<Value = &'static str> {
+    PossibleValuesParser::new(loads().map(possible_value)).map(|typed: String| {
+        let load = loads().find(|load| possible_value(load).matches(&typed, true));
+        load.map_or("", |load| load.name)
     })
 }
 
-impl Arguments {
-    pub fn task(&self) -> Task {
-        let loads = self.test.iter().fold(BenchOptions::new(), |options, name| options.test(name));
-        let loads = self.size.into_iter().fold(loads, BenchOptions::size);
+fn possible_value(load: &Test) -> PossibleValue {
+    PossibleValue::new(load.own_name()).alias(load.name)
+}
+
+pub(super) fn run(arguments: &StressArguments, output: &Output) -> Result<Exit> {
+    let task = arguments.task();
+    runner::run_task(task, &arguments.devices, &arguments.run_arguments.options(), output)
+}
+
+impl StressArguments {
+    fn task(&self) -> Task {
+        let mut loads = BenchOptions::new();
+        for name in &self.test {
+            loads = loads.test(name);
+        }
+        if let Some(bytes) = self.size {
+            loads = loads.size(bytes);
+        }
         Task::Stress(StressOptions { loads, time: self.time, max_celsius: self.max_temperature })
     }
 }

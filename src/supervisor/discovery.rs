@@ -1,4 +1,4 @@
-//! Discovery, with one worker for each backend and monitor, all at once.
+//! Finds the machine's devices. Each backend and monitor gets a worker, and all run at once.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,23 +7,31 @@ use super::order::Notice;
 use super::workers::{Update, Workers};
 use crate::device::Name;
 use crate::dispatch::{self, BackendReply, Environment, Machine, MonitorReply};
-use crate::worker::Moment;
-use crate::worker::protocol::{Event, Request};
+use crate::executor::{Event, Request};
+use crate::process::Moment;
 
+/// The user is told of a driver that takes longer than this.
 const SLOW_AFTER: Duration = Duration::from_secs(2);
 const BORROWING_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Asks the backends that the names need. If interrupted, the report says that it is incomplete.
+/// A request for one backend or monitor.
+struct DriverQuery {
+    name: &'static str,
+    request: Request,
+}
+
+/// Asks the backends that the names need. After an interruption, the report is marked incomplete.
 pub(crate) fn discover(
     names: &[Name],
     timeout: Duration,
     notify: &mut dyn FnMut(Notice),
 ) -> Machine {
-    let requests = requests(names);
-    let (mut workers, mut replies) = (Workers::new(timeout), BTreeMap::new());
-    let mut slow_at = (SLOW_AFTER < timeout).then(|| Moment::now() + SLOW_AFTER);
-    for (id, (_, request)) in requests.iter().enumerate() {
-        if let Err(reason) = workers.start(id, request) {
+    let queries = queries_for(names);
+    let mut workers = Workers::new(timeout);
+    let mut replies = BTreeMap::new();
+    let mut slow_at = if SLOW_AFTER < timeout { Some(Moment::now() + SLOW_AFTER) } else { None };
+    for (id, query) in queries.iter().enumerate() {
+        if let Err(reason) = workers.start(id, &query.request) {
             replies.insert(id, Err(reason));
         }
     }
@@ -34,7 +42,9 @@ pub(crate) fn discover(
             Update::Message(id, event) => (id, Ok(event)),
             Update::Failed(id, failure) => (id, Err(format!("the driver {}", failure.reason))),
             Update::Due => {
-                workers.pending().for_each(|id| notify(Notice::Slow(requests[id].0.to_owned())));
+                for id in workers.pending() {
+                    notify(Notice::Slow(queries[id].name.to_owned()));
+                }
                 slow_at = None;
                 continue;
             }
@@ -43,43 +53,45 @@ pub(crate) fn discover(
         };
         replies.insert(id, reply);
         if let Some(mut process) = workers.remove(id) {
-            // Killed now and waited for later, so that they all end at once.
+            // Each is killed now and waited for later, so that they all end at once.
             process.kill();
             for line in process.take_stderr() {
-                notify(Notice::Printed(requests[id].0.to_owned(), line));
+                notify(Notice::Printed(queries[id].name.to_owned(), line));
             }
             killed.push(process);
         }
     }
-    let (mut backends, mut monitors) = (Vec::new(), Vec::new());
+    let mut backends = Vec::new();
+    let mut monitors = Vec::new();
     for (id, reply) in replies {
-        match (reply, &requests[id]) {
-            (Ok(Event::Discovered(reply)), _) => backends.push(reply),
-            (Ok(Event::Readings(reply)), _) => monitors.push(reply),
-            (Ok(_), _) => {}
-            (Err(reason), (name, Request::Discover { .. })) => {
-                backends.push(BackendReply::failed(name, reason))
+        let DriverQuery { name, request } = &queries[id];
+        match reply {
+            Ok(Event::Discovered(reply)) => backends.push(reply),
+            Ok(Event::Readings(reply)) => monitors.push(reply),
+            Ok(_) => {}
+            Err(reason) if matches!(request, Request::Discover { .. }) => {
+                backends.push(BackendReply::failed(name, reason));
             }
-            (Err(reason), (name, _)) => monitors.push(MonitorReply::failed(name, reason)),
+            Err(reason) => monitors.push(MonitorReply::failed(name, reason)),
         }
     }
-    if backends.len() + monitors.len() == requests.len() {
+    let is_complete = backends.len() + monitors.len() == queries.len();
+    if is_complete {
         borrow_facts(&mut backends, timeout.min(BORROWING_TIMEOUT));
     }
     let mut machine = Machine::assemble(&backends, &monitors, &environment);
-    machine.report.complete = backends.len() + monitors.len() == requests.len();
+    machine.report.complete = is_complete;
     machine
 }
 
-/// A card has the same peaks by every route, though only its vendor's own API tells them.
+/// Fills in the peaks of cards that were found through another API than their vendor's. A card has
+/// the same peaks by every route, but only its vendor's API reports them.
 fn borrow_facts(replies: &mut [BackendReply], timeout: Duration) {
     let mut workers = Workers::new(timeout);
     for (id, backend) in dispatch::backends_with_peaks(replies).into_iter().enumerate() {
+        let request = Request::Discover { backend: backend.name().to_owned(), named: Vec::new() };
         // The user did not ask for this backend, so its failure costs only the peaks.
-        let _ = workers.start(
-            id,
-            &Request::Discover { backend: backend.name().to_owned(), named: Vec::new() },
-        );
+        let _ = workers.start(id, &request);
     }
     while let Some(update) = workers.next(None) {
         let id = match update {
@@ -90,19 +102,23 @@ fn borrow_facts(replies: &mut [BackendReply], timeout: Duration) {
             Update::Message(id, _) | Update::Failed(id, _) | Update::Closed(id, _) => id,
             Update::Due | Update::Interrupted => break,
         };
-        workers.remove(id).iter_mut().for_each(|process| process.kill());
+        if let Some(mut process) = workers.remove(id) {
+            process.kill();
+        }
     }
 }
 
-/// Each with the name of its backend or monitor.
-fn requests(names: &[Name]) -> Vec<(&'static str, Request)> {
-    let mut requests = Vec::new();
-    for name in dispatch::backends_for(names).iter().map(|backend| backend.name()) {
+fn queries_for(names: &[Name]) -> Vec<DriverQuery> {
+    let mut queries = Vec::new();
+    for backend in dispatch::backends_for(names) {
+        let name = backend.name();
         let named = dispatch::routes_in(names);
-        requests.push((name, Request::Discover { backend: name.to_owned(), named }));
+        let request = Request::Discover { backend: name.to_owned(), named };
+        queries.push(DriverQuery { name, request });
     }
     for source in dispatch::sources(names) {
-        requests.push((source.name, Request::Watch { monitor: source.name.to_owned() }));
+        let request = Request::Watch { monitor: source.name.to_owned() };
+        queries.push(DriverQuery { name: source.name, request });
     }
-    requests
+    queries
 }

@@ -1,21 +1,15 @@
-//! What a command does: plan, run one or many workers, and conclude. It loads no driver.
+//! Carries out an order: plans it, runs one or many workers, and concludes. It loads no driver.
+//!
+//! `run` is the place to start reading. `readings` asks the monitors, `measuring` runs the tests on
+//! this machine, `remote` hands an order to other machines, and `network` tests between them.
 
-mod afterwards;
-mod commands;
-mod device_run;
-mod diagnosing;
 mod discovery;
 mod measuring;
-mod monitors;
 mod network;
 mod order;
-mod recording;
+mod readings;
 mod remote;
-mod repeating;
-mod rounds;
 mod run;
-mod sampler;
-mod stressing;
 mod workers;
 
 pub(crate) use discovery::discover;

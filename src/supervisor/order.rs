@@ -1,4 +1,5 @@
-//! A command's work for one machine, and what comes back. These also cross ssh: see `PROTOCOL`.
+//! An order is a command's work for one machine. This file has the orders, and what comes back from
+//! them. These types also travel over ssh, so a change to them needs a new `PROTOCOL`.
 
 use std::time::Duration;
 
@@ -15,17 +16,17 @@ use crate::report::{Measurement, Report, Snapshot, VerdictStatus};
 pub(crate) enum Task {
     List,
     Info,
-    /// As `Info`, with the links between devices.
+    /// Does what `Info` does, and adds the links between devices.
     Topology,
     Bench(BenchOptions),
-    /// As `Bench`, up to the plan.
+    /// Plans what `Bench` would do, and measures nothing.
     Plan(BenchOptions),
     Stress(StressOptions),
     Watch(WatchOptions),
-    /// With the interpreter whose PyTorch to ask.
+    /// Examines the machine. The text names an interpreter whose PyTorch is asked too.
     Doctor(Option<String>),
     Diag(DiagOptions),
-    /// As `Info`. The host then stays, and takes parts in tests between hosts.
+    /// Does what `Info` does. The host then stays connected, and takes part in tests between hosts.
     Meet,
 }
 
@@ -41,23 +42,23 @@ pub(crate) enum Level {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct DiagOptions {
     pub level: Level,
-    /// This is the user's time for the load.
+    /// The time that the user asked for the load.
     pub time: Option<Duration>,
 }
 
 impl DiagOptions {
     pub(super) fn load_time(&self) -> Duration {
-        let usual = if self.level == Level::Burn { Duration::from_mins(30) } else { SHORT_LOAD };
-        self.time.unwrap_or(usual)
+        let default = if self.level == Level::Burn { Duration::from_mins(30) } else { SHORT_LOAD };
+        self.time.unwrap_or(default)
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct StressOptions {
-    /// The tests, and the memory's size.
+    /// The tests to run, and the size of the memory to test.
     pub loads: BenchOptions,
-    /// For all tests together.
+    /// The time for all tests together.
     pub time: Duration,
     pub max_celsius: Option<u32>,
 }
@@ -76,7 +77,7 @@ pub(super) fn are_all_disks(names: &[Name]) -> bool {
 }
 
 impl Task {
-    /// Refuses options that none of the named devices would heed.
+    /// Refuses options that would have no effect on any of the named devices.
     pub fn check_suits(&self, names: &[Name]) -> Result<()> {
         let (Task::Bench(options) | Task::Plan(options)) = self else { return Ok(()) };
         if options.sweep && are_all_disks(names) {
@@ -99,7 +100,7 @@ impl Task {
         }
     }
 
-    /// What the task asks of the judge, if its exit is a verdict.
+    /// Returns how deeply the judge must look, if the task's exit is a verdict.
     pub fn depth(&self) -> Option<Depth> {
         match self {
             Task::Doctor(_) => Some(Depth::EveryDriver),
@@ -119,26 +120,26 @@ impl Task {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Order {
     pub task: Task,
-    /// As printed. An empty list means the task's default.
+    /// The devices' names, as they are printed. An empty list means the task's default.
     pub names: Vec<String>,
-    /// For discovery, and for each call into a driver.
+    /// The time limit for discovery, and for each call into a driver.
     pub timeout: Duration,
 }
 
-/// Progress, sent while an order runs.
+/// A message about progress, which is sent while an order runs.
 #[derive(Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) enum Notice {
-    /// This driver is taking long.
+    /// The driver with this name is taking a long time.
     Slow(String),
     /// A sentence for the user.
     Note(String),
-    /// Who printed, and what.
+    /// The name of a driver, route or test, and a line that it printed.
     #[serde(rename = "Remark")]
     Printed(String, String),
     /// The report so far, and how many results will come.
     Planned(Box<Report>, usize),
-    /// The case that is running; also a sign of life.
+    /// The case that is running. This notice is also a sign of life.
     Running(String),
     Measured(Box<Measurement>),
     Loading(Loading),
@@ -148,6 +149,9 @@ pub(crate) enum Notice {
     /// A sign of life between samples.
     Waiting,
 }
+
+/// The callback that receives an order's notices.
+pub(super) type Notify<'a> = &'a mut dyn FnMut(Notice);
 
 /// How far a `stress` run has come.
 #[derive(Clone, Serialize, Deserialize)]
@@ -159,7 +163,7 @@ pub(crate) struct Loading {
     pub latest: Vec<Measurement>,
 }
 
-/// How a command ends. Where several apply, the greatest wins.
+/// The way in which a command ends. If several apply, the greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) enum Exit {
@@ -179,7 +183,7 @@ impl From<VerdictStatus> for Exit {
     }
 }
 
-/// What an order returns.
+/// The outcome of an order.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Response {
@@ -191,8 +195,12 @@ pub(crate) struct Response {
 }
 
 impl Order {
-    /// The longest between a healthy supervisor's messages: the driver's timeout, plus the time
-    /// to kill its process.
+    pub(super) fn parsed_names(&self) -> Result<Vec<Name>> {
+        self.names.iter().map(|name| name.parse()).collect()
+    }
+
+    /// Returns the longest time between two messages from a healthy supervisor. It covers the
+    /// driver's timeout, and the time to kill the driver's process.
     pub(super) fn message_timeout(&self) -> Duration {
         self.timeout.saturating_mul(2).saturating_add(Duration::from_secs(5))
     }

@@ -1,65 +1,84 @@
-//! Carrying out an order on this machine, from device names to a report and an exit.
+//! Carries out an order on this machine, from the devices' names to a report and an exit.
 
-use super::afterwards::read_after_run;
-use super::device_run::{DeviceRun, Notify, prepare_to_run_at_once};
-use super::diagnosing::diagnose;
 use super::discovery::discover;
-use super::measuring::{Settings, measure_in_turn};
-use super::order::{Exit, Notice, Order, Response, Task};
-use super::repeating::repeat;
-use super::sampler::watch;
-use super::stressing::{plan_stress, stress};
-use crate::bench::{self, BenchOptions, Estimate};
+use super::measuring::{diagnose, plan_bench, plan_stress, run_bench, stress};
+use super::order::{Exit, Notice, Notify, Order, Response, Task};
+use super::readings::{read_after_run, watch};
+use crate::bench::Estimate;
 use crate::device::{Api, Name};
 use crate::dispatch::{self, Environment, Machine, Target};
 use crate::error::Result;
-use crate::report::{Finding, Measurement, Report, Status, Warning};
-use crate::worker::{Moment, Process, interrupted};
+use crate::process::{Moment, interrupted};
+use crate::report::{Finding, Report, Warning};
+use crate::worker::ChildProcess;
 use crate::{doctor, judge};
 
+/// The devices that an order runs on.
+struct DeviceChoice {
+    names: Vec<Name>,
+    /// A phrase that tells the user where a default came from.
+    origin: Option<&'static str>,
+}
+
 impl Order {
-    /// Fails only on bad usage, before anything has run.
+    /// Runs the order on this machine. It fails only on bad usage, before anything has run.
     pub fn run(&self, notify: Notify<'_>) -> Result<Response> {
-        let (mut names, why_chosen) = self.device_names()?;
+        let DeviceChoice { mut names, origin } = self.choose_devices()?;
         let is_list = matches!(self.task, Task::List);
         let machine = discover(if is_list { &[Name::All] } else { &names }, self.timeout, notify);
-        let is_bare_stress = self.names.is_empty() && matches!(self.task, Task::Stress(_));
-        if is_bare_stress && machine.resolve(&Name::Gpus).is_ok() {
+        let is_default_stress = self.names.is_empty() && matches!(self.task, Task::Stress(_));
+        if is_default_stress && machine.resolve(&Name::Gpus).is_ok() {
             names = vec![Name::Gpus];
         }
         let (targets, unavailable) = machine.resolve_all(&names);
-        let report = Report {
-            command: Some(self.task.command().to_owned()),
-            chosen: targets.iter().map(|target| target.info.id.clone()).collect(),
-            ..machine.report.clone()
-        };
+        let report = self.initial_report(&machine, &targets);
         let mut response = Response { report, estimates: Vec::new(), exit: Exit::Done };
-        if matches!(self.task, Task::List | Task::Info | Task::Watch(_) | Task::Doctor(_)) {
-            response.report.devices.iter_mut().for_each(|device| device.topology = None);
-        }
         if response.report.complete {
             if !is_list {
-                unavailable
-                    .into_iter()
-                    .for_each(|why| response.add_shortfall(Warning::new("unavailable", why)));
-            }
-            if matches!(
-                self.task,
-                Task::Bench(_) | Task::Plan(_) | Task::Stress(_) | Task::Diag(_) | Task::Meet
-            ) {
-                announce_choice(why_chosen, &response.report, notify);
-                if names
-                    .iter()
-                    .any(|name| matches!(name, Name::Auto | Name::All | Name::Gpus | Name::Gpu(_)))
-                {
-                    machine.report.missing_gpu_warnings().for_each(|w| response.add_shortfall(w));
+                for reason in unavailable {
+                    response.add_shortfall(Warning::new("unavailable", reason));
                 }
             }
-            if is_bare_stress || names.iter().any(|name| matches!(name, Name::All | Name::Gpus)) {
+            if self.is_about_tests() {
+                announce_choice(origin, &response.report, notify);
+                if names.iter().any(depends_on_every_driver) {
+                    for warning in machine.report.missing_gpu_warnings() {
+                        response.add_shortfall(warning);
+                    }
+                }
+            }
+            let names_every_gpu = names.iter().any(|name| matches!(name, Name::All | Name::Gpus));
+            if is_default_stress || names_every_gpu {
                 self.take_stock(&machine, &mut response.report);
             }
             self.carry_out(&machine, &targets, &names, &mut response, notify)?;
         }
+        Ok(self.conclude(response))
+    }
+
+    fn is_about_tests(&self) -> bool {
+        matches!(
+            self.task,
+            Task::Bench(_) | Task::Plan(_) | Task::Stress(_) | Task::Diag(_) | Task::Meet
+        )
+    }
+
+    fn initial_report(&self, machine: &Machine, targets: &[Target]) -> Report {
+        let mut report = Report {
+            command: Some(self.task.command().to_owned()),
+            chosen: targets.iter().map(|target| target.info.id.clone()).collect(),
+            ..machine.report.clone()
+        };
+        if matches!(self.task, Task::List | Task::Info | Task::Watch(_) | Task::Doctor(_)) {
+            for device in &mut report.devices {
+                device.topology = None;
+            }
+        }
+        report
+    }
+
+    /// Adds what the judge says to the report, and decides the final exit.
+    fn conclude(&self, mut response: Response) -> Response {
         response.report.complete &= !interrupted();
         if let Some(depth) = self.task.depth() {
             response.report = judge::concluded(response.report, depth);
@@ -70,7 +89,7 @@ impl Order {
         if interrupted() {
             response.exit = Exit::Interrupted;
         }
-        Ok(response)
+        response
     }
 
     fn carry_out(
@@ -102,13 +121,13 @@ impl Order {
                 watch(report.clone(), names, options, self.timeout, notify);
             }
             Task::Plan(options) => {
-                let runs = plan(machine, targets, options)?;
+                let runs = plan_bench(machine, targets, options)?;
                 let cases = runs.iter().flat_map(|run| &run.cases);
                 response.estimates = cases.map(|case| Estimate::of(case, options)).collect();
             }
             Task::Bench(options) => {
-                let runs = plan(machine, targets, options)?;
-                let exit = self.bench(runs, options, names, report, notify);
+                let runs = plan_bench(machine, targets, options)?;
+                let exit = run_bench(runs, options, names, self.timeout, report, notify);
                 response.exit = response.exit.max(exit);
                 read_after_run(names, self.timeout, report);
             }
@@ -127,10 +146,10 @@ impl Order {
         Ok(())
     }
 
-    /// The user's names; or else the task's default, and where it came from.
-    fn device_names(&self) -> Result<(Vec<Name>, Option<&'static str>)> {
-        let mut names: Vec<Name> =
-            self.names.iter().map(|name| name.parse()).collect::<Result<_>>()?;
+    /// Returns the devices that the user named, or else the task's default.
+    fn choose_devices(&self) -> Result<DeviceChoice> {
+        let mut names = self.parsed_names()?;
+        let mut origin = None;
         let has_only_disks =
             names.iter().all(|name| matches!(name, Name::Route(route) if route.api == Api::DISK));
         match self.task {
@@ -138,20 +157,27 @@ impl Order {
             Task::Diag(_) if has_only_disks => names.insert(0, Name::All),
             _ if !names.is_empty() => {}
             Task::Info | Task::Topology | Task::Watch(_) | Task::Doctor(_) | Task::Diag(_) => {
-                names.push(Name::All)
+                names.push(Name::All);
             }
-            Task::Stress(_) => return Ok((vec![Name::Auto], Some("every GPU, or else the CPU"))),
+            Task::Stress(_) => {
+                names.push(Name::Auto);
+                origin = Some("every GPU, or else the CPU");
+            }
             Task::List | Task::Bench(_) | Task::Plan(_) | Task::Meet => {
-                return Ok(match dispatch::default_name()? {
-                    Some(name) => (vec![name], Some("from DEVTOOL_DEVICE")),
-                    None => (vec![Name::Auto], Some("chosen by auto")),
-                });
+                if let Some(name) = dispatch::default_name()? {
+                    names.push(name);
+                    origin = Some("from DEVTOOL_DEVICE");
+                } else {
+                    names.push(Name::Auto);
+                    origin = Some("chosen by auto");
+                }
             }
         }
-        Ok((names, None))
+        Ok(DeviceChoice { names, origin })
     }
 
-    /// Records the cards that a run of every GPU lacks, which only this machine can tell.
+    /// Records the cards that are missing from a run on every GPU. Only this machine can tell which
+    /// they are.
     fn take_stock(&self, machine: &Machine, report: &mut Report) {
         if matches!(self.task, Task::List | Task::Info | Task::Topology | Task::Plan(_)) {
             return;
@@ -164,90 +190,32 @@ impl Order {
     }
 
     fn ask_torch(&self, python: &str) -> Result<doctor::ProbeLine, String> {
-        let mut probe = Process::start(python, &["-c", doctor::TORCH_PROBE])
+        let mut probe = ChildProcess::start(python, &["-c", doctor::TORCH_PROBE])
             .map_err(|cause| format!("cannot start {python}: {cause}"))?;
         let line = probe.receive(Moment::now() + self.timeout);
         line.map_err(|cause| {
             format!("{python} {}", probe.exit_reason_and_output(&cause, self.timeout))
         })
     }
-
-    fn bench(
-        &self,
-        mut runs: Vec<DeviceRun>,
-        options: &BenchOptions,
-        names: &[Name],
-        report: &mut Report,
-        notify: Notify<'_>,
-    ) -> Exit {
-        let cases: usize = runs.iter().map(|run| run.cases.len()).sum();
-        notify(Notice::Planned(
-            report.clone().into(),
-            cases * options.repeat.unwrap_or(1) as usize,
-        ));
-        let settings =
-            Settings { time: options.time, timeout: self.timeout, in_step: options.together };
-        match options.repeat {
-            Some(rounds) => repeat(&mut runs, rounds, names, settings, notify),
-            None => measure_in_turn(&mut runs, settings, notify),
-        }
-        let exit = exit_of_bench(&runs, options);
-        for run in runs {
-            run.mark_if_lost(report);
-            report.results.extend(run.results);
-        }
-        bench::withdraw_excuses(report);
-        let has_failed = report.results.iter().any(|result| result.status == Status::Failed);
-        if has_failed { Exit::No } else { exit }
-    }
 }
 
-fn announce_choice(why: Option<&str>, report: &Report, notify: Notify<'_>) {
-    if let Some(why) = why
+/// Returns whether a broken driver could change which devices this name stands for.
+fn depends_on_every_driver(name: &Name) -> bool {
+    matches!(name, Name::Auto | Name::All | Name::Gpus | Name::Gpu(_))
+}
+
+fn announce_choice(origin: Option<&str>, report: &Report, notify: Notify<'_>) {
+    if let Some(origin) = origin
         && !report.chosen.is_empty()
     {
-        notify(Notice::Note(format!("using {} ({why})", report.chosen.join(", "))));
+        notify(Notice::Note(format!("using {} ({origin})", report.chosen.join(", "))));
     }
 }
 
 impl Response {
+    /// Records that a device which was asked for is missing, or may be.
     fn add_shortfall(&mut self, warning: Warning) {
         self.report.warnings.push(warning);
         self.exit = Exit::NoAnswer;
     }
-}
-
-fn plan(machine: &Machine, targets: &[Target], options: &BenchOptions) -> Result<Vec<DeviceRun>> {
-    let gpus = machine.resolve(&Name::Gpus).unwrap_or_default();
-    let watches = machine.report.failed_monitors().next().is_none();
-    let mut runs = Vec::new();
-    for target in targets {
-        runs.push(DeviceRun::new(
-            target.clone(),
-            bench::plan(target, targets, &gpus, options),
-            watches,
-        ));
-    }
-    if options.together {
-        bench::join(runs.iter_mut().map(|run| &mut run.cases));
-        prepare_to_run_at_once(&mut runs)?;
-    }
-    Ok(runs)
-}
-
-/// Whether the tests that were asked for gave figures. That tells nothing of the machine's health.
-pub(super) fn exit_of_bench(runs: &[DeviceRun], options: &BenchOptions) -> Exit {
-    let results = runs.iter().flat_map(|run| &run.results);
-    let figures: Vec<&Measurement> = results.filter(|result| result.status == Status::Ok).collect();
-    for (case, result) in runs.iter().flat_map(|run| run.cases.iter().zip(&run.results)) {
-        // `bench all --test transfer.upload` is answered by the GPUs, though a CPU has no upload.
-        let suits = case.check_suits().is_ok();
-        let is_answered = figures
-            .iter()
-            .any(|other| other.test == result.test && (!suits || other.route == result.route));
-        if options.names(&result.test) && !is_answered {
-            return Exit::NoAnswer;
-        }
-    }
-    if figures.is_empty() { Exit::NoAnswer } else { Exit::Done }
 }

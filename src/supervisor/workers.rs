@@ -1,36 +1,36 @@
-//! The event loop: any number of workers, each under a deadline.
+//! The event loop. It serves any number of workers, and each has a deadline.
 
 use std::ffi::OsString;
 use std::time::Duration;
 
-use crate::worker::Moment;
-use crate::worker::protocol::{Cue, Event, Request};
-use crate::worker::{NoMessage, Process, interrupt, interrupted};
+use crate::executor::{Cue, Event, Request};
+use crate::process::{Moment, interrupt, interrupted};
+use crate::worker::{ChildProcess, NoMessage};
 
-/// What happened next. Workers go by the number that their caller gave them.
+/// The next thing that happened. A worker is named by the number that the caller gave it.
 pub(super) enum Update {
     Message(usize, Event),
     /// The worker has died or hung. The caller removes it.
     Failed(usize, Failure),
     /// A worker that was told to close has ended, or has been given up. It printed these lines.
     Closed(usize, Vec<String>),
-    /// The caller's own time has come.
+    /// The moment that the caller was waiting for has come.
     Due,
     Interrupted,
 }
 
 pub(super) struct Failure {
-    /// Such as "crashed with SIGSEGV".
+    /// What became of the worker, such as "crashed with SIGSEGV".
     pub reason: String,
     pub is_hang: bool,
 }
 
 struct Worker {
     id: usize,
-    process: Process,
-    /// For its next message. `None` while none is expected.
+    process: ChildProcess,
+    /// The deadline for the worker's next message, or `None` while none is expected.
     deadline: Option<Moment>,
-    /// Whether only its end is expected. It is killed at the deadline.
+    /// Whether only the worker's end is expected. It is then killed at the deadline.
     is_closing: bool,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Workers {
     running: Vec<Worker>,
     /// The longest that a worker may take for each message.
     timeout: Duration,
-    /// These are added to each worker's environment.
+    /// The variables that are added to each worker's environment.
     pub variables: Vec<(&'static str, OsString)>,
 }
 
@@ -49,16 +49,12 @@ impl Workers {
 
     pub fn start(&mut self, id: usize, request: &Request) -> Result<(), String> {
         let deadline = Some(Moment::now() + self.timeout);
-        self.running.push(Worker {
-            id,
-            process: Process::worker(request, &self.variables)?,
-            deadline,
-            is_closing: false,
-        });
+        let process = ChildProcess::start_worker(request, &self.variables)?;
+        self.running.push(Worker { id, process, deadline, is_closing: false });
         Ok(())
     }
 
-    /// The workers from which a message is expected.
+    /// Returns the workers from which a message is expected.
     pub fn pending(&self) -> impl Iterator<Item = usize> {
         self.running.iter().filter(|worker| worker.deadline.is_some()).map(|worker| worker.id)
     }
@@ -72,13 +68,14 @@ impl Workers {
 
     /// Sends a worker a cue, and expects a message.
     pub fn cue(&mut self, id: usize, cue: Cue) {
-        for worker in self.running.iter_mut().filter(|w| w.id == id && !w.is_closing) {
+        for worker in self.running.iter_mut().filter(|worker| worker.id == id && !worker.is_closing)
+        {
             worker.process.send(&cue);
             worker.deadline = Some(Moment::now() + self.timeout);
         }
     }
 
-    /// Gives a worker so long to end by itself. Nothing waits for that, since a driver can hang
+    /// Gives a worker `patience` to end by itself. This does not wait, since a driver can hang
     /// while it closes, and the other workers must be served meanwhile.
     pub fn close(&mut self, id: usize, patience: Duration) {
         for worker in self.running.iter_mut().filter(|worker| worker.id == id) {
@@ -87,17 +84,18 @@ impl Workers {
         }
     }
 
-    /// The process ends when it is dropped.
-    pub fn remove(&mut self, id: usize) -> Option<Process> {
-        let place = self.running.iter().position(|worker| worker.id == id)?;
-        Some(self.running.remove(place).process)
+    /// Stops serving a worker, and returns its process, which ends when it is dropped.
+    pub fn remove(&mut self, id: usize) -> Option<ChildProcess> {
+        let index = self.running.iter().position(|worker| worker.id == id)?;
+        Some(self.running.remove(index).process)
     }
 
-    /// Waits for whichever worker is next, or until `due`. `None` if no message is expected.
+    /// Waits for the next update from any worker, or until `due`. Returns `None` if no message is
+    /// expected.
     pub fn next(&mut self, due: Option<Moment>) -> Option<Update> {
         while self.pending().next().is_some() {
             for _ in 0..self.running.len() {
-                // In turn, so that a busy worker starves no other.
+                // The workers take turns, so that a busy one cannot starve the others.
                 self.running.rotate_left(1);
                 let worker = &mut self.running[0];
                 if !worker.is_closing {
@@ -118,7 +116,7 @@ impl Workers {
                 // A process's end wakes nobody once its pipes have closed.
                 std::thread::park_timeout(Duration::from_millis(1));
             } else {
-                Process::wait_for_any();
+                ChildProcess::wait_for_any();
             }
         }
         None
@@ -127,7 +125,8 @@ impl Workers {
 
 impl Worker {
     fn poll(&mut self, timeout: Duration) -> Option<Update> {
-        Some(match self.process.try_receive(self.deadline?)? {
+        let received = self.process.try_receive(self.deadline?)?;
+        Some(match received {
             Ok(event) => {
                 self.deadline = Some(Moment::now() + timeout);
                 Update::Message(self.id, event)
@@ -140,10 +139,8 @@ impl Worker {
             }
             Err(cause) => {
                 let reason = self.process.exit_reason_and_output(&cause, timeout);
-                Update::Failed(
-                    self.id,
-                    Failure { reason, is_hang: matches!(cause, NoMessage::TimedOut) },
-                )
+                let is_hang = matches!(cause, NoMessage::TimedOut);
+                Update::Failed(self.id, Failure { reason, is_hang })
             }
         })
     }

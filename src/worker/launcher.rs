@@ -1,14 +1,13 @@
-//! `--launcher`: the command that opens the pipe to a host.
+//! The command that opens a pipe to a host, as `--launcher` chooses it.
 
 use std::str::FromStr;
 
-use super::hosts::Hosts;
 use crate::error::{Error, Result};
 
 const PLACEHOLDER: &str = "{host}";
 
-/// Never ask for a password, and undo the settings that are meant for interactive logins.
-const SSH: [&str; 8] = [
+/// These options never ask for a password, and undo settings that are meant for interactive logins.
+const SSH_WORDS: [&str; 8] = [
     "ssh",
     "-T",
     "-x",
@@ -19,8 +18,8 @@ const SSH: [&str; 8] = [
     PLACEHOLDER,
 ];
 
-/// One task gets all that the job has of the node, beside any step that is running there.
-const SRUN: [&str; 10] = [
+/// These options give one task all that the job has of the node, even if another step runs there.
+const SRUN_WORDS: [&str; 10] = [
     "srun",
     "--quiet",
     "--nodes=1",
@@ -38,7 +37,7 @@ pub(crate) enum Launcher {
     #[default]
     Ssh,
     Slurm,
-    /// It has at least one word.
+    /// The user's own command, which has at least one word.
     Command(Vec<String>),
 }
 
@@ -59,17 +58,18 @@ impl FromStr for Launcher {
 }
 
 impl Launcher {
-    /// The words before devtool's own. The name goes in after they were split, so it stays one word.
+    /// Returns the words that come before devtool's own command. The host's name is filled in after
+    /// the words were split, so it stays one word.
     pub(super) fn words(&self, host: &str) -> Vec<String> {
         let words = match self {
-            Self::Ssh => SSH.to_vec(),
-            Self::Slurm => SRUN.to_vec(),
+            Self::Ssh => SSH_WORDS.to_vec(),
+            Self::Slurm => SRUN_WORDS.to_vec(),
             Self::Command(words) => words.iter().map(String::as_str).collect(),
         };
         words.into_iter().map(|word| word.replace(PLACEHOLDER, host)).collect()
     }
 
-    /// What a message calls it.
+    /// Returns the launcher's name for use in messages.
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Ssh => "ssh",
@@ -78,25 +78,17 @@ impl Launcher {
         }
     }
 
-    /// The hosts for a run that names none.
-    pub fn default_hosts(&self) -> Result<Hosts> {
-        if *self != Self::Slurm {
-            return Err(Error::invalid("--launcher needs --host, unless it is slurm"));
-        }
-        let list = allocated_nodes()?;
-        list.parse().map_err(|cause| Error::invalid(format!("SLURM_JOB_NODELIST: {cause}")))
-    }
-
-    /// Outside an allocation, each `srun` would queue for a job of its own.
+    /// Refuses Slurm outside an allocation, where each `srun` would queue for a job of its own.
     pub(super) fn check(&self) -> Result<()> {
         if *self == Self::Slurm {
-            allocated_nodes()?;
+            slurm_node_list()?;
         }
         Ok(())
     }
 }
 
-fn allocated_nodes() -> Result<String> {
+/// Returns the nodes of the current Slurm allocation, in Slurm's notation.
+pub(crate) fn slurm_node_list() -> Result<String> {
     std::env::var("SLURM_JOB_NODELIST").map_err(|_| {
         Error::invalid(
             "--launcher slurm works inside an allocation; start it with salloc or sbatch",

@@ -1,25 +1,17 @@
-//! Child processes and ssh. Drivers crash, hang and print, so they run in a process of their own.
+//! The transport to other processes: child processes, ssh and other launchers, and lines over a
+//! pipe. Drivers crash, hang and print, so they run in a process of their own. Nothing here knows
+//! what the lines mean.
 
 mod child;
-mod clock;
-mod hosts;
-mod interrupt;
 mod launcher;
-pub(crate) mod platform;
+mod lines;
+mod platform;
 mod pool;
-mod process;
-pub(crate) mod protocol;
 mod ssh;
 
-pub(crate) use child::{serve, stdin_lines};
-pub(crate) use clock::Moment;
-pub(crate) use hosts::{Hosts, each_host_once};
-pub(crate) use interrupt::{
-    catch_rare_signals, catch_signals, catch_signals_and_end, interrupt, interrupted, sleep_until,
-};
-pub(crate) use launcher::Launcher;
-pub(crate) use platform::{check_stdout, limit_allocator_arenas};
+pub(crate) use child::{ChildProcess, NoMessage, WORKER_ARGUMENT};
+pub(crate) use launcher::{Launcher, slurm_node_list};
+pub(crate) use lines::{send_line, stdin_lines};
+pub(crate) use platform::{die, take_stdout};
 pub(crate) use pool::{HostEvent, for_each_host, make_room_for, max_hosts_at_once};
-pub(crate) use process::{NoMessage, Process};
-pub(crate) use protocol::WORKER_ARGUMENT;
 pub(crate) use ssh::{SERVE_ARGUMENT, Ssh};

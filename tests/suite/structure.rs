@@ -9,7 +9,8 @@ use crate::support::Sandbox;
 
 /// Each may import only those before it.
 const LAYERS: &str = "error statistics sync units testing text device report host backend memory \
-                      dispatch bench judge doctor fit worker supervisor render cli";
+                      dispatch bench judge doctor fit process worker executor supervisor render \
+                      output runner cli";
 
 /// A module's path, such as `bench::engine`. The crate's root is empty.
 type Module = String;

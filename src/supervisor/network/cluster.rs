@@ -1,44 +1,45 @@
-//! The hosts of a run, and how what came of their meetings becomes results in their reports.
+//! The hosts of a run, and how the outcomes of their meetings become results in their reports.
 
 use std::time::Duration;
 
-use super::meetings::{Meeting, Member, hold};
+use super::meetings::{Meeting, MeetingMember, hold};
 use crate::bench::{Case, Participants, Seat, Test};
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::dispatch::Target;
+use crate::process::interrupted;
 use crate::report::{Measurement, Param, Report, Status};
 use crate::supervisor::order::Notice;
-use crate::supervisor::remote::{Links, Part};
-use crate::worker::interrupted;
+use crate::supervisor::remote::{Connections, Part};
 
-/// A host is left out after so many hangs in a row, since each costs everyone the whole timeout.
-/// That takes two partners, so a good host is not left out for one bad one.
+/// A host is left out after this many hangs in a row, since each hang costs everyone the whole
+/// timeout. That takes two partners, so a good host is not left out because of one bad partner.
 const MAX_HANGS: u32 = 4;
 
-pub(super) struct Host {
+pub(super) struct ClusterHost {
     pub name: String,
-    /// This has its devices, and gets its results.
+    /// The report that lists the host's devices, and that gets its results.
     pub report: Report,
-    /// Why its connection ended early.
+    /// The reason why the host's connection ended early, if it did.
     pub lost: Option<String>,
-    /// Why it takes no further part in the current series, and so its partners get no figure.
+    /// The reason why the host takes no further part in the current series. Its partners then get
+    /// no figure.
     absence: Option<String>,
-    hangs: u32,
+    hangs_in_a_row: u32,
 }
 
-impl Host {
+impl ClusterHost {
     pub fn new(name: String, report: Report) -> Self {
-        Self { name, report, lost: None, absence: None, hangs: 0 }
+        Self { name, report, lost: None, absence: None, hangs_in_a_row: 0 }
     }
 
-    /// Its chosen devices of a kind, in the order of `gpu:N`.
+    /// Returns the host's chosen devices of one kind, in the order of `gpu:N`.
     pub fn chosen(&self, kind: DeviceKind) -> impl Iterator<Item = &DeviceInfo> {
         let all = self.report.devices.iter();
         all.filter(move |device| device.kind == kind && self.report.chosen.contains(&device.id))
     }
 
-    /// The devices that take part in a series. It may have none.
-    pub fn devices(&self, series: &Series) -> Vec<&DeviceInfo> {
+    /// Returns the host's devices that take part in a series. There may be none.
+    pub fn devices(&self, series: &TestSeries) -> Vec<&DeviceInfo> {
         let gpus = self.chosen(DeviceKind::Gpu);
         match series.participants {
             Participants::Interfaces => self.chosen(DeviceKind::Net).take(1).collect(),
@@ -57,7 +58,7 @@ impl Host {
 }
 
 /// One test, at one size, on one rail.
-pub(super) struct Series {
+pub(super) struct TestSeries {
     pub test: &'static Test,
     pub participants: Participants,
     pub rail: Option<usize>,
@@ -67,27 +68,30 @@ pub(super) struct Series {
 }
 
 pub(super) struct Cluster<'a> {
-    pub hosts: Vec<Host>,
-    pub links: &'a Links,
+    pub hosts: Vec<ClusterHost>,
+    pub connections: &'a Connections,
     pub time: Option<Duration>,
     pub notify: &'a mut dyn FnMut(&str, Notice),
 }
 
-/// Why a group has no figure.
-type Obstacle = (Status, String);
+/// The reason why a group has no figure, and the status that its results get.
+struct Obstacle {
+    status: Status,
+    reason: String,
+}
 
 impl Cluster<'_> {
     /// Gives each host that is still connected a new chance.
     pub fn begin_series(&mut self) {
         for host in self.hosts.iter_mut().filter(|host| host.lost.is_none()) {
             host.absence = None;
-            host.hangs = 0;
+            host.hangs_in_a_row = 0;
         }
     }
 
-    /// Runs disjoint groups at once. Each gets a result for each of its hosts, in their order, and
-    /// nothing after an interruption.
-    pub fn run(&mut self, series: &Series, groups: &[Vec<usize>]) -> Vec<Vec<Measurement>> {
+    /// Runs groups that share no host, all at once. Returns the results of each group, in the order
+    /// of its hosts. After an interruption it returns nothing.
+    pub fn run(&mut self, series: &TestSeries, groups: &[Vec<usize>]) -> Vec<Vec<Measurement>> {
         if interrupted() {
             return Vec::new();
         }
@@ -99,18 +103,18 @@ impl Cluster<'_> {
                 meetings.push(self.meeting(series, group));
             }
         }
-        let losses = hold(&mut meetings, self.links);
+        let losses = hold(&mut meetings, self.connections);
         if interrupted() {
             return Vec::new();
         }
         for loss in losses {
             let host = &mut self.hosts[loss.host];
-            let fate = if loss.has_hung {
+            let what_happened = if loss.has_hung {
                 "hung or was cut off: its connection fell silent"
             } else {
                 "died: its connection ended"
             };
-            host.absence = Some(format!("{} {fate}", host.name));
+            host.absence = Some(format!("{} {what_happened}", host.name));
             (self.notify)(&host.name, Notice::Note(loss.reason.clone()));
             host.lost = Some(loss.reason);
         }
@@ -120,17 +124,20 @@ impl Cluster<'_> {
             match obstacle {
                 Some(obstacle) => results.push(self.without_figures(series, group, &obstacle)),
                 None => {
-                    results.extend(meetings.next().map(|held| self.conclude(series, group, held)))
+                    if let Some(meeting) = meetings.next() {
+                        results.push(self.conclude(series, group, meeting));
+                    }
                 }
             }
         }
         results
     }
 
+    /// Returns the reason why this group cannot meet, if there is one.
     fn obstacle(&self, group: &[usize]) -> Option<Obstacle> {
-        let hosts: Vec<&Host> = group.iter().map(|host| &self.hosts[*host]).collect();
+        let hosts: Vec<&ClusterHost> = group.iter().map(|host| &self.hosts[*host]).collect();
         if let Some(reason) = hosts.iter().find_map(|host| host.absence.clone()) {
-            return Some((Status::Skipped, reason));
+            return Some(Obstacle { status: Status::Skipped, reason });
         }
         let [one, other, ..] = hosts[..] else { return None };
         let address = one.address()?;
@@ -142,10 +149,10 @@ impl Cluster<'_> {
         } else {
             return None;
         };
-        Some((Status::Unsupported, reason.to_owned()))
+        Some(Obstacle { status: Status::Unsupported, reason: reason.to_owned() })
     }
 
-    fn meeting(&self, series: &Series, group: &[usize]) -> Meeting {
+    fn meeting(&self, series: &TestSeries, group: &[usize]) -> Meeting {
         let ranks = group.iter().map(|host| self.hosts[*host].devices(series).len() as u32).sum();
         let mut first_rank = 0;
         let mut members = Vec::new();
@@ -159,40 +166,52 @@ impl Cluster<'_> {
                 seat: Seat { first_rank, ranks, invitation: None },
             };
             first_rank += devices.len() as u32;
-            members.push(Member::new(host, part));
+            members.push(MeetingMember::new(host, part));
         }
         Meeting::new(members)
     }
 
-    fn conclude(&mut self, series: &Series, group: &[usize], meeting: Meeting) -> Vec<Measurement> {
-        let has_hung = meeting.members.iter().any(|member| member.ending.has_hung);
-        let mut obstacle = meeting.cause().map(|(member, result)| {
+    /// Returns the reason why a meeting gave no figure. A host that could not take its part is left
+    /// out of the rest of the series.
+    fn obstacle_after(&mut self, group: &[usize], meeting: &Meeting) -> Option<Obstacle> {
+        let mut obstacle = None;
+        if let Some((member, result)) = meeting.cause() {
+            let host = &mut self.hosts[member.host];
             let reason = result.reason.as_deref().unwrap_or_default();
-            (result.status, format!("{reason} (said by {})", self.hosts[member.host].name))
-        });
-        if let Some((member, _)) = meeting.cause()
-            && let Some((Status::Skipped | Status::Unsupported, reason)) = &obstacle
-        {
-            self.hosts[member.host].absence.get_or_insert(reason.clone());
-        }
-        if let Some(lost) =
-            group.iter().map(|host| &self.hosts[*host]).find(|host| host.lost.is_some())
-        {
-            obstacle = lost.absence.clone().map(|reason| (Status::Skipped, reason));
-        }
-        let mut results = match (obstacle, &meeting.members[0].ending.result) {
-            (None, Some(figure)) => {
-                group.iter().map(|host| self.placed(series, *host, figure.clone())).collect()
+            let reason = format!("{reason} (said by {})", host.name);
+            if matches!(result.status, Status::Skipped | Status::Unsupported) {
+                host.absence.get_or_insert(reason.clone());
             }
-            (obstacle, _) => {
-                let vague = (Status::Skipped, "its hosts gave no answer".to_owned());
-                self.without_figures(series, group, &obstacle.unwrap_or(vague))
-            }
+            obstacle = Some(Obstacle { status: result.status, reason });
+        }
+        let mut hosts = group.iter().map(|host| &self.hosts[*host]);
+        if let Some(lost_host) = hosts.find(|host| host.lost.is_some()) {
+            let reason = lost_host.absence.clone()?;
+            return Some(Obstacle { status: Status::Skipped, reason });
+        }
+        obstacle
+    }
+
+    /// Turns a meeting that has ended into a result for each of its hosts.
+    fn conclude(
+        &mut self,
+        series: &TestSeries,
+        group: &[usize],
+        meeting: Meeting,
+    ) -> Vec<Measurement> {
+        let has_hung = meeting.members.iter().any(|member| member.ending.has_hung);
+        let mut results = if let Some(obstacle) = self.obstacle_after(group, &meeting) {
+            self.without_figures(series, group, &obstacle)
+        } else if let Some(figure) = &meeting.members[0].ending.result {
+            group.iter().map(|host| self.for_host(series, *host, figure.clone())).collect()
+        } else {
+            let reason = "its hosts gave no answer".to_owned();
+            self.without_figures(series, group, &Obstacle { status: Status::Skipped, reason })
         };
         for (member, result) in meeting.members.into_iter().zip(&mut results) {
             let host = &mut self.hosts[member.host];
-            host.hangs = if has_hung { host.hangs + 1 } else { 0 };
-            if host.hangs >= MAX_HANGS {
+            host.hangs_in_a_row = if has_hung { host.hangs_in_a_row + 1 } else { 0 };
+            if host.hangs_in_a_row >= MAX_HANGS {
                 let reason = format!("{} was left out after {MAX_HANGS} tests hung", host.name);
                 host.absence.get_or_insert(reason);
             }
@@ -200,9 +219,9 @@ impl Cluster<'_> {
                 result.params.insert("transport".to_owned(), Param::Text(transport));
             }
             // A neighbour's load on either card may explain the figure.
-            let own = member.ending.result.as_ref().and_then(|own| own.warning("busy"));
+            let busy = member.ending.result.as_ref().and_then(|result| result.warning("busy"));
             if result.warning("busy").is_none() {
-                result.warnings.extend(own.cloned());
+                result.warnings.extend(busy.cloned());
             }
             for line in member.ending.printed {
                 (self.notify)(&host.name, Notice::Printed(series.test.name.to_owned(), line));
@@ -213,26 +232,23 @@ impl Cluster<'_> {
 
     fn without_figures(
         &self,
-        series: &Series,
+        series: &TestSeries,
         group: &[usize],
-        (status, reason): &Obstacle,
+        obstacle: &Obstacle,
     ) -> Vec<Measurement> {
         let mut results = Vec::new();
         for &host in group {
             let info = self.hosts[host].devices(series)[0].clone();
             let Ok(route) = info.id.clone().try_into() else { continue };
             let case = Case::new(series.test, &Target { info, route });
-            results.push(self.placed(
-                series,
-                host,
-                case.without_figure(*status, Some(reason.clone())),
-            ));
+            let result = case.without_figure(obstacle.status, Some(obstacle.reason.clone()));
+            results.push(self.for_host(series, host, result));
         }
         results
     }
 
-    /// Makes a result this host's own, and gives it the series' key.
-    fn placed(&self, series: &Series, host: usize, mut result: Measurement) -> Measurement {
+    /// Assigns a result to this host's device, and gives it the key of the series.
+    fn for_host(&self, series: &TestSeries, host: usize, mut result: Measurement) -> Measurement {
         result.device = self.hosts[host].devices(series)[0].id.clone();
         result.route = result.device.clone();
         result.key = series.test.name.to_owned();
@@ -248,18 +264,19 @@ impl Cluster<'_> {
         result
     }
 
-    /// Puts a result into a host's report, with the parameter that tells it from the others there.
+    /// Puts a result into a host's report. `name` and `value` are the parameter that tells it from
+    /// the other results there.
     pub fn record(&mut self, host: usize, mut result: Measurement, name: &str, value: &str) {
         result.key += &format!(",{name}={value}");
         result.params.insert(name.to_owned(), Param::Text(value.to_owned()));
         let results = &mut self.hosts[host].report.results;
-        let is_same = |old: &&Measurement| {
+        let earlier_tries = results.iter().filter(|old| {
             old.route == result.route && old.key.split(",try=").next() == Some(&*result.key)
-        };
-        let turn = results.iter().filter(is_same).count() as u64 + 1;
-        if turn > 1 {
-            result.key += &format!(",try={turn}");
-            result.params.insert("try".to_owned(), Param::Integer(turn));
+        });
+        let try_number = earlier_tries.count() as u64 + 1;
+        if try_number > 1 {
+            result.key += &format!(",try={try_number}");
+            result.params.insert("try".to_owned(), Param::Integer(try_number));
         }
         results.push(result);
     }

@@ -1,41 +1,43 @@
-//! One step: disjoint groups of hosts, each of which takes one test, all at once.
+//! Holds meetings. A meeting is a group of hosts that takes one test. Meetings that share no host
+//! are held at the same time.
 
 use std::collections::HashMap;
 
 use crate::report::{Blame, Measurement, Status};
-use crate::supervisor::remote::{Ending, Heard, Instruction, Links, Part};
+use crate::supervisor::remote::{Connections, Ending, HostNews, Instruction, Part};
 
 /// A host's share of a meeting.
-pub(super) struct Member {
+pub(super) struct MeetingMember {
     pub host: usize,
     pub part: Part,
-    state: State,
+    state: PartState,
     pub ending: Ending,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum PartState {
     Uninvited,
     Working,
     Done,
 }
 
-impl Member {
+impl MeetingMember {
     pub fn new(host: usize, part: Part) -> Self {
-        Self { host, part, state: State::Uninvited, ending: Ending::default() }
+        Self { host, part, state: PartState::Uninvited, ending: Ending::default() }
     }
 
-    fn begin(&mut self, links: &Links, invitation: Option<&String>) {
+    fn begin(&mut self, connections: &Connections, invitation: Option<&String>) {
         self.part.seat.invitation = invitation.cloned();
-        self.state = State::Working;
-        links.send(self.host, Instruction::Begin(self.part.clone()));
+        self.state = PartState::Working;
+        connections.send(self.host, Instruction::Begin(self.part.clone()));
     }
 }
 
 pub(super) struct Meeting {
-    /// The first one leads.
-    pub members: Vec<Member>,
-    /// This is the place of the member whose part went wrong first. The others' follow from that.
+    /// The hosts that meet. The first one leads.
+    pub members: Vec<MeetingMember>,
+    /// The index of the member whose part went wrong first. The other failures follow from that
+    /// one.
     first_failure: Option<usize>,
 }
 
@@ -47,12 +49,13 @@ pub(super) struct Loss {
 }
 
 impl Meeting {
-    pub fn new(members: Vec<Member>) -> Self {
+    pub fn new(members: Vec<MeetingMember>) -> Self {
         Self { members, first_failure: None }
     }
 
-    /// The member and result that tell why there is no figure. Changed data matters most.
-    pub fn cause(&self) -> Option<(&Member, &Measurement)> {
+    /// Returns the member and the result that explain why there is no figure. A wrong answer comes
+    /// before any other failure.
+    pub fn cause(&self) -> Option<(&MeetingMember, &Measurement)> {
         let wrong = self.members.iter().find(|member| {
             member.ending.result.as_ref().and_then(Measurement::blame) == Some(Blame::WrongAnswer)
         });
@@ -60,8 +63,8 @@ impl Meeting {
         Some((member, member.ending.result.as_ref()?))
     }
 
-    /// Ends the other members' parts, and tells how many of them never began.
-    fn call_off(&mut self, cause: usize, links: &Links) -> usize {
+    /// Ends the other members' parts, and returns how many of them never began.
+    fn call_off(&mut self, cause: usize, connections: &Connections) -> usize {
         if self.first_failure.is_some() {
             return 0;
         }
@@ -69,54 +72,59 @@ impl Meeting {
         let mut uninvited = 0;
         for member in &mut self.members {
             match member.state {
-                State::Uninvited => {
-                    member.state = State::Done;
+                PartState::Uninvited => {
+                    member.state = PartState::Done;
                     uninvited += 1;
                 }
-                State::Working => links.send(member.host, Instruction::Abandon),
-                State::Done => {}
+                PartState::Working => connections.send(member.host, Instruction::Abandon),
+                PartState::Done => {}
             }
         }
         uninvited
     }
 }
 
-/// Returns when every part has ended, with the hosts that were lost meanwhile. A part that fails is
-/// often only the first sign of a lost partner, so the partner is always waited for.
-pub(super) fn hold(meetings: &mut [Meeting], links: &Links) -> Vec<Loss> {
-    let mut places = HashMap::new();
-    for (nth, meeting) in meetings.iter_mut().enumerate() {
-        for (place, member) in meeting.members.iter().enumerate() {
-            places.insert(member.host, (nth, place));
+/// Holds the meetings until every part has ended, and returns the hosts that were lost meanwhile. A
+/// part that fails is often only the first sign of a lost partner, so the partner is always waited
+/// for.
+pub(super) fn hold(meetings: &mut [Meeting], connections: &Connections) -> Vec<Loss> {
+    let mut indices = HashMap::new();
+    for (meeting_index, meeting) in meetings.iter_mut().enumerate() {
+        for (member_index, member) in meeting.members.iter().enumerate() {
+            indices.insert(member.host, (meeting_index, member_index));
         }
-        meeting.members[0].begin(links, None);
+        meeting.members[0].begin(connections, None);
     }
     let mut losses = Vec::new();
-    let mut unfinished = places.len();
+    let mut unfinished = indices.len();
     while unfinished > 0 {
-        let Some((host, heard)) = links.next() else { break };
-        if let Heard::Lost { has_hung, reason } = &heard {
+        let Some((host, news)) = connections.next() else { break };
+        if let HostNews::Lost { has_hung, reason } = &news {
             losses.push(Loss { host, has_hung: *has_hung, reason: reason.clone() });
         }
-        let Some(&(nth, place)) = places.get(&host) else { continue };
-        let meeting = &mut meetings[nth];
-        let member = &mut meeting.members[place];
-        match heard {
-            _ if member.state == State::Done => continue,
-            Heard::Answered(_) | Heard::Stepped(_) => continue,
-            Heard::Invited(invitation) => {
-                for other in meeting.members.iter_mut().filter(|m| m.state == State::Uninvited) {
-                    other.begin(links, Some(&invitation));
+        let Some(&(meeting_index, member_index)) = indices.get(&host) else { continue };
+        let meeting = &mut meetings[meeting_index];
+        let member = &mut meeting.members[member_index];
+        if member.state == PartState::Done {
+            continue;
+        }
+        match news {
+            HostNews::Answered(_) | HostNews::Stepped(_) => continue,
+            HostNews::Invited(invitation) => {
+                for other in
+                    meeting.members.iter_mut().filter(|other| other.state == PartState::Uninvited)
+                {
+                    other.begin(connections, Some(&invitation));
                 }
                 continue;
             }
-            Heard::Ended(ending) => member.ending = *ending,
-            Heard::Lost { .. } => {}
+            HostNews::Ended(ending) => member.ending = *ending,
+            HostNews::Lost { .. } => {}
         }
-        member.state = State::Done;
+        member.state = PartState::Done;
         unfinished -= 1;
         if member.ending.result.as_ref().is_none_or(|result| result.status != Status::Ok) {
-            unfinished -= meeting.call_off(place, links);
+            unfinished -= meeting.call_off(member_index, connections);
         }
     }
     losses

@@ -1,5 +1,5 @@
-//! Tests between hosts. This process only schedules them: the launcher's pipe carries the control,
-//! and TCP or NCCL the data.
+//! Runs tests between hosts. This process only schedules them. The launcher's pipe carries the
+//! instructions, and TCP or NCCL carries the data.
 
 mod cluster;
 mod meetings;
@@ -10,17 +10,18 @@ mod rounds;
 pub(crate) use orders::{Orders, split_order};
 
 use super::order::{Exit, Notice, Response};
-use super::remote::{Heard, Links, failed, with_links};
+use super::remote::{Connections, HostNews, failed_response, with_connections};
 use crate::bench::{Participants, Test, participants_of, shared_size};
 use crate::device::DeviceKind;
 use crate::error::Result;
+use crate::process::interrupted;
 use crate::report::{Measurement, Status};
-use crate::worker::{Ssh, interrupted};
-use cluster::{Cluster, Host, Series};
+use crate::worker::Ssh;
+use cluster::{Cluster, ClusterHost, TestSeries};
 use orders::{NetworkOrder, Required};
 
-/// Adds the results to `responses`, which holds what each host did alone, or else is empty. A note
-/// tells that a host has failed.
+/// Runs the tests, and adds their results to `responses`. That list holds what each host did alone,
+/// or is empty. A [`Notice::Note`] means that a host has failed.
 pub(crate) fn measure_network(
     ssh: &Ssh,
     names: &[String],
@@ -29,15 +30,17 @@ pub(crate) fn measure_network(
     responses: &mut Vec<Response>,
     notify: &mut dyn FnMut(&str, Notice),
 ) -> Result<()> {
-    let mut places = Vec::from_iter(0..names.len());
-    places.retain(|place| responses.get(*place).is_none_or(|own| !own.report.host.has_failed()));
-    if !responses.is_empty() && (places.len() < 2 || interrupted()) {
+    let mut indices = Vec::from_iter(0..names.len());
+    indices.retain(|index| {
+        responses.get(*index).is_none_or(|response| !response.report.host.has_failed())
+    });
+    if !responses.is_empty() && (indices.len() < 2 || interrupted()) {
         return Ok(());
     }
-    let invited: Vec<&str> = places.iter().map(|place| &*names[*place]).collect();
-    let hosts = with_links(ssh, &invited, &order.meeting, logins, |links| {
-        let hosts = gather(links, &invited, notify);
-        let mut cluster = Cluster { hosts, links, time: order.options.time, notify };
+    let invited: Vec<&str> = indices.iter().map(|index| &*names[*index]).collect();
+    let hosts = with_connections(ssh, &invited, &order.meeting, logins, |connections| {
+        let hosts = gather(connections, &invited, notify);
+        let mut cluster = Cluster { hosts, connections, time: order.options.time, notify };
         for test in &order.tests {
             for series in series_of(test, order, &cluster.hosts) {
                 rounds::run_series(&mut cluster, &series, order.options.all_pairs);
@@ -47,32 +50,38 @@ pub(crate) fn measure_network(
     })?;
     let results = hosts.iter().flat_map(|host| &host.report.results);
     let exit = exit_of(&results.collect::<Vec<_>>(), order);
-    for (place, host) in places.into_iter().zip(hosts) {
-        let mut own = response_of(host, exit, order);
-        if let Some(alone) = responses.get_mut(place) {
-            merge(alone, &mut own);
+    for (index, host) in indices.into_iter().zip(hosts) {
+        let mut response = response_of(host, exit, order);
+        if let Some(alone) = responses.get_mut(index) {
+            merge(alone, &mut response);
         } else {
-            responses.push(own);
+            responses.push(response);
         }
     }
     Ok(())
 }
 
 /// Waits until every host has answered or failed.
-fn gather(links: &Links, names: &[&str], notify: &mut dyn FnMut(&str, Notice)) -> Vec<Host> {
+fn gather(
+    connections: &Connections,
+    names: &[&str],
+    notify: &mut dyn FnMut(&str, Notice),
+) -> Vec<ClusterHost> {
     let mut hosts = std::collections::BTreeMap::new();
     while hosts.len() < names.len() {
-        let Some((place, heard)) = links.next() else { break };
-        let reason = match heard {
-            Heard::Answered(response) => {
+        let Some((index, news)) = connections.next() else { break };
+        let reason = match news {
+            HostNews::Answered(response) => {
                 let reason = response.report.host.reason.clone();
-                hosts.insert(place, Host::new(names[place].to_owned(), response.report));
+                hosts.insert(index, ClusterHost::new(names[index].to_owned(), response.report));
                 reason
             }
-            Heard::Lost { reason, .. } => Some(reason),
-            Heard::Invited(_) | Heard::Ended(_) | Heard::Stepped(_) => None,
+            HostNews::Lost { reason, .. } => Some(reason),
+            HostNews::Invited(_) | HostNews::Ended(_) | HostNews::Stepped(_) => None,
         };
-        if let Some((reason, host)) = reason.zip(hosts.get_mut(&place)) {
+        if let Some(reason) = reason
+            && let Some(host) = hosts.get_mut(&index)
+        {
             notify(&host.name, Notice::Note(reason.clone()));
             host.lost = Some(reason);
             host.report.chosen.clear();
@@ -81,7 +90,7 @@ fn gather(links: &Links, names: &[&str], notify: &mut dyn FnMut(&str, Notice)) -
     hosts.into_values().collect()
 }
 
-fn series_of(test: &'static Test, order: &NetworkOrder, hosts: &[Host]) -> Vec<Series> {
+fn series_of(test: &'static Test, order: &NetworkOrder, hosts: &[ClusterHost]) -> Vec<TestSeries> {
     let Some(participants) = participants_of(test.name) else { return Vec::new() };
     let max_cards = hosts.iter().map(|host| host.chosen(DeviceKind::Gpu).count()).max();
     let rails = match participants {
@@ -97,13 +106,13 @@ fn series_of(test: &'static Test, order: &NetworkOrder, hosts: &[Host]) -> Vec<S
     let mut series = Vec::new();
     for size_bytes in sizes {
         for &rail in &rails {
-            series.push(Series { test, participants, rail, size_bytes, is_size_asked });
+            series.push(TestSeries { test, participants, rail, size_bytes, is_size_asked });
         }
     }
     series
 }
 
-/// Whether the tests gave figures. That tells nothing of the network's health.
+/// Returns `Done` if all tests gave figures. That says nothing about the network's health.
 fn exit_of(results: &[&Measurement], order: &NetworkOrder) -> Exit {
     let lacks_figures = order.tests.iter().any(|test| {
         !results.iter().any(|result| result.test == test.name && result.status == Status::Ok)
@@ -117,8 +126,8 @@ fn exit_of(results: &[&Measurement], order: &NetworkOrder) -> Exit {
     }
 }
 
-fn response_of(host: Host, exit: Exit, order: &NetworkOrder) -> Response {
-    let Host { name, mut report, lost, .. } = host;
+fn response_of(host: ClusterHost, exit: Exit, order: &NetworkOrder) -> Response {
+    let ClusterHost { name, mut report, lost, .. } = host;
     let has_interface = report.devices.iter().any(|device| device.kind == DeviceKind::Net);
     if order.required == Required::Nothing
         || (order.required == Required::Interface && has_interface)
@@ -126,7 +135,7 @@ fn response_of(host: Host, exit: Exit, order: &NetworkOrder) -> Response {
         report.warnings.clear();
     }
     if let Some(reason) = lost {
-        return failed(report, &name, reason);
+        return failed_response(report, &name, reason);
     }
     report.complete &= !interrupted();
     let exit = if interrupted() {

@@ -1,25 +1,35 @@
-//! Which hosts meet in which round.
+//! Decides which hosts meet in which round.
 
 use crate::statistics::hash;
 
-/// Three partners tell a bad host from a bad path, however many hosts there are.
-const ROUNDS: usize = 3;
+/// Three partners are enough to tell a bad host from a bad path, however many hosts there are.
+const DEFAULT_ROUNDS: usize = 3;
 
 const SEED: u64 = 0x6465_7674_6f6f_6c00;
 
-/// Rounds of disjoint pairs of these hosts, in which no pair comes twice. They are shuffled, since
-/// neighbours in a list share a switch, and alike in every run, so that runs compare.
+/// Returns rounds of pairs. No host is in two pairs of a round, and no pair comes twice. The hosts
+/// are shuffled, since neighbours in a list share a switch. The shuffle is the same in every run,
+/// so that runs can be compared.
 pub(super) fn rounds(hosts: &[usize], all_pairs: bool) -> Vec<Vec<[usize; 2]>> {
     let mut shuffled = hosts.to_vec();
     shuffled.sort_by_key(|host| hash(SEED ^ *host as u64));
-    // As in a tournament, one seat stays and the others move round. An empty seat is a rest.
+    // As in a tournament, one seat stays and the others rotate. A host that faces an empty seat
+    // rests.
     let mut seats: Vec<Option<usize>> = shuffled.into_iter().map(Some).collect();
     seats.resize(hosts.len().next_multiple_of(2), None);
-    let possible = seats.len().saturating_sub(1);
+    let max_rounds = seats.len().saturating_sub(1);
+    let round_count = if all_pairs { max_rounds } else { max_rounds.min(DEFAULT_ROUNDS) };
     let mut rounds = Vec::new();
-    for _ in 0..if all_pairs { possible } else { possible.min(ROUNDS) } {
-        let facing = seats.iter().zip(seats.iter().rev()).take(seats.len() / 2);
-        rounds.push(facing.filter_map(|(one, other)| Some([(*one)?, (*other)?])).collect());
+    for _ in 0..round_count {
+        let mut pairs = Vec::new();
+        for seat in 0..seats.len() / 2 {
+            if let Some(host) = seats[seat]
+                && let Some(opposite) = seats[seats.len() - 1 - seat]
+            {
+                pairs.push([host, opposite]);
+            }
+        }
+        rounds.push(pairs);
         seats[1..].rotate_right(1);
     }
     rounds

@@ -1,11 +1,12 @@
-//! The course of one series: rounds of pairs, retries of the suspects, and then all hosts at once.
+//! Runs one series: first rounds of pairs, then retries of the suspects, and then all hosts at
+//! once.
 
-use super::cluster::{Cluster, Series};
+use super::cluster::{Cluster, TestSeries};
 use super::pairs::rounds;
 use crate::bench::Participants;
 use crate::judge::{PairMatrix, is_slow_group};
+use crate::process::interrupted;
 use crate::report::Status;
-use crate::worker::interrupted;
 
 /// Retries run side by side too, so their number does not grow with the hosts either.
 const MAX_RETRY_STEPS: usize = 12;
@@ -13,7 +14,7 @@ const MAX_RETRY_STEPS: usize = 12;
 /// The halves of a smaller group would be single hosts.
 const MIN_HOSTS_TO_HALVE: usize = 4;
 
-pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &Series, all_pairs: bool) {
+pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &TestSeries, all_pairs: bool) {
     cluster.begin_series();
     let mut hosts = Vec::from_iter(0..cluster.hosts.len());
     hosts.retain(|host| !cluster.hosts[*host].devices(series).is_empty());
@@ -44,20 +45,22 @@ pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &Series, all_pairs: 
     }
 }
 
-/// Each pair is a sender and a receiver.
+/// Runs pairs of hosts at once, and records their results. Each pair is a sender and a receiver.
 fn run_pairs(
     cluster: &mut Cluster<'_>,
-    series: &Series,
+    series: &TestSeries,
     pairs: &[[usize; 2]],
     matrix: &mut PairMatrix,
 ) {
     let groups: Vec<Vec<usize>> = pairs.iter().map(|[from, to]| vec![*to, *from]).collect();
     for (&[from, to], results) in pairs.iter().zip(cluster.run(series, &groups)) {
+        let mut directions = vec![[from, to]];
         // An all-reduce goes both ways, so both of its hosts are senders.
-        let ways = if series.participants == Participants::AllCards { 2 } else { 1 };
-        for ([from, to], result) in
-            [[from, to], [to, from]].into_iter().zip(results.into_iter().rev()).take(ways)
-        {
+        if series.participants == Participants::AllCards {
+            directions.push([to, from]);
+        }
+        // A group lists its receiver first, so the sender's result is the last.
+        for ([from, to], result) in directions.into_iter().zip(results.into_iter().rev()) {
             if [Status::Ok, Status::Failed].contains(&result.status) {
                 matrix.add(from, to, result.figure());
             }
@@ -67,25 +70,29 @@ fn run_pairs(
     }
 }
 
-/// Runs all hosts as one group. Where that is slow though every pair is good, it goes on by halves.
-fn run_groups(cluster: &mut Cluster<'_>, series: &Series, all: Vec<usize>, pairs: &PairMatrix) {
+/// Runs all hosts as one group. If that is slow though every pair is good, it runs the two halves,
+/// and so on.
+fn run_groups(cluster: &mut Cluster<'_>, series: &TestSeries, all: Vec<usize>, pairs: &PairMatrix) {
     let may_halve = pairs.suspicions().is_empty();
     let mut names = vec!["all".to_owned()];
     let mut groups = vec![all];
     while !groups.is_empty() {
         let results = cluster.run(series, &groups);
-        let ran = std::mem::take(&mut names).into_iter().zip(std::mem::take(&mut groups));
-        for ((name, group), results) in ran.zip(results) {
+        let mut half_names = Vec::new();
+        let mut halves = Vec::new();
+        for ((name, group), results) in names.iter().zip(&groups).zip(results) {
             let figure = results.first().and_then(|result| result.figure());
             for (host, result) in group.iter().zip(results) {
-                cluster.record(*host, result, "group", &name);
+                cluster.record(*host, result, "group", name);
             }
             let is_slow = figure.is_some_and(|figure| is_slow_group(figure, pairs));
             if may_halve && is_slow && group.len() >= MIN_HOSTS_TO_HALVE {
                 let (first, second) = group.split_at(group.len() / 2);
-                groups.extend([first.to_vec(), second.to_vec()]);
-                names.extend([format!("{name}.1"), format!("{name}.2")]);
+                halves.extend([first.to_vec(), second.to_vec()]);
+                half_names.extend([format!("{name}.1"), format!("{name}.2")]);
             }
         }
+        names = half_names;
+        groups = halves;
     }
 }

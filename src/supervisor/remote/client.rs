@@ -1,4 +1,4 @@
-//! The local end of an ssh connection. Whatever goes wrong there costs only that host.
+//! The local end of an ssh connection. Whatever goes wrong on a host affects only that host.
 
 use std::time::Duration;
 
@@ -6,20 +6,22 @@ use serde::de::DeserializeOwned;
 
 use super::messages::{Hello, KEEP_ALIVE_EVERY, Message, PROTOCOL};
 use crate::error::Result;
+use crate::process::Moment;
 use crate::report::{Host, HostStatus, Report, Status};
 use crate::supervisor::order::{Exit, Notice, Order, Response};
-use crate::worker::Moment;
-use crate::worker::{HostEvent, NoMessage, Process, Ssh, for_each_host};
+use crate::worker::{ChildProcess, HostEvent, NoMessage, Ssh, for_each_host};
 
-/// A short `--timeout` is meant for drivers, and must not cut a login short.
+/// The shortest time limit for a login. A short `--timeout` is meant for drivers.
 const MIN_LOGIN_TIME: Duration = Duration::from_secs(10);
 
-/// Lets ssh close the connection in good order.
-const CLOSING: Duration = Duration::from_millis(500);
+/// The time that ssh gets to close the connection properly.
+const CLOSING_TIME: Duration = Duration::from_millis(500);
 
-const LAST_REPORT: Duration = Duration::from_secs(2);
+/// The time that an interrupted host gets to send what it has so far.
+const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A response for each host, in their order. `on_event` is called on this thread.
+/// Gives the order to each host, and returns the responses in the order of the hosts. `on_event` is
+/// called on this thread.
 pub(crate) fn ask_all(
     ssh: &Ssh,
     hosts: &[String],
@@ -27,18 +29,22 @@ pub(crate) fn ask_all(
     parallel: usize,
     on_event: &mut dyn FnMut(&str, HostEvent<Notice, &Response>),
 ) -> Result<Vec<Response>> {
-    let responses =
+    let answers =
         for_each_host(hosts, parallel, &|host, notify| ask(ssh, host, order, notify), on_event)?;
-    let not_asked =
-        |host| failed(empty_report(order), host, "interrupted before its turn".to_owned());
-    Ok(responses
-        .into_iter()
-        .zip(hosts)
-        .map(|(response, host)| response.unwrap_or_else(|| not_asked(host)))
-        .collect())
+    let mut responses = Vec::new();
+    for (answer, host) in answers.into_iter().zip(hosts) {
+        responses.push(answer.unwrap_or_else(|| not_asked(order, host)));
+    }
+    Ok(responses)
 }
 
-/// The host's response or, if it fails, what had arrived and the cause.
+/// Returns the response for a host whose turn had not come at an interruption.
+pub(super) fn not_asked(order: &Order, host: &str) -> Response {
+    failed_response(empty_report(order), host, "interrupted before its turn".to_owned())
+}
+
+/// Returns the host's response. If the host fails, the response has the cause and whatever had
+/// arrived.
 pub(super) fn ask(
     ssh: &Ssh,
     host: &str,
@@ -47,18 +53,18 @@ pub(super) fn ask(
 ) -> Response {
     let (response, connection) = ask_and_stay(ssh, host, order, notify);
     if let Some(mut process) = connection {
-        process.wait_for_exit(CLOSING);
+        process.wait_for_exit(CLOSING_TIME);
     }
     response
 }
 
-/// Does the same, and leaves the connection open if the host answered.
+/// Does what [`ask`] does, and also returns the open connection if the host answered.
 pub(super) fn ask_and_stay(
     ssh: &Ssh,
     host: &str,
     order: &Order,
     notify: &mut dyn FnMut(Notice),
-) -> (Response, Option<Process>) {
+) -> (Response, Option<ChildProcess>) {
     let mut partial = empty_report(order);
     let outcome = exchange(ssh, host, order, &mut |mut notice| {
         match &mut notice {
@@ -79,24 +85,28 @@ pub(super) fn ask_and_stay(
     });
     match outcome {
         Ok((response, mut process)) if response.exit == Exit::Interrupted => {
-            process.wait_for_exit(CLOSING);
-            (failed(response.report, host, "devtool was stopped there".to_owned()), None)
+            process.wait_for_exit(CLOSING_TIME);
+            (failed_response(response.report, host, "devtool was stopped there".to_owned()), None)
         }
         Ok((mut response, process)) => {
             set_host(&mut response.report, host, None);
             (response, Some(process))
         }
-        Err(reason) => (failed(partial, host, reason), None),
+        Err(reason) => (failed_response(partial, host, reason), None),
     }
 }
 
-/// A report that claims nothing about its machine.
+/// Returns a report that claims nothing about its machine.
 pub(super) fn empty_report(order: &Order) -> Report {
     let command = Some(order.task.command().to_owned());
     Report { command, host: Host::default(), ..Report::new() }
 }
 
-pub(in crate::supervisor) fn failed(mut report: Report, host: &str, reason: String) -> Response {
+pub(in crate::supervisor) fn failed_response(
+    mut report: Report,
+    host: &str,
+    reason: String,
+) -> Response {
     set_host(&mut report, host, Some(reason));
     report.complete = false;
     let has_failed_result = report.results.iter().any(|result| result.status == Status::Failed);
@@ -104,21 +114,26 @@ pub(in crate::supervisor) fn failed(mut report: Report, host: &str, reason: Stri
     Response { report, estimates: Vec::new(), exit }
 }
 
-/// These fields are the client's to fill, whatever the server put in them.
+/// Fills in the host's name and status. The client decides these, whatever the server put in them.
 fn set_host(report: &mut Report, host: &str, reason: Option<String>) {
     report.host.target = Some(host.to_owned());
     report.host.status = Some(if reason.is_none() { HostStatus::Ok } else { HostStatus::Failed });
     report.host.reason = reason;
-    report.verdicts.iter_mut().flatten().for_each(|verdict| verdict.host = host.to_owned());
-    report.not_checked.iter_mut().flatten().for_each(|gap| gap.host = host.to_owned());
+    for verdict in report.verdicts.iter_mut().flatten() {
+        verdict.host = host.to_owned();
+    }
+    for gap in report.not_checked.iter_mut().flatten() {
+        gap.host = host.to_owned();
+    }
 }
 
+/// Logs in, sends the order, and passes notices on until the response comes.
 fn exchange(
     ssh: &Ssh,
     host: &str,
     order: &Order,
     notify: &mut dyn FnMut(Notice),
-) -> Result<(Response, Process), String> {
+) -> Result<(Response, ChildProcess), String> {
     let (mut process, hello) = ssh.start::<Hello>(host, order.timeout.max(MIN_LOGIN_TIME))?;
     if hello.devtool_protocol != PROTOCOL {
         return Err(format!(
@@ -127,27 +142,28 @@ fn exchange(
         ));
     }
     process.send(order);
-    let (timeout, mut last_sent) = (order.message_timeout(), Moment::now());
+    let timeout = order.message_timeout();
+    let mut last_sent = Moment::now();
     loop {
         match receive_keeping_alive(&mut process, timeout, &mut last_sent) {
             Ok(Message::Notice(notice)) => notify(notice),
             Ok(Message::Response(response)) => return Ok((*response, process)),
             Ok(Message::Refusal(reason)) => {
-                process.wait_for_exit(CLOSING);
+                process.wait_for_exit(CLOSING_TIME);
                 return Err(reason);
             }
             Err(NoMessage::Interrupted) => {
                 receive_last_report(&mut process, notify);
                 return Err("interrupted".to_owned());
             }
-            Err(no_message) => return Err(why_lost(ssh, &mut process, &no_message, timeout)),
+            Err(no_message) => return Err(explain_loss(ssh, &mut process, &no_message, timeout)),
         }
     }
 }
 
-pub(super) fn why_lost(
+pub(super) fn explain_loss(
     ssh: &Ssh,
-    process: &mut Process,
+    process: &mut ChildProcess,
     cause: &NoMessage,
     waited: Duration,
 ) -> String {
@@ -162,18 +178,20 @@ pub(super) fn why_lost(
 }
 
 /// Interrupts the host's run too, and takes what it had so far.
-fn receive_last_report(process: &mut Process, notify: &mut dyn FnMut(Notice)) {
+fn receive_last_report(process: &mut ChildProcess, notify: &mut dyn FnMut(Notice)) {
     process.close_input();
-    let deadline = Moment::now() + LAST_REPORT;
+    let deadline = Moment::now() + LAST_REPORT_TIMEOUT;
     while let Ok(message) = process.receive(deadline) {
         if let Message::Response(response) = message {
-            return notify(Notice::SoFar(response.report.into()));
+            notify(Notice::SoFar(response.report.into()));
+            return;
         }
     }
 }
 
+/// Waits for the next message, and meanwhile sends the host signs of life.
 fn receive_keeping_alive<T: DeserializeOwned>(
-    process: &mut Process,
+    process: &mut ChildProcess,
     timeout: Duration,
     last_sent: &mut Moment,
 ) -> Result<T, NoMessage> {

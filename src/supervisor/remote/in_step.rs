@@ -1,5 +1,5 @@
-//! A host's side of a run in which all hosts load their disks at once. It keeps its own workers in
-//! step as ever, but takes the moments to start and to stop from the client.
+//! A host's side of a run in which all hosts load their disks at once. The host keeps its own
+//! workers in step as usual, but the client says when to start and when to stop.
 
 use std::fs::File;
 use std::io;
@@ -10,21 +10,20 @@ use super::messages::{Instruction, KEEP_ALIVE_EVERY, Reply, Share, Step};
 use crate::bench;
 use crate::device::{DeviceInfo, DeviceKind};
 use crate::dispatch::Target;
+use crate::process::{Moment, interrupted};
 use crate::report::Status;
-use crate::supervisor::device_run::{DeviceRun, Phase};
-use crate::supervisor::measuring::{Measuring, Settings};
+use crate::supervisor::measuring::{DeviceRun, MeasureSettings, Phase, Scheduler, exit_of_bench};
 use crate::supervisor::order::{Exit, Notice};
-use crate::supervisor::run::exit_of_bench;
-use crate::worker::{Moment, Process, interrupted, protocol};
+use crate::worker::{ChildProcess, send_line};
 
-/// While workers run, it looks for an instruction this often.
-const LOOK_EVERY: Duration = Duration::from_millis(1);
+/// How often the host looks for an instruction while workers run.
+const POLL_EVERY: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum StepState {
     Preparing,
     Loaded,
-    /// It has told the client, and waits for the answer.
+    /// The host has reported a step to the client, and waits for the answer.
     Waiting,
 }
 
@@ -36,54 +35,54 @@ pub(super) fn measure_in_step(
     channel: &File,
 ) -> io::Result<()> {
     let mut runs = plan(share, devices);
-    let settings = Settings { time: share.options.time, timeout, in_step: true };
+    let settings = MeasureSettings { time: share.options.time, timeout, in_step: true };
     let mut notices = Vec::new();
-    let mut measuring = Measuring::start(&mut runs, settings, &mut |notice| notices.push(notice));
-    let mut state = State::Preparing;
+    let mut scheduler = Scheduler::start(&mut runs, settings, &mut |notice| notices.push(notice));
+    let mut state = StepState::Preparing;
     let mut last_sent = Moment::now();
     loop {
-        let due = Some(Moment::now() + LOOK_EVERY);
+        let due = Some(Moment::now() + POLL_EVERY);
         let has_workers =
-            measuring.advance(due, &mut |notice| notices.push(notice), &mut |_, _| {});
+            scheduler.advance(due, &mut |notice| notices.push(notice), &mut |_, _| {});
         for notice in notices.drain(..) {
             if let Notice::Measured(result) = notice {
-                protocol::send(channel, &Reply::Stepped(Step::Measured(result)))?;
+                send_line(channel, &Reply::Stepped(Step::Measured(result)))?;
             }
         }
         if interrupted() {
             return Ok(());
         }
-        if !has_workers && measuring.runs.iter().all(|run| run.cases_left().is_empty()) {
+        if !has_workers && scheduler.runs.iter().all(|run| run.cases_left().is_empty()) {
             break;
         }
-        if let Some(step) = step_reached(measuring.runs, state) {
-            protocol::send(channel, &Reply::Stepped(step))?;
-            state = State::Waiting;
+        if let Some(step) = step_reached(scheduler.runs, state) {
+            send_line(channel, &Reply::Stepped(step))?;
+            state = StepState::Waiting;
         }
         match instructions.try_recv() {
             Ok(Instruction::Start) => {
-                measuring.start_if_all_are_ready();
-                state = State::Loaded;
+                scheduler.start_if_all_are_ready();
+                state = StepState::Loaded;
             }
             Ok(Instruction::Stop) => {
-                measuring.stop_if_all_have_enough();
-                state = State::Preparing;
+                scheduler.stop_if_all_have_enough();
+                state = StepState::Preparing;
             }
-            _ if !has_workers => Process::wait_for_any(),
+            _ if !has_workers => ChildProcess::wait_for_any(),
             _ => {}
         }
         if last_sent.elapsed() >= KEEP_ALIVE_EVERY {
-            protocol::send(channel, &Reply::Alive)?;
+            send_line(channel, &Reply::Alive)?;
             last_sent = Moment::now();
         }
     }
-    drop(measuring);
+    drop(scheduler);
     let mut results = runs.iter().flat_map(|run| &run.results);
     let has_failed = results.any(|result| result.status == Status::Failed);
     let exit = if has_failed { Exit::No } else { exit_of_bench(&runs, &share.options) };
     let lost =
         runs.iter().filter(|run| run.is_lost).map(|run| run.target.info.id.clone()).collect();
-    protocol::send(channel, &Reply::Stepped(Step::Finished { exit, lost }))
+    send_line(channel, &Reply::Stepped(Step::Finished { exit, lost }))
 }
 
 fn plan(share: &Share, devices: &[DeviceInfo]) -> Vec<DeviceRun> {
@@ -99,17 +98,19 @@ fn plan(share: &Share, devices: &[DeviceInfo]) -> Vec<DeviceRun> {
     runs
 }
 
-/// What the client must now be told, if anything.
-fn step_reached(runs: &[DeviceRun], state: State) -> Option<Step> {
+/// Returns the step that the client must now be told of, if there is one.
+fn step_reached(runs: &[DeviceRun], state: StepState) -> Option<Step> {
     let mut unfinished = runs.iter().filter(|run| !run.cases_left().is_empty());
     match state {
-        State::Preparing => {
+        StepState::Preparing => {
             let cases_left = unfinished.clone().map(|run| run.cases_left().len()).max()?;
-            unfinished.all(|run| run.phase == Phase::Ready).then_some(Step::Ready { cases_left })
+            let are_all_ready = unfinished.all(|run| run.phase == Phase::Ready);
+            if are_all_ready { Some(Step::Ready { cases_left }) } else { None }
         }
-        State::Loaded => {
-            unfinished.all(|run| run.phase != Phase::Loaded).then_some(Step::HasEnough)
+        StepState::Loaded => {
+            let needs_more = unfinished.any(|run| run.phase == Phase::Loaded);
+            if needs_more { None } else { Some(Step::HasEnough) }
         }
-        State::Waiting => None,
+        StepState::Waiting => None,
     }
 }

@@ -1,4 +1,4 @@
-//! What the two ends of an ssh connection send: one JSON value to a line.
+//! The messages between the two ends of an ssh connection. Each is one line of JSON.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use crate::bench::{BenchOptions, Seat};
 use crate::report::Measurement;
 use crate::supervisor::order::{Exit, Notice, Response};
 
-/// Rises when an `Order` or a [`Message`] changes. Both ends must have the same.
+/// The protocol's version, which must be the same at both ends. Raise it when an `Order` or a
+/// [`Message`] changes.
 pub(super) const PROTOCOL: u32 = 3;
 
 /// The client sends a line this often, since a cut cable closes no connection.
@@ -22,14 +23,14 @@ pub(super) struct Hello {
     pub version: String,
 }
 
-/// The server's other lines.
+/// A line from the server after its [`Hello`].
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) enum Message {
     Notice(Notice),
     #[serde(rename = "Answer")]
     Response(Box<Response>),
-    /// The order was bad usage there.
+    /// The server refused the order as bad usage, for this reason.
     Refusal(String),
 }
 
@@ -38,21 +39,23 @@ pub(super) enum Message {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(in crate::supervisor) struct Part {
     pub test: String,
-    /// These are the ids of its devices that take part.
+    /// The ids of the host's devices that take part.
     pub devices: Vec<String>,
     pub size_bytes: Option<u64>,
     pub time: Option<Duration>,
     pub seat: Seat,
 }
 
-/// The client's lines to a host that stays after its response. Each part gets one [`Ending`].
+/// A line from the client to a host that stays connected after its response. Each part that begins
+/// is answered by one [`Ending`].
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(in crate::supervisor) enum Instruction {
     Begin(Part),
     /// Another host's part has failed, and this one's would wait for it for ever.
     Abandon,
-    /// The host measures its disks in step with the others', and tells of it in [`Step`]s.
+    /// The host measures its disks in step with the other hosts, and reports its progress in
+    /// [`Step`]s.
     Measure(Share),
     /// This answers [`Step::Ready`].
     Start,
@@ -66,29 +69,30 @@ pub(in crate::supervisor) enum Instruction {
 pub(in crate::supervisor) struct Share {
     pub options: BenchOptions,
     pub hosts: u64,
-    /// This counts the disks of all hosts.
+    /// The number of disks on all hosts together.
     pub disks: u64,
 }
 
-/// How far a host has come in such a run.
+/// How far a host has come in a run in which all hosts load their disks at once.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(in crate::supervisor) enum Step {
-    /// All hosts have the same cases, so this number tells which one it waits to start.
+    /// The host waits to start a case. All hosts have the same cases, so `cases_left` tells which
+    /// one.
     Ready {
         cases_left: usize,
     },
-    /// It goes on loading its disks until it is stopped.
+    /// The host has enough samples, and goes on loading its disks until it is stopped.
     HasEnough,
     Measured(Box<Measurement>),
-    /// `lost` has the ids of the disks that stopped answering.
+    /// The host has finished. `lost` has the ids of the disks that stopped answering.
     Finished {
         exit: Exit,
         lost: Vec<String>,
     },
 }
 
-/// That host's lines.
+/// A line from a host that stays connected after its response.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) enum Reply {
@@ -98,14 +102,14 @@ pub(super) enum Reply {
     Stepped(Step),
 }
 
-/// How a part went. Its worker is gone by now.
+/// The outcome of a part. It is sent when the part's worker has ended.
 #[derive(Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(in crate::supervisor) struct Ending {
-    /// A part that was abandoned has none.
+    /// The part's result, unless the part was abandoned.
     pub result: Option<Measurement>,
     pub has_hung: bool,
-    /// What the collective library said that it sends its data through.
+    /// The transport through which the collective library said that it sends its data.
     pub transport: Option<String>,
     pub printed: Vec<String>,
 }

@@ -1,8 +1,10 @@
-//! An order carried out by another machine's devtool, through the system's `ssh`.
+//! Has another machine's devtool carry out an order, through the system's `ssh` or another
+//! launcher.
 
 mod client;
+mod connections;
 mod in_step;
-mod links;
+mod logins;
 mod messages;
 mod relay;
 mod server;
@@ -10,8 +12,8 @@ mod together;
 mod watching;
 
 pub(crate) use client::ask_all;
-pub(super) use client::failed;
-pub(super) use links::{Heard, Links, with_links};
+pub(super) use client::failed_response;
+pub(super) use connections::{Connections, HostNews, with_connections};
 pub(super) use messages::{Ending, Instruction, Part};
 pub(crate) use server::serve_remote;
 pub(crate) use together::{ask_all_together, runs_together};

@@ -15,13 +15,17 @@ use crate::bench::{
 };
 use crate::device::DeviceInfo;
 use crate::dispatch::Target;
+use crate::executor::{Event, Request};
+use crate::process::{Moment, interrupted};
 use crate::report::Status;
 use crate::supervisor::workers::{Update, Workers};
-use crate::worker::protocol::{self, Event, Request};
-use crate::worker::{Moment, Process, interrupted};
+use crate::worker::{ChildProcess, send_line};
 
 /// How long a worker gets to free its cards before the next one needs them.
-const CLOSING: Duration = Duration::from_secs(5);
+const CLOSING_TIME: Duration = Duration::from_secs(5);
+
+/// The most warnings that are passed on from the collective library's log.
+const MAX_LOG_WARNINGS: usize = 20;
 
 /// Serves parts until the client closes the connection.
 pub(super) fn relay(
@@ -30,12 +34,12 @@ pub(super) fn relay(
     instructions: &Receiver<Instruction>,
     channel: &File,
 ) -> io::Result<()> {
-    let mut running: Option<Running> = None;
+    let mut running: Option<RunningPart> = None;
     let mut last_sent = Moment::now();
     while !interrupted() {
         let mut reply = match (instructions.try_recv(), &mut running) {
             (Ok(Instruction::Begin(part)), _) => {
-                running = Some(Running::start(part, devices, timeout)?);
+                running = Some(RunningPart::start(part, devices, timeout)?);
                 continue;
             }
             (Ok(Instruction::Measure(share)), None) => {
@@ -48,7 +52,7 @@ pub(super) fn relay(
             }
             (_, Some(running)) => running.advance(),
             (_, None) => {
-                Process::wait_for_any();
+                ChildProcess::wait_for_any();
                 None
             }
         };
@@ -59,7 +63,7 @@ pub(super) fn relay(
             reply.get_or_insert(Reply::Alive);
         }
         if let Some(reply) = reply {
-            protocol::send(channel, &reply)?;
+            send_line(channel, &reply)?;
             last_sent = Moment::now();
         }
     }
@@ -67,10 +71,10 @@ pub(super) fn relay(
 }
 
 /// The part that this host is taking.
-struct Running {
+struct RunningPart {
     case: Case,
     workers: Workers,
-    /// The collective library writes its log here.
+    /// The file to which the collective library writes its log.
     log: Option<NamedTempFile>,
     ending: Ending,
 }
@@ -85,16 +89,18 @@ fn case_of(part: Part, devices: &[DeviceInfo]) -> Option<Case> {
     Some(Case::new(test_named(&part.test)?, first).seated(others, part.size_bytes, part.seat))
 }
 
-impl Running {
+impl RunningPart {
     fn start(part: Part, devices: &[DeviceInfo], timeout: Duration) -> io::Result<Self> {
         let time = part.time;
         let case = case_of(part, devices).ok_or(io::ErrorKind::InvalidInput)?;
         let mut workers = Workers::new(timeout);
         let mut log = None;
         if participants_of(case.test.name) != Some(Participants::Interfaces) {
-            // Without a place for the log, only the transport is unknown.
+            // If the log cannot be made, only the name of the transport is lost.
             log = NamedTempFile::with_prefix("devtool.").ok();
-            workers.variables = log.iter().flat_map(|log| log_settings(log.path())).collect();
+            if let Some(log) = &log {
+                workers.variables = log_settings(log.path());
+            }
         }
         let mut ending = Ending::default();
         let cases = vec![case.clone()];
@@ -111,7 +117,7 @@ impl Running {
             Some(Update::Message(_, Event::Invited(text))) => return Some(Reply::Invited(text)),
             Some(Update::Message(_, Event::Measured(result) | Event::Refused(result))) => {
                 self.ending.result = Some(*result);
-                self.workers.close(0, CLOSING);
+                self.workers.close(0, CLOSING_TIME);
             }
             Some(Update::Failed(_, failure)) => {
                 let reason = format!("the worker {}", failure.reason);
@@ -125,7 +131,7 @@ impl Running {
             Some(Update::Due) if self.ending.result.is_some() => {
                 std::thread::sleep(Duration::from_millis(2));
             }
-            Some(Update::Due) => Process::wait_for_any(),
+            Some(Update::Due) => ChildProcess::wait_for_any(),
             Some(Update::Message(..) | Update::Interrupted) => {}
         }
         None
@@ -134,7 +140,7 @@ impl Running {
     fn end(&mut self, mut printed: Vec<String>) -> Reply {
         let bytes = self.log.as_ref().and_then(|log| std::fs::read(log).ok()).unwrap_or_default();
         let log = String::from_utf8_lossy(&bytes);
-        printed.extend(warnings_in(&log).take(20).map(str::to_owned));
+        printed.extend(warnings_in(&log).take(MAX_LOG_WARNINGS).map(str::to_owned));
         let ending = std::mem::take(&mut self.ending);
         Reply::Ended(Ending { transport: transport_in(&log), printed, ..ending }.into())
     }

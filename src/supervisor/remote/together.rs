@@ -1,40 +1,39 @@
-//! `--together` on the disks of several hosts. Each test starts on all of them at once, and all stay
-//! loaded until each has its samples, so that the rates add up to a shared file system's total.
+//! Runs `--together` on the disks of several hosts. Each test starts on all of them at once. All
+//! stay loaded until each has its samples, so that the rates add up to a shared file system's
+//! total.
 
 use indexmap::IndexSet;
 
-use super::client::{empty_report, failed};
-use super::links::{Heard, Links, with_links};
+use super::client::{empty_report, failed_response};
+use super::connections::{Connections, HostNews, with_connections};
 use super::messages::{Instruction, Share, Step};
-use crate::device::Name;
 use crate::error::{Error, Result};
 use crate::report::{Measurement, Warning};
 use crate::statistics::grouped;
 use crate::supervisor::order::{Exit, Notice, Order, Response, Task, are_all_disks};
 use crate::worker::{HostEvent, Ssh, make_room_for};
 
-/// Whether the hosts must run this order in step. Other devices share nothing between hosts.
+/// Returns whether the hosts must run this order in step. Only disks can be shared between hosts.
 pub(crate) fn runs_together(order: &Order, hosts: usize) -> bool {
-    let names: Result<Vec<Name>> = order.names.iter().map(|name| name.parse()).collect();
     matches!(&order.task, Task::Bench(options) if options.together)
         && hosts > 1
-        && names.is_ok_and(|names| are_all_disks(&names))
+        && order.parsed_names().is_ok_and(|names| are_all_disks(&names))
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
-    /// It logs in, prepares a case or checks one.
+enum HostState {
+    /// The host is logging in, preparing a case or checking one.
     Busy,
-    /// It has so many cases left.
+    /// The host waits to start a case, and has this many cases left.
     Ready(usize),
     Loaded,
     HasEnough,
     Gone,
 }
 
-struct Member<'a> {
+struct DiskHost<'a> {
     name: &'a str,
-    state: State,
+    state: HostState,
     response: Response,
 }
 
@@ -55,23 +54,23 @@ pub(crate) fn ask_all_together(
     let share = Share { options: options.clone(), hosts: hosts.len() as u64, disks: disks as u64 };
     let mut members = Vec::new();
     for name in hosts {
-        let response = failed(empty_report(order), name, "it gave no answer".to_owned());
-        members.push(Member { name, state: State::Busy, response });
+        let response = failed_response(empty_report(order), name, "it gave no answer".to_owned());
+        members.push(DiskHost { name, state: HostState::Busy, response });
     }
     let names: Vec<&str> = hosts.iter().map(String::as_str).collect();
     let meeting = Order { task: Task::Meet, ..order.clone() };
-    with_links(ssh, &names, &meeting, logins, |links| {
-        while members.iter().any(|member| member.state != State::Gone) {
-            let Some((place, heard)) = links.next() else { break };
-            let member = &mut members[place];
-            if let Heard::Stepped(Step::Measured(result)) = &heard {
+    with_connections(ssh, &names, &meeting, logins, |connections| {
+        while members.iter().any(|member| member.state != HostState::Gone) {
+            let Some((index, news)) = connections.next() else { break };
+            let member = &mut members[index];
+            if let HostNews::Stepped(Step::Measured(result)) = &news {
                 on_event(member.name, HostEvent::Notice(Notice::Running(result.key.clone())));
             }
-            if matches!(heard, Heard::Answered(_)) {
-                links.send(place, Instruction::Measure(share.clone()));
+            if matches!(news, HostNews::Answered(_)) {
+                connections.send(index, Instruction::Measure(share.clone()));
             }
-            member.hear(heard);
-            cue(&mut members, links);
+            member.take_news(news);
+            send_cues(&mut members, connections);
         }
     })?;
     warn_of_absent_disks(&mut members, disks);
@@ -81,64 +80,74 @@ pub(crate) fn ask_all_together(
     Ok(members.into_iter().map(|member| member.response).collect())
 }
 
-impl Member<'_> {
-    fn hear(&mut self, heard: Heard) {
+impl DiskHost<'_> {
+    fn take_news(&mut self, news: HostNews) {
+        if self.state == HostState::Gone {
+            return;
+        }
         let report = &mut self.response.report;
-        match heard {
-            _ if self.state == State::Gone => {}
-            Heard::Answered(response) => {
+        match news {
+            HostNews::Answered(response) => {
                 if response.report.host.has_failed() {
-                    self.state = State::Gone;
+                    self.state = HostState::Gone;
                 }
                 self.response = *response;
             }
-            Heard::Stepped(Step::Ready { cases_left }) => self.state = State::Ready(cases_left),
-            Heard::Stepped(Step::HasEnough) => self.state = State::HasEnough,
-            Heard::Stepped(Step::Measured(result)) => report.results.push(*result),
-            Heard::Stepped(Step::Finished { exit, lost }) => {
+            HostNews::Stepped(Step::Ready { cases_left }) => {
+                self.state = HostState::Ready(cases_left);
+            }
+            HostNews::Stepped(Step::HasEnough) => self.state = HostState::HasEnough,
+            HostNews::Stepped(Step::Measured(result)) => report.results.push(*result),
+            HostNews::Stepped(Step::Finished { exit, lost }) => {
                 for device in &mut report.devices {
                     device.lost |= lost.contains(&device.id);
                 }
                 self.response.exit = Exit::max(self.response.exit, exit);
-                self.state = State::Gone;
+                self.state = HostState::Gone;
             }
-            Heard::Lost { reason, .. } => {
-                self.response = failed(report.clone(), self.name, reason);
-                self.state = State::Gone;
+            HostNews::Lost { reason, .. } => {
+                self.response = failed_response(report.clone(), self.name, reason);
+                self.state = HostState::Gone;
             }
-            Heard::Invited(_) | Heard::Ended(_) => {}
+            HostNews::Invited(_) | HostNews::Ended(_) => {}
         }
     }
 }
 
 /// Stops the hosts once none needs more samples, and starts them once all are ready. A host that
 /// skipped a case is ahead, and waits for the others to come to its next.
-fn cue(members: &mut [Member<'_>], links: &Links) {
-    if members.iter().any(|member| member.state == State::Loaded) {
+fn send_cues(members: &mut [DiskHost<'_>], connections: &Connections) {
+    if members.iter().any(|member| member.state == HostState::Loaded) {
         return;
     }
-    let mut next = None;
+    let mut max_cases_left = None;
     let mut are_all_ready = true;
-    for (place, member) in members.iter_mut().enumerate() {
-        if member.state == State::HasEnough {
-            member.state = State::Busy;
-            links.send(place, Instruction::Stop);
+    for (index, member) in members.iter_mut().enumerate() {
+        if member.state == HostState::HasEnough {
+            member.state = HostState::Busy;
+            connections.send(index, Instruction::Stop);
         }
         match member.state {
-            State::Ready(cases_left) => next = next.max(Some(cases_left)),
-            state => are_all_ready &= state == State::Gone,
+            HostState::Ready(cases_left) => max_cases_left = max_cases_left.max(Some(cases_left)),
+            HostState::Gone => {}
+            HostState::Busy | HostState::Loaded | HostState::HasEnough => are_all_ready = false,
         }
     }
-    for (place, member) in members.iter_mut().enumerate() {
-        if are_all_ready && Some(member.state) == next.map(State::Ready) {
-            member.state = State::Loaded;
-            links.send(place, Instruction::Start);
+    if !are_all_ready {
+        return;
+    }
+    let Some(cases_left) = max_cases_left else { return };
+    for (index, member) in members.iter_mut().enumerate() {
+        if member.state == HostState::Ready(cases_left) {
+            member.state = HostState::Loaded;
+            connections.send(index, Instruction::Start);
         }
     }
 }
 
-/// A disk that gave no figure may not have loaded the file system as the others' keys say.
-fn warn_of_absent_disks(members: &mut [Member<'_>], disks: usize) {
+/// Adds a warning to the figures of each case for which some disk gave none. That disk may not have
+/// loaded the file system, though the others' keys say that it did.
+fn warn_of_absent_disks(members: &mut [DiskHost<'_>], disks: usize) {
     let results = members.iter_mut().flat_map(|member| &mut member.response.report.results);
     let figures = results.filter(|result| result.figure().is_some());
     for (_, step) in grouped(figures, |result: &&mut Measurement| result.key.clone()) {
