@@ -170,7 +170,7 @@ fn an_apu_has_its_carve_out_and_what_it_maps() {
 fn an_apu_shows_its_gtt_even_where_hip_gives_only_the_carve_out() {
     let apu = with_amd(host(124, 80, &[]), 2, true, [2, 1, 112, 40]);
     assert_eq!(total_and_free(&apu, "rocm:0").0, 2);
-    apu.run("info rocm:0").exits(0).prints("Can map of the CPU's 112 MiB");
+    apu.run("info rocm:0").exits(0).prints("Mappable CPU memory 112 MiB");
     let discrete = with_amd(host(124, 80, &[]), 24, false, [24, 1, 112, 0]);
     assert!(discrete.json("info rocm:0", 0).device("rocm:0")["memory"]["mappable_bytes"].is_null());
 }
