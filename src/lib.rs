@@ -1,7 +1,7 @@
 //! Find a machine's compute devices, hold memory on them, and measure them.
 //!
 //! Drivers load at run time, so a program builds with no vendor SDK and runs with no driver.
-//! Nothing here prints, exits or starts a process, and bad input is an [`Error`], not a panic.
+//! Nothing here prints or exits, and bad input is an [`Error`], not a panic.
 //!
 //! ```
 //! let device = devtool::device("cpu")?; // the same name gives the same shared device

@@ -84,7 +84,8 @@ fn state(port: &RdmaPort, all: &[RdmaPort]) -> Option<Sign> {
     }
     let states: Vec<&str> =
         port.state.iter().chain(&port.physical_state).map(String::as_str).collect();
-    let message = format!("it is not active ({}), and {} like it are", states.join(", "), up.len());
+    let message =
+        format!("it is not active ({}), but {} similar ports are", states.join(", "), up.len());
     let is_infiniband = port.kind.as_deref() == Some("infiniband");
     // Ethernet ports count a link going down whenever their interface is configured.
     if is_infiniband && port.link_downed > Some(0) {
