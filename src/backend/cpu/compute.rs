@@ -23,7 +23,7 @@ impl Compute for Processor {
         let mut variants = Vec::new();
         match kernel {
             Kernel::Chase => {
-                variants.push(Variant { name: "one thread".into(), ..Variant::default() })
+                variants.push(Variant { name: "one thread".into(), ..Variant::default() });
             }
             Kernel::Arithmetic(_) | Kernel::Squares => {
                 for (id, (set, kernel)) in arithmetic_kernels(kernel).into_iter().enumerate() {

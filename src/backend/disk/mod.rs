@@ -40,7 +40,7 @@ impl Backend for DiskBackend {
         for route in named {
             match Volume::at(route) {
                 Ok(volume) => {
-                    found.push(FoundDevice::new(route.clone(), RouteRank::Native, volume.info))
+                    found.push(FoundDevice::new(route.clone(), RouteRank::Native, volume.info));
                 }
                 Err(error) => driver.dead_ends.push((route.clone(), error.to_string())),
             }

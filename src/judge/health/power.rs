@@ -98,7 +98,7 @@ pub(super) fn list_gaps(host: &HostEvidence<'_>, answers: &mut Answers) {
             match heat(outcome) {
                 Heat::Proven => {}
                 Heat::Low(share) => {
-                    answers.not_checked(host.name, device, "cooling", &describe_power(share))
+                    answers.not_checked(host.name, device, "cooling", &describe_power(share));
                 }
                 Heat::Unproven(reason) => answers.not_checked(host.name, device, "cooling", reason),
             }
