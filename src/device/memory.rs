@@ -88,7 +88,8 @@ pub(crate) trait Memory: Send + Sync {
 
 /// One allocation, which is freed on drop.
 ///
-/// Callers use the methods of `dyn Block`, which check ranges and serve host memory. So the
+/// Callers use the methods of `dyn Block`, which check ranges and access host memory directly.
+/// A name that ends in `_checked` means that its range has already been checked. So the
 /// `_checked` methods here only ever get a range that is inside the block and not empty, and a
 /// block that has [`host`](Self::host) bytes needs none of them.
 pub(crate) trait Block: Any + Send + Sync {
@@ -124,9 +125,9 @@ pub(crate) trait Block: Any + Send + Sync {
     /// Copies without passing through the host, or returns `false` if there is no such path.
     fn copy_checked(
         &mut self,
-        _to: u64,
+        _to_offset: u64,
         _source: &dyn Block,
-        _from: u64,
+        _from_offset: u64,
         _len: u64,
     ) -> Result<bool> {
         Ok(false)
@@ -172,22 +173,28 @@ impl dyn Block {
     }
 
     /// Copies by the most direct path. At worst, that is one chunk at a time through the host.
-    pub fn copy_from(&mut self, to: u64, source: &dyn Block, from: u64, len: u64) -> Result<()> {
-        check_range(to, len, self.len())?;
-        check_range(from, len, source.len())?;
+    pub fn copy_from(
+        &mut self,
+        to_offset: u64,
+        source: &dyn Block,
+        from_offset: u64,
+        len: u64,
+    ) -> Result<()> {
+        check_range(to_offset, len, self.len())?;
+        check_range(from_offset, len, source.len())?;
         if let Some(host) = source.host() {
-            return self.write(to, &host[from as usize..][..len as usize]);
+            return self.write(to_offset, &host[from_offset as usize..][..len as usize]);
         }
         if let Some(host) = self.host_mut() {
-            return source.read(from, &mut host[to as usize..][..len as usize]);
+            return source.read(from_offset, &mut host[to_offset as usize..][..len as usize]);
         }
-        if len == 0 || self.copy_checked(to, source, from, len)? {
+        if len == 0 || self.copy_checked(to_offset, source, from_offset, len)? {
             return Ok(());
         }
         let mut staging = vec![0; len.min(CHUNK_BYTES) as usize];
         for (start, chunk_len) in chunks(len) {
-            source.read(from + start, &mut staging[..chunk_len])?;
-            self.write(to + start, &staging[..chunk_len])?;
+            source.read(from_offset + start, &mut staging[..chunk_len])?;
+            self.write(to_offset + start, &staging[..chunk_len])?;
         }
         Ok(())
     }

@@ -45,6 +45,7 @@ fn shares_its_power_limit(device: &DeviceInfo) -> bool {
     device.is_in_mig_mode()
         || device.shares_host_memory()
         || virtualization == Some(Board::VGPU)
+        // A PCI function other than 0 is taken for a part of a card, such as a virtual function.
         || device.pci.as_ref().is_some_and(|address| !address.ends_with(".0"))
 }
 
@@ -74,6 +75,7 @@ fn heat(Outcome { device, result, .. }: &Outcome<'_>) -> Heat {
     }
 }
 
+/// Describes the median power of the load that `stress` chose as the one that draws most.
 fn describe_power(share: f64) -> String {
     format!("its hottest load drew only {:.0}% of its power limit", (100.0 * share).floor())
 }

@@ -59,24 +59,25 @@ pub(crate) fn comparison(reports: &[Saved], width: usize) -> Page {
     }
     let by_routes = is_one_card_by_routes(reports);
     let mut series = if by_routes { align_by_key(reports) } else { align_by_counterpart(reports) };
-    // Different hosts' results with each other make one matrix, and are no before and after.
+    // Tests between hosts are left out here, because the network's matrix below shows them.
     let has_several_hosts = grouped(reports, |saved| saved.host()).len() > 1;
     if has_several_hosts {
         series.retain(|series| participants_of(&series.first().1.test).is_none());
     }
-    let others = reports.len() - 1;
+    let other_count = reports.len() - 1;
+    // About 34 columns go to the name of a test and the first report's figure.
     let others_at_once =
-        if by_routes { others } else { width.saturating_sub(34) / CELL_WIDTH }.max(1);
+        if by_routes { other_count } else { width.saturating_sub(34) / CELL_WIDTH }.max(1);
     // To see all routes at once matters more than by how much they differ.
-    let with_changes = !by_routes || FIRST_COLUMNS_WIDTH + others * CELL_WIDTH <= width;
+    let with_changes = !by_routes || FIRST_COLUMNS_WIDTH + other_count * CELL_WIDTH <= width;
     let mut marks = Vec::new();
     for (_, mut rows) in grouped(&series, |series| (!by_routes).then(|| &series.first().1.route)) {
         let firsts: Vec<&Measurement> = rows.iter().map(|series| series.first().1).collect();
         page.heading(device_heading(&reports[rows[0].first().0].report, &firsts));
         rows.sort_by_cached_key(|series| place_in_tables(&series.first().1.test));
         for others in (1..reports.len()).collect::<Vec<_>>().chunks(others_at_once) {
-            let places = [&[0], others].concat();
-            let table = side_by_side(reports, &rows, &places, by_routes, with_changes);
+            let report_indices = [&[0], others].concat();
+            let table = side_by_side(reports, &rows, &report_indices, by_routes, with_changes);
             let cells = table.rows.iter().flat_map(|row| &row[1..]);
             marks.extend(cells.filter_map(|cell| cell.chars().last()));
             page.table(table);
@@ -178,16 +179,16 @@ fn align_by_counterpart(reports: &[Saved]) -> Vec<AlignedResults<'_>> {
     all
 }
 
-/// Returns a table with columns for the reports whose indices are in `places`.
+/// Returns a table with columns for the reports whose indices are in `report_indices`.
 fn side_by_side(
     reports: &[Saved],
     rows: &[&AlignedResults<'_>],
-    places: &[usize],
+    report_indices: &[usize],
     by_routes: bool,
     with_changes: bool,
 ) -> Table {
     let mut table = Table::new([Column::Text("Test")]);
-    for at in places {
+    for at in report_indices {
         let mut title = format!("#{}", at + 1);
         if by_routes && let Some(result) = reports[*at].report.results.first() {
             title += &format!(" {}", result.route);
@@ -198,7 +199,7 @@ fn side_by_side(
     for series in rows {
         let (first_at, first) = series.first();
         let tolerance = tolerance_of(first, &reports[first_at].report);
-        let cells = places.iter().flat_map(|at| match series.0[*at] {
+        let cells = report_indices.iter().flat_map(|at| match series.0[*at] {
             None => ["-".to_owned(), String::new()],
             Some(result) if *at == first_at || !with_changes => [outcome(result), String::new()],
             Some(result) => [outcome(result), change(first, result, tolerance).unwrap_or_default()],

@@ -79,7 +79,7 @@ fn draw(page: &mut Page, results: &[&Measurement], scale: f64, footnotes: &mut F
                     None => "-".to_owned(),
                 });
             }
-            // Half of a matrix that is the same both ways has rows that end early.
+            // A symmetric matrix holds only one half, so a row may be empty in these columns.
             if texts[1..].iter().any(|text| text != "-") || peer_of(row[0].1).is_some() {
                 table.rows.push(texts);
                 table.shades.push(shades);

@@ -1,5 +1,5 @@
-//! Runs one series: first rounds of pairs, then retries of the suspects, and then all hosts at
-//! once.
+//! Runs one test, at one size and on one rail: rounds of pairs, and then retries of the suspects.
+//! An all-reduce then also runs on all hosts at once.
 
 use super::cluster::{Cluster, TestSeries};
 use super::pairs::rounds;
@@ -8,7 +8,7 @@ use crate::judge::{PairMatrix, is_slow_group};
 use crate::process::interrupted;
 use crate::report::Status;
 
-/// Retries run side by side too, so their number does not grow with the hosts either.
+/// Each step retries many pairs at once, so more hosts need no more steps.
 const MAX_RETRY_STEPS: usize = 12;
 
 /// The halves of a smaller group would be single hosts.
@@ -38,7 +38,7 @@ pub(super) fn run_series(cluster: &mut Cluster<'_>, series: &TestSeries, all_pai
         run_pairs(cluster, series, &retries, &mut matrix);
     }
     hosts.retain(|host| cluster.hosts[*host].is_present());
-    // A group that holds a host which cannot be reached would only hang.
+    // All hosts run together only if every pair gave a figure, since an unreachable host would hang.
     if series.participants == Participants::AllCards && hosts.len() > 2 && matrix.has_only_figures()
     {
         run_groups(cluster, series, hosts, &matrix);
@@ -52,6 +52,7 @@ fn run_pairs(
     pairs: &[[usize; 2]],
     matrix: &mut PairMatrix,
 ) {
+    // A group lists its receiver first, because the first host times the test.
     let groups: Vec<Vec<usize>> = pairs.iter().map(|[from, to]| vec![*to, *from]).collect();
     for (&[from, to], results) in pairs.iter().zip(cluster.run(series, &groups)) {
         let mut directions = vec![[from, to]];
