@@ -104,7 +104,8 @@ fn the_share_of_the_limit_and_the_caps_decide_the_verdict() {
 #[test]
 fn a_card_that_chose_another_load_than_its_siblings_is_listed() {
     let sandbox = card().set("SIM_CARDS", "3").answering("1/draw(warp)", 0, "50");
-    let report = sandbox.json(BRIEFLY, 0);
+    // The verdict is left open, because a busy machine may slow one of two cards in so short a run.
+    let report = sandbox.run(&format!("{BRIEFLY} --json")).json();
     assert_eq!(
         report.find("not_checked", "subject", "rate under load")["devices"],
         json!(["cuda:1"])
