@@ -149,7 +149,9 @@ impl Trainer {
         let f32_copy = if is_vision { 0.0 } else { F32_BYTES };
         let last_norm = (f32_copy + 2.0 * number_bytes) * width;
         let beside_logits = if self.checkpoints {
-            layers * width * number_bytes + last_norm + loss.max(layer + layer_gradients)
+            // A vision transformer has no large loss, so it peaks after its last norm is freed.
+            let kept_norm = if is_vision { 0.0 } else { last_norm };
+            layers * width * number_bytes + kept_norm + loss.max(layer + layer_gradients)
         } else {
             layers * layer + last_norm + loss.max(layer_gradients)
         };

@@ -67,6 +67,8 @@ def main():
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     transformers.logging.disable_progress_bar()
     torch.set_num_threads(1)
+    # oneDNN's scratch buffers are no activations, and their size depends on the CPU.
+    torch.backends.mkldnn.enabled = False
     ratios = {}
     for model, has_lora, checkpoints in itertools.product(MODELS, [False, True], [False, True]):
         with tempfile.TemporaryDirectory() as directory:
